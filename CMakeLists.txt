@@ -1,0 +1,53 @@
+cmake_minimum_required(VERSION 3.18)
+project(traintrace VERSION 0.1.0 LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+option(TRAINTRACE_WERROR "Treat compiler warnings as errors" OFF)
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 TRAINTRACE_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+                    -Wno-missing-field-initializers -Wno-format-truncation
+                    $<$<BOOL:${TRAINTRACE_WERROR}>:-Werror>)
+include_directories(include)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+foreach(library json-c libzstd zlib liburing libbpf libelf)
+  pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
+endforeach()
+
+# Each folder is a library, and links only to the folders that it may use.
+function(add_folder name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
+  if(NOT sources)
+    add_library(${name} INTERFACE)
+    target_link_libraries(${name} INTERFACE ${ARGN})
+    return()
+  endif()
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+add_folder(base PkgConfig::json-c Threads::Threads m)
+add_folder(format base PkgConfig::libzstd PkgConfig::zlib)
+add_folder(capture format PkgConfig::libbpf PkgConfig::libelf)
+add_folder(analyze format)
+add_folder(replay analyze PkgConfig::liburing)
+add_folder(exchange analyze)
+include(cmake/bpf.cmake OPTIONAL)
+include(cmake/tables.cmake OPTIONAL)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(traintrace ${cli_sources})
+target_link_libraries(traintrace PRIVATE capture replay exchange)
+
+include(CTest)
+pkg_check_modules(cunit IMPORTED_TARGET cunit)
+if(BUILD_TESTING AND cunit_FOUND)
+  add_subdirectory(tests)
+endif()

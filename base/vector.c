@@ -1,0 +1,32 @@
+/* Growth of vectors. */
+#include "base/vector.h"
+
+#include <string.h>
+
+#include "base/arith.h"
+
+bool vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+{
+	size_t next = max(wanted, *capacity + *capacity / 2 + 8);
+	void *memory;
+
+	memcpy(&memory, items, sizeof(memory));
+	memory = reallocarray(memory, next, item_size);
+	if (!memory)
+		return false;
+	memcpy(items, &memory, sizeof(memory));
+	*capacity = next;
+	return true;
+}
+
+bool vector_extend(void *items, size_t *count, size_t *capacity, size_t wanted, size_t item_size)
+{
+	char *memory;
+
+	if (wanted > *capacity && !vector_grow(items, capacity, wanted, item_size))
+		return false;
+	memcpy(&memory, items, sizeof(memory));
+	memset(memory + *count * item_size, 0, (wanted - *count) * item_size);
+	*count = wanted;
+	return true;
+}

@@ -1,0 +1,24 @@
+/* Opening the file that -o names. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+#define FORCE_OPTION                                                                               \
+	{                                                                                          \
+		"force", OPTION_FORCE, NULL, 0, "Replace the output if it exists", 0               \
+	}
+
+/* With --force, the old file stays until the new one is whole. */
+struct output {
+	const char *path;
+	char *written; /* the file that is being written, if it is ours to remove */
+};
+
+/* Returns a descriptor, which the caller closes, or a negative errno. "-" is standard output. */
+int output_open(struct output *output, const char *path, bool force, struct error *err);
+/* Puts the file in its place. */
+int output_commit(struct output *output, struct error *err);
+/* Removes a file that was not committed. For AUTO(); the struct starts zeroed. */
+void output_discard(struct output *output);

@@ -1,0 +1,124 @@
+/*
+ * A workload: why a job's I/O happened. It is a summary and a cursor; behind the cursor is a spill
+ * file or a generator. Reading it is safe from several threads.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "format/trace.h"
+
+/* One file call or block request of a lane. */
+struct op {
+	int64_t think_ns; /* spent on the CPU before it is issued */
+	uint64_t offset;
+	uint64_t length;      /* as asked for */
+	uint32_t moved_bytes; /* what the job's read, write or fault really moved */
+	uint32_t file;	      /* an index into the workload's files */
+	uint16_t flags;	      /* the event's */
+	uint16_t overlap;     /* how many earlier operations of the lane may still be in flight */
+	uint8_t kind;	      /* an enum event_kind, of the file or block kinds */
+};
+
+struct workload_file {
+	uint64_t size_bytes; /* that it must have before the replay starts */
+	uint32_t folder;     /* files with one number shared a folder */
+	uint8_t role;	     /* enum file_role */
+	uint8_t type;	     /* enum file_type */
+	bool existed;	     /* else the job creates it, and so does the replay */
+	bool written;	     /* some operation changes it */
+};
+
+enum loader {
+	/* Each worker builds whole batches, as PyTorch's do. A part is the work of one thread. */
+	LOADER_WORKERS,
+	/* Every worker adds one part to each batch, as tf.data's readers do. */
+	LOADER_SHARED,
+	/* The trainer reads a batch when it wants it. */
+	LOADER_TRAINER,
+};
+
+struct workload_rank {
+	enum loader loader;
+	uint32_t workers;   /* 1 for LOADER_TRAINER */
+	uint32_t max_parts; /* of any batch */
+	uint32_t lead;	    /* batches that may be under way or ready beyond those taken */
+	uint32_t run_ahead; /* steps that the trainer may queue without waiting for the accelerator
+			     */
+};
+
+struct step {
+	int64_t pause_ns;   /* before an epoch's first step: until the loader starts on the epoch */
+	int64_t deliver_ns; /* from the batch's last part until the trainer could take it */
+	int64_t stage_ns;   /* in a serial stage between loader and trainer */
+	int64_t host_ns;    /* the trainer's work of receiving it */
+	int64_t compute_ns; /* the accelerator's, without waits for other ranks */
+	uint64_t bytes;	    /* read for the batch */
+	uint32_t samples;   /* 0 where unknown */
+	uint32_t parts;
+	uint32_t worker;   /* who built it, under LOADER_WORKERS */
+	bool starts_epoch; /* the loader's queue was empty before it */
+	bool checkpoint; /* the trainer writes PART_CHECKPOINT after this step, and waits for it */
+};
+
+#define PART_CHECKPOINT UINT32_MAX
+#define CURSOR_OPS 32
+
+/* A position in one part of one batch. Plain data, with nothing to release. */
+struct cursor {
+	int64_t tail_ns; /* on the CPU after the last operation */
+	uint64_t state[6];
+	uint32_t at, count;
+	struct op ops[CURSOR_OPS];
+};
+
+struct workload;
+
+/* What a source of workloads implements. Each returns 0 or a negative errno. */
+struct workload_source {
+	void (*file)(const struct workload *workload, uint32_t index, struct workload_file *file);
+	void (*rank)(const struct workload *workload, uint32_t index, struct workload_rank *rank);
+	int (*step)(const struct workload *workload, uint32_t rank, uint64_t index,
+		    struct step *step);
+	/* Sets the cursor's tail and state. */
+	int (*open)(const struct workload *workload, uint32_t rank, uint64_t step, uint32_t part,
+		    struct cursor *cursor);
+	/* Sets the cursor's ops and count; a count of 0 ends the part. */
+	int (*fill)(const struct workload *workload, struct cursor *cursor);
+	void (*close)(struct workload *workload);
+};
+
+struct workload {
+	const struct workload_source *source;
+	uint32_t ranks;
+	uint32_t files; /* in the order in which they are best laid on a drive */
+	uint64_t steps; /* of each rank; all ranks begin their epochs at the same steps */
+	uint64_t largest_op_bytes; /* the greatest length of a read or write */
+	uint32_t most_in_flight;   /* of any one lane */
+	uint64_t fingerprint;	   /* of its shape: no name or id goes into it */
+};
+
+static inline void workload_file(const struct workload *workload, uint32_t index,
+				 struct workload_file *file)
+{
+	workload->source->file(workload, index, file);
+}
+
+static inline void workload_rank(const struct workload *workload, uint32_t index,
+				 struct workload_rank *rank)
+{
+	workload->source->rank(workload, index, rank);
+}
+
+int workload_step(const struct workload *workload, uint32_t rank, uint64_t index, struct step *step,
+		  struct error *err);
+int workload_open(const struct workload *workload, uint32_t rank, uint64_t step, uint32_t part,
+		  struct cursor *cursor, struct error *err);
+/* 1 with the next operation, or 0 at the end of the part. */
+int workload_next(const struct workload *workload, struct cursor *cursor, struct op *op,
+		  struct error *err);
+void workload_close(struct workload *workload);
+DEFINE_CLEANUP(workload)

@@ -1,0 +1,48 @@
+/* Small arithmetic. */
+#pragma once
+
+#include <stdint.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+#define ARITH_JOIN(a, b) a##b
+#define ARITH_NAME(a, b) ARITH_JOIN(a, b)
+#define ARITH_PICK(a, op, b, n)                                                                    \
+	({                                                                                         \
+		__auto_type ARITH_NAME(left, n) = (a);                                             \
+		__auto_type ARITH_NAME(right, n) = (b);                                            \
+		ARITH_NAME(left, n)                                                                \
+			op ARITH_NAME(right, n) ? ARITH_NAME(left, n) : ARITH_NAME(right, n);      \
+	})
+#define min(a, b) ARITH_PICK(a, <, b, __COUNTER__)
+#define max(a, b) ARITH_PICK(a, >, b, __COUNTER__)
+
+static inline uint64_t divide_up(uint64_t value, uint64_t unit)
+{
+	return value / unit + (value % unit != 0);
+}
+
+static inline uint64_t round_up(uint64_t value, uint64_t unit)
+{
+	return divide_up(value, unit) * unit;
+}
+
+static inline uint64_t round_down(uint64_t value, uint64_t unit)
+{
+	return value / unit * unit;
+}
+
+/* Spreads every input bit over the output (the SplitMix64 finalizer). Not for secrets. */
+static inline uint64_t mix64(uint64_t value)
+{
+	value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9ULL;
+	value = (value ^ (value >> 27)) * 0x94d049bb133111ebULL;
+	return value ^ (value >> 31);
+}
+
+/* The next number of a seeded sequence. */
+static inline uint64_t random_next(uint64_t *state)
+{
+	*state += 0x9e3779b97f4a7c15ULL;
+	return mix64(*state);
+}

@@ -1,0 +1,19 @@
+/* How long work tells its caller where it is, and learns that it should stop. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Set by the program on SIGINT or SIGTERM. Long work then winds up and keeps what it has. */
+extern volatile sig_atomic_t stop_requested;
+
+struct progress {
+	/* Called often; the receiver limits its own rate. A total of 0 is unknown. */
+	void (*report)(void *context, const char *what, uint64_t done, uint64_t total);
+	void *context;
+};
+
+/* `progress` may be NULL. */
+void progress_report(const struct progress *progress, const char *what, uint64_t done,
+		     uint64_t total);

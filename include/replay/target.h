@@ -1,0 +1,57 @@
+/* A target: what a workload is replayed on. */
+#pragma once
+
+#include "analyze/workload.h"
+#include "base/progress.h"
+
+enum target_kind {
+	TARGET_FOLDER,
+	TARGET_DEVICE,
+	TARGET_NULL, /* a perfect drive, in real time */
+	TARGET_SIM,  /* a modelled drive, in virtual time */
+};
+
+/* The totals of the drives under a target. They count other programs' I/O too. */
+struct drive_counters {
+	uint64_t read_ops, read_bytes, write_ops, write_bytes;
+	int64_t read_ns, write_ns; /* summed over requests */
+};
+
+struct target;
+struct engine;
+struct engine_setup;
+
+/* Reads a TARGET argument and checks that it exists. Nothing is written. */
+int target_open(struct target **target, const char *text, struct error *err);
+enum target_kind target_kind(const struct target *target);
+
+struct preparation {
+	uint64_t files, bytes;	/* of the whole data set */
+	uint64_t written_bytes; /* by this call: less when an earlier one left some or all */
+	const char *folder;	/* where it is, while the target is open; NULL if nowhere */
+};
+
+/* Makes sure that the workload's files are there. It must come before the calls below. */
+int target_prepare(struct target *target, const struct workload *workload,
+		   const struct progress *progress, struct preparation *preparation,
+		   struct error *err);
+/* Drops the workload's files from the page cache, and removes those that a replay creates. */
+int target_evict(struct target *target, struct error *err);
+/* False where there are none: on network and memory file systems, null and sim. */
+bool target_counters(struct target *target, struct drive_counters *counters);
+int target_engine(struct target *target, const struct engine_setup *setup, struct engine **engine,
+		  struct error *err);
+/* A new JSON object that says what the target is: kind, path, file system, drives. */
+json_object *target_describe(const struct target *target);
+/* What a reader of the result should know about this target. */
+const struct warnings *target_warnings(const struct target *target);
+void target_close(struct target *target);
+DEFINE_CLEANUP(target)
+
+struct cleaning {
+	uint64_t files, bytes;
+};
+
+/* Removes all that this program made under a folder, and nothing else. */
+int target_clean(const char *folder, struct cleaning *cleaning, struct warnings *warnings,
+		 struct error *err);

@@ -1,0 +1,21 @@
+# One program for each unit/*_test.c. The other C files there are shared by all.
+file(GLOB tests CONFIGURE_DEPENDS unit/*_test.c)
+file(GLOB support CONFIGURE_DEPENDS unit/*.c)
+list(FILTER support EXCLUDE REGEX "_test\\.c$")
+
+add_library(test_support STATIC ${support})
+target_link_libraries(test_support PUBLIC capture replay exchange PkgConfig::cunit)
+# Tests may include a folder's private headers, as "../../replay/engine.h".
+target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+foreach(source ${tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+endforeach()
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/rig/CMakeLists.txt)
+  add_subdirectory(rig)
+endif()
