@@ -1,0 +1,99 @@
+"""Fixtures of the end-to-end tests. One that cannot be had skips its test, and says why."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from rig import drives, throttle
+from rig.jobs import Dataset, Job
+from rig.program import Traintrace
+
+NPZ_JOB = Job(Dataset("npz", files=64, sample_bytes=512 << 10),
+              workers=2, prefetch=2, batch_size=4, epochs=2)
+JPEG_JOB = Job(Dataset("jpeg", files=240, sample_bytes=20_000),
+               workers=3, prefetch=1, batch_size=8)
+
+
+def skip_if(reason):
+    if reason:
+        pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def traintrace():
+    """The program: traintrace.run(ARGUMENT..., status=0) and traintrace.json(COMMAND, ...)."""
+    program = Traintrace()
+    if not program.path.exists():
+        pytest.fail(f"{program.path} is not built; run tests/run, or set TRAINTRACE")
+    return program
+
+
+@pytest.fixture(scope="session")
+def root():
+    """For tests that load BPF programs."""
+    if os.geteuid() != 0:
+        pytest.skip("capturing needs root")
+
+
+@pytest.fixture(scope="session")
+def loop_devices():
+    """For tests that make drives of their own with rig.drives."""
+    skip_if(drives.why_unavailable())
+
+
+@pytest.fixture(scope="session")
+def bandwidth_drive(loop_devices):
+    """rig.drives.bandwidth_drive, where it can work."""
+    skip_if(throttle.why_unavailable())
+    return drives.bandwidth_drive
+
+
+@pytest.fixture(scope="session")
+def latency_drive(loop_devices):
+    """rig.drives.latency_drive, where it can work."""
+    skip_if(drives.why_no_latency())
+    return drives.latency_drive
+
+
+@pytest.fixture(scope="session")
+def fast_drive(loop_devices):
+    """A drive that only the tests use, so its counters are theirs alone."""
+    with drives.fast_drive() as drive:
+        yield drive
+
+
+@pytest.fixture
+def folder(fast_drive):
+    """An empty folder on the fast drive."""
+    path = Path(tempfile.mkdtemp(dir=fast_drive.path))
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture(scope="session")
+def npz_dataset(fast_drive):
+    """The folder of NPZ_JOB's data set."""
+    return NPZ_JOB.dataset.make(fast_drive.path / "npz")
+
+
+@pytest.fixture(scope="session")
+def jpeg_dataset(fast_drive):
+    """The folder of JPEG_JOB's data set."""
+    return JPEG_JOB.dataset.make(fast_drive.path / "jpeg")
+
+
+@pytest.fixture(scope="session")
+def npz_capture(root, traintrace, npz_dataset, tmp_path_factory):
+    """The .trace and .truth of NPZ_JOB, captured as running on an A100."""
+    trace = tmp_path_factory.mktemp("capture") / "npz.ttr"
+    return NPZ_JOB.capture(traintrace, npz_dataset, trace, "-g", "a100")
+
+
+@pytest.fixture(scope="session")
+def jpeg_capture(root, traintrace, jpeg_dataset, tmp_path_factory):
+    """The .trace and .truth of JPEG_JOB, captured with no accelerator named."""
+    trace = tmp_path_factory.mktemp("capture") / "jpeg.ttr"
+    return JPEG_JOB.capture(traintrace, jpeg_dataset, trace)

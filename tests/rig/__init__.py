@@ -1,0 +1,1 @@
+"""The test rig: drives of known speed, example jobs, and the program under test."""

@@ -1,0 +1,151 @@
+"""Drives of known speed: ext4 on loop devices in memory, each a context manager."""
+
+import os
+import subprocess
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import ContextManager, Optional
+
+from rig import throttle
+from rig.cleanup import managed
+from rig.commands import run
+from rig.paths import SLOWFILE
+from rig.waiting import eventually
+
+DEFAULT_SIZE_BYTES = 2 << 30  # memory is taken only as it is written
+SECTOR_BYTES = 512
+MEMORY_FOLDER = "/dev/shm"
+
+
+@dataclass(frozen=True)
+class Counters:
+    """The kernel's count of a drive's completed requests."""
+
+    read_ops: int
+    read_bytes: int
+    write_ops: int
+    write_bytes: int
+
+    def __sub__(self, earlier: "Counters") -> "Counters":
+        return Counters(self.read_ops - earlier.read_ops, self.read_bytes - earlier.read_bytes,
+                        self.write_ops - earlier.write_ops, self.write_bytes - earlier.write_bytes)
+
+
+@dataclass(frozen=True)
+class Drive:
+    path: Path  # where it is mounted
+    device: Path
+    launcher: tuple[str, ...] = ()  # put before a command, so that the drive's limit applies
+
+    def counters(self) -> Counters:
+        stat = [int(word) for word in
+                Path("/sys/block", self.device.name, "stat").read_text().split()]
+        return Counters(stat[0], stat[2] * SECTOR_BYTES, stat[4], stat[6] * SECTOR_BYTES)
+
+    def chill(self) -> None:
+        """Leaves nothing dirty, no file's data cached, and every file's metadata cached."""
+        run(["sync", "--file-system", self.path])
+        for path in self.path.rglob("*"):
+            if path.is_file():
+                with open(path, "rb") as file:
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+@dataclass(frozen=True)
+class LatencyDrive(Drive):
+    slow_file: Path = Path()
+
+    def set_latency(self, latency_s: float) -> None:
+        os.setxattr(self.slow_file, "user.latency_us", str(round(latency_s * 1e6)).encode())
+
+
+def why_unavailable() -> Optional[str]:
+    """Says why this process cannot make drives, if it cannot."""
+    if os.geteuid() != 0:
+        return "making a loop device needs root"
+    if not os.path.exists("/dev/loop-control"):
+        return "this machine has no loop devices"
+    return None
+
+
+def why_no_latency() -> Optional[str]:
+    if not os.path.exists("/dev/fuse"):
+        return "this machine has no FUSE"
+    if not SLOWFILE.exists():
+        return f"{SLOWFILE} is not built; install libfuse3-dev and build again"
+    return None
+
+
+def _unmount(path: Path) -> None:
+    if not eventually(lambda: run(["umount", path], status=None).returncode == 0, timeout_s=3):
+        run(["umount", "--lazy", path])
+
+
+def _temporary_file(stack: ExitStack, folder: Optional[str] = None) -> Path:
+    file = stack.enter_context(tempfile.NamedTemporaryFile(prefix="traintrace-rig-", dir=folder))
+    return Path(file.name)
+
+
+def _attach(stack: ExitStack, backing: Path, *options: str) -> Path:
+    device = Path(run(["losetup", "--find", "--show", *options, backing]).stdout.strip())
+    stack.callback(run, ["losetup", "--detach", device])
+    return device
+
+
+def _format_and_mount(stack: ExitStack, device: Path) -> Path:
+    # No journal, access times or lazy set-up: the drive sees no I/O but the test's own.
+    run(["mkfs.ext4", "-q", "-b", 4096, "-m", 0, "-O", "^has_journal",
+         "-E", "lazy_itable_init=0,nodiscard", device])
+    path = Path(tempfile.mkdtemp(prefix="traintrace-rig-"))
+    stack.callback(path.rmdir)
+    run(["mount", "-o", "noatime,no_prefetch_block_bitmaps", device, path])
+    stack.callback(_unmount, path)
+    return path
+
+
+def _memory_drive(stack: ExitStack, size_bytes: int) -> Drive:
+    backing = _temporary_file(stack, MEMORY_FOLDER)
+    os.truncate(backing, size_bytes)
+    device = _attach(stack, backing)
+    return Drive(_format_and_mount(stack, device), device)
+
+
+def _serve_slow_file(stack: ExitStack, size_bytes: int) -> Path:
+    path = _temporary_file(stack)
+    # In a session of its own, since it must outlive a Ctrl-C until the drive is unmounted.
+    server = stack.enter_context(
+        subprocess.Popen([str(SLOWFILE), str(size_bytes), str(path)], start_new_session=True))
+    stack.callback(server.kill)
+    eventually(lambda: server.poll() is not None or path.stat().st_size == size_bytes)
+    if path.stat().st_size != size_bytes:
+        raise RuntimeError(f"{SLOWFILE} did not mount {path}")
+    stack.callback(_unmount, path)
+    return path
+
+
+def fast_drive(size_bytes: int = DEFAULT_SIZE_BYTES) -> ContextManager[Drive]:
+    """A drive as fast as memory."""
+    return managed(lambda stack: _memory_drive(stack, size_bytes))
+
+
+def bandwidth_drive(bytes_per_s: float,
+                    size_bytes: int = DEFAULT_SIZE_BYTES) -> ContextManager[Drive]:
+    """A drive that limits the reads of commands started through its launcher."""
+    def make(stack: ExitStack) -> Drive:
+        drive = _memory_drive(stack, size_bytes)
+        return replace(drive, launcher=throttle.limit_reads(stack, drive.device, bytes_per_s))
+    return managed(make)
+
+
+def latency_drive(latency_s: float,
+                  size_bytes: int = DEFAULT_SIZE_BYTES) -> ContextManager[LatencyDrive]:
+    """A drive that adds a delay to every read request. The delays of concurrent ones overlap."""
+    def make(stack: ExitStack) -> LatencyDrive:
+        slow_file = _serve_slow_file(stack, size_bytes)
+        device = _attach(stack, slow_file, "--direct-io=on")
+        drive = LatencyDrive(_format_and_mount(stack, device), device, slow_file=slow_file)
+        drive.set_latency(latency_s)
+        return drive
+    return managed(make)

@@ -1,0 +1,14 @@
+"""Where the rig finds the things that it runs."""
+
+import os
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+JOBS = REPOSITORY / "tests" / "jobs"
+TRACES = REPOSITORY / "traces"
+
+TRAINTRACE = Path(os.environ.get("TRAINTRACE", REPOSITORY / "build" / "traintrace")).absolute()
+SLOWFILE = TRAINTRACE.parent / "slowfile"
+
+# The interpreter of the example jobs; name another to try another PyTorch.
+JOB_PYTHON = os.environ.get("JOB_PYTHON", "/usr/bin/python3")

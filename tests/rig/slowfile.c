@@ -1,0 +1,159 @@
+/*
+ * Mounts one file, held in memory, whose reads sleep: the medium of a drive of known latency.
+ *
+ * Usage: slowfile SIZE_BYTES FILE
+ * The delay starts at zero; the file's attribute user.latency_us sets it.
+ */
+#define FUSE_USE_VERSION 31
+
+#include <errno.h>
+#include <fuse.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <time.h>
+
+#define NS_PER_S 1000000000ULL
+#define NS_PER_US 1000ULL
+
+/* Each sleeping read holds a thread, so this many can overlap. It is a loop device's depth. */
+#define QUEUE_DEPTH 128
+#define THREAD_OPTIONS "max_threads=128,max_idle_threads=128"
+
+struct medium {
+	char *bytes;
+	uint64_t size_bytes;
+	_Atomic uint64_t latency_ns;
+};
+
+static struct medium *medium_get(void)
+{
+	return fuse_get_context()->private_data;
+}
+
+static size_t medium_clamp(const struct medium *medium, size_t length, uint64_t offset)
+{
+	uint64_t left = offset < medium->size_bytes ? medium->size_bytes - offset : 0;
+
+	return length < left ? length : left;
+}
+
+static void *medium_init(struct fuse_conn_info *connection, struct fuse_config *config)
+{
+	config->direct_io = 1;
+	connection->max_background = QUEUE_DEPTH;
+	connection->congestion_threshold = QUEUE_DEPTH;
+	return medium_get();
+}
+
+static int medium_getattr(const char *path, struct stat *st, struct fuse_file_info *file)
+{
+	(void)path;
+	(void)file;
+	*st = (struct stat){
+		.st_mode = S_IFREG | 0600,
+		.st_nlink = 1,
+		.st_size = (off_t)medium_get()->size_bytes,
+	};
+	return 0;
+}
+
+static int medium_read(const char *path, char *buffer, size_t length, off_t offset,
+		       struct fuse_file_info *file)
+{
+	struct medium *medium = medium_get();
+	struct timespec due;
+	uint64_t due_ns;
+
+	(void)path;
+	(void)file;
+	/* The copy counts towards the delay, so that a request's size hardly changes it. */
+	clock_gettime(CLOCK_MONOTONIC, &due);
+	due_ns = due.tv_nsec + medium->latency_ns;
+	due.tv_sec += (time_t)(due_ns / NS_PER_S);
+	due.tv_nsec = (long)(due_ns % NS_PER_S);
+
+	length = medium_clamp(medium, length, offset);
+	memcpy(buffer, medium->bytes + offset, length);
+	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL) == EINTR)
+		;
+	return (int)length;
+}
+
+static int medium_write(const char *path, const char *buffer, size_t length, off_t offset,
+			struct fuse_file_info *file)
+{
+	struct medium *medium = medium_get();
+
+	(void)path;
+	(void)file;
+	if (medium_clamp(medium, length, offset) < length)
+		return -ENOSPC;
+	memcpy(medium->bytes + offset, buffer, length);
+	return (int)length;
+}
+
+static int number_parse(const char *text, uint64_t *number)
+{
+	char *end;
+
+	errno = 0;
+	*number = strtoull(text, &end, 10);
+	return errno || end == text || *end || *text == '-' ? -EINVAL : 0;
+}
+
+static int medium_setxattr(const char *path, const char *name, const char *value, size_t length,
+			   int flags)
+{
+	char text[16] = "";
+	uint64_t latency_us;
+
+	(void)path;
+	(void)flags;
+	if (strcmp(name, "user.latency_us") != 0)
+		return -ENOTSUP;
+	if (length >= sizeof(text))
+		return -ERANGE;
+	memcpy(text, value, length);
+	if (number_parse(text, &latency_us) < 0)
+		return -EINVAL;
+	medium_get()->latency_ns = latency_us * NS_PER_US;
+	return 0;
+}
+
+static int medium_serve(struct medium *medium, char *mount_point)
+{
+	static const struct fuse_operations operations = {
+		.init = medium_init,
+		.getattr = medium_getattr,
+		.read = medium_read,
+		.write = medium_write,
+		.setxattr = medium_setxattr,
+	};
+	char *arguments[] = { "slowfile", "-f", "-o", THREAD_OPTIONS, mount_point };
+
+	/* The default slack would add 50 us to every read. */
+	prctl(PR_SET_TIMERSLACK, 1UL);
+	return fuse_main(sizeof(arguments) / sizeof(*arguments), arguments, &operations, medium);
+}
+
+int main(int argc, char **argv)
+{
+	struct medium medium = { 0 };
+
+	if (argc != 3 || number_parse(argv[1], &medium.size_bytes) < 0) {
+		fputs("usage: slowfile SIZE_BYTES FILE\n", stderr);
+		return 2;
+	}
+	medium.bytes = mmap(NULL, medium.size_bytes, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (medium.bytes == MAP_FAILED) {
+		perror("slowfile: cannot reserve the file's memory");
+		return 1;
+	}
+	return medium_serve(&medium, argv[2]);
+}

@@ -1,0 +1,51 @@
+"""Limits the rate at which a command reads a block device, with a cgroup of its own."""
+
+import os
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Optional
+
+from rig.waiting import eventually
+
+CGROUP_V1 = Path("/sys/fs/cgroup/blkio")
+CGROUP_V2 = Path("/sys/fs/cgroup")
+V1_LIMIT = "blkio.throttle.read_bps_device"
+
+
+def _hierarchy() -> Optional[Path]:
+    if (CGROUP_V1 / V1_LIMIT).exists():
+        return CGROUP_V1
+    controllers = CGROUP_V2 / "cgroup.controllers"
+    if controllers.exists() and "io" in controllers.read_text().split():
+        return CGROUP_V2
+    return None
+
+
+def why_unavailable() -> Optional[str]:
+    hierarchy = _hierarchy()
+    if hierarchy is None or not os.access(hierarchy, os.W_OK):
+        return "limiting bandwidth needs a writable blkio (v1) or io (v2) cgroup controller"
+    return None
+
+
+def _remove(cgroup: Path) -> None:
+    eventually(lambda: not (cgroup / "cgroup.procs").read_text())
+    cgroup.rmdir()
+
+
+def limit_reads(stack: ExitStack, device: Path, bytes_per_s: float) -> tuple[str, ...]:
+    """Makes the cgroup, and returns the words that run a command in it."""
+    hierarchy = _hierarchy()
+    if hierarchy is None:
+        raise RuntimeError(why_unavailable())
+    cgroup = Path(tempfile.mkdtemp(prefix="traintrace-rig-", dir=hierarchy))
+    stack.callback(_remove, cgroup)
+    number = device.stat().st_rdev
+    disk = f"{os.major(number)}:{os.minor(number)}"
+    if hierarchy == CGROUP_V1:
+        (cgroup / V1_LIMIT).write_text(f"{disk} {round(bytes_per_s)}")
+    else:
+        (hierarchy / "cgroup.subtree_control").write_text("+io")
+        (cgroup / "io.max").write_text(f"{disk} rbps={round(bytes_per_s)}")
+    return ("sh", "-c", 'echo $$ >"$0" && exec "$@"', str(cgroup / "cgroup.procs"))
