@@ -1,0 +1,41 @@
+/* How each engine is made, and what engines share. */
+#pragma once
+
+#include <sys/prctl.h>
+
+#include "base/clock.h"
+#include "engine.h"
+
+/* A rate of 0 is no limit. */
+struct sim_drive {
+	uint64_t bytes_per_s, ops_per_s;
+	int64_t latency_ns;
+};
+
+int engine_sim_open(const struct sim_drive *drive, const struct engine_setup *setup,
+		    struct engine **engine, struct error *err);
+int engine_null_open(const struct engine_setup *setup, struct engine **engine, struct error *err);
+
+/* What the job's own call moved: the result where there is no real drive. */
+static inline uint32_t engine_job_bytes(const struct op *op)
+{
+	bool moves = op->kind == EVENT_READ || op->kind == EVENT_WRITE || op->kind == EVENT_FAULT ||
+		     op->kind == EVENT_BLOCK_READ || op->kind == EVENT_BLOCK_WRITE;
+
+	return moves ? op->moved_bytes : 0;
+}
+
+static inline int64_t engine_real_now_ns(struct engine *engine)
+{
+	(void)engine;
+	return clock_now_ns();
+}
+
+/* Timers fire 50 us late by default. The setting is a thread's, so the one that waits calls this.
+ */
+static inline void engine_sharpen_timers(bool *done)
+{
+	if (!*done)
+		prctl(PR_SET_TIMERSLACK, 1UL);
+	*done = true;
+}

@@ -1,0 +1,29 @@
+/* What each kind of target implements. */
+#pragma once
+
+#include "replay/target.h"
+
+struct target {
+	const struct target_type *type;
+	struct warnings warnings;
+};
+
+/* The calls are those of replay/target.h. Those that a kind has no use for are NULL. */
+struct target_type {
+	enum target_kind kind;
+	const char *name;
+	size_t size_bytes; /* of its own struct, which begins with a struct target */
+	bool (*matches)(const char *text);
+	int (*open)(struct target *target, const char *text, struct error *err);
+	int (*prepare)(struct target *target, const struct workload *workload,
+		       const struct progress *progress, struct preparation *preparation,
+		       struct error *err);
+	int (*evict)(struct target *target, struct error *err);
+	bool (*counters)(struct target *target, struct drive_counters *counters);
+	int (*engine)(struct target *target, const struct engine_setup *setup,
+		      struct engine **engine, struct error *err);
+	void (*describe)(const struct target *target, json_object *description);
+	void (*close)(struct target *target); /* also after an open that failed */
+};
+
+extern const struct target_type target_type_null, target_type_sim, target_type_folder;
