@@ -1,6 +1,7 @@
 /* What each kind of target implements. */
 #pragma once
 
+#include "base/json.h"
 #include "replay/target.h"
 
 struct target {
