@@ -59,24 +59,26 @@ class Case:
         return f"{', '.join(words)}: {self.captured_on.name} to {self.run_on.name}"
 
 
-# 48 steps that ask for 84 MB/s, and 64 steps that ask for 8 MB/s in 400 files a second.
-npz = partial(Job, Dataset("npz", files=192, sample_bytes=1 << 20), batch_size=4, step_s=0.05)
-jpeg = partial(Job, Dataset("jpeg", files=1024, sample_bytes=20_000), batch_size=16, step_s=0.04)
+# Each has 48 steps. The first asks for 70 MB/s, the second for 270 files a second.
+npz = partial(Job, Dataset("npz", files=192, sample_bytes=1 << 20), batch_size=4, step_s=0.06)
+jpeg = partial(Job, Dataset("jpeg", files=768, sample_bytes=20_000), batch_size=16, step_s=0.06)
 
+# The kernel grants bandwidth in slices of 100 ms, so the real job's own figure can jump by
+# utilization x 100 ms / the epoch's length. Keep that well under the tolerance in a new row.
 CASES = [
-    Case(npz(workers=1, prefetch=1), bandwidth(60)),
-    Case(npz(workers=2, prefetch=2), bandwidth(45)),
-    Case(npz(workers=4, prefetch=1), bandwidth(70)),
+    Case(npz(workers=1, prefetch=1), bandwidth(45)),
+    Case(npz(workers=2, prefetch=2), bandwidth(38)),
+    Case(npz(workers=4, prefetch=1, step_s=0.1), bandwidth(33)),
     Case(npz(workers=1, prefetch=1), latency(3)),
     Case(npz(workers=2, prefetch=2), latency(8)),
-    Case(npz(workers=4, prefetch=1), latency(20)),
-    Case(jpeg(workers=2, prefetch=1), bandwidth(6)),
-    Case(jpeg(workers=3, prefetch=2), bandwidth(5)),
-    Case(jpeg(workers=1, prefetch=2), latency(2)),
-    Case(jpeg(workers=2, prefetch=1), latency(3)),
-    Case(jpeg(workers=3, prefetch=2), latency(6)),
-    Case(npz(workers=2, prefetch=2), FAST, captured_on=bandwidth(45)),
-    Case(jpeg(workers=2, prefetch=1), latency(2.5), captured_on=latency(5)),
-    Case(npz(workers=2, prefetch=2), bandwidth(55), accelerator=H100),
-    Case(jpeg(workers=3, prefetch=2), latency(3), accelerator=H100),
+    Case(npz(workers=4, prefetch=1, step_s=0.1), latency(15)),
+    Case(jpeg(workers=2, prefetch=1), bandwidth(3.5)),
+    Case(jpeg(workers=3, prefetch=2), bandwidth(3)),
+    Case(jpeg(workers=1, prefetch=2), latency(4)),
+    Case(jpeg(workers=2, prefetch=1, epochs=2), latency(5)),
+    Case(jpeg(workers=3, prefetch=2), latency(10)),
+    Case(npz(workers=2, prefetch=2), FAST, captured_on=bandwidth(38)),
+    Case(jpeg(workers=2, prefetch=1), latency(4.5), captured_on=latency(8)),
+    Case(npz(workers=2, prefetch=2), bandwidth(45), accelerator=H100),
+    Case(jpeg(workers=3, prefetch=2), latency(6), accelerator=H100),
 ]
