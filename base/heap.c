@@ -22,22 +22,29 @@ bool heap_push(struct heap *heap, int64_t key, uint64_t value)
 	return true;
 }
 
-struct heap_item heap_pop(struct heap *heap)
+void heap_replace(struct heap *heap, int64_t key, uint64_t value)
 {
+	struct heap_item item = { key, value };
 	struct heap_item *items = heap->tree.items;
-	size_t count = --heap->tree.count;
-	struct heap_item first = items[0];
-	struct heap_item last = items[count];
+	size_t count = heap->tree.count;
 	size_t at = 0;
 
 	for (size_t child = 1; child < count; child = 2 * at + 1) {
 		if (child + 1 < count && heap_before(items[child + 1], items[child]))
 			child++;
-		if (!heap_before(items[child], last))
+		if (!heap_before(items[child], item))
 			break;
 		items[at] = items[child];
 		at = child;
 	}
-	items[at] = last;
+	items[at] = item;
+}
+
+struct heap_item heap_pop(struct heap *heap)
+{
+	struct heap_item first = heap->tree.items[0];
+	struct heap_item last = heap->tree.items[--heap->tree.count];
+
+	heap_replace(heap, last.key, last.value);
 	return first;
 }

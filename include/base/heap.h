@@ -18,6 +18,8 @@ struct heap {
 bool heap_push(struct heap *heap, int64_t key, uint64_t value);
 /* The heap must not be empty. */
 struct heap_item heap_pop(struct heap *heap);
+/* A pop and a push in one step. The heap must not be empty. */
+void heap_replace(struct heap *heap, int64_t key, uint64_t value);
 
 static inline bool heap_reserve(struct heap *heap, size_t count)
 {

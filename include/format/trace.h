@@ -15,7 +15,16 @@
 #define TRACE_MAX_NS (1LL << 56)
 /* Nor does an offset or length of a file call or block request, or a file's size, exceed this. */
 #define TRACE_MAX_BYTES (1ULL << 60)
+/* The length of a path, or of any other string in a definition. */
 #define TRACE_MAX_PATH 4096
+/* The range of any event's result. */
+#define TRACE_MIN_RESULT (-4095)
+#define TRACE_MAX_RESULT (1LL << 31)
+/* The greatest ids, and count of lost events. */
+#define TRACE_MAX_FILES (1U << 30)
+#define TRACE_MAX_THREADS (1U << 24)
+#define TRACE_MAX_DRIVES (1U << 16)
+#define TRACE_MAX_LOST (1ULL << 62)
 
 enum file_type {
 	FILE_REGULAR = 0,
@@ -81,7 +90,9 @@ int trace_writer_drive(struct trace_writer *writer, const struct trace_drive *dr
 		       struct error *err);
 /*
  * Threads may interleave in any way. Each thread's events come in the order in which they ended;
- * so do its block requests, which are a sequence of their own.
+ * so do its block requests, which are a sequence of their own. Only a block request may have
+ * NO_ID for its thread. An event, definition or note that a reader would refuse gets -EINVAL, and
+ * the writer can go on; after any other error it writes no more.
  */
 int trace_writer_event(struct trace_writer *writer, const struct event *event, struct error *err);
 /* Adds keys to the header, or replaces them: for what is learnt while the trace is written. */
@@ -124,7 +135,10 @@ struct trace_status {
 
 struct trace_reader;
 
-/* Fails for a file that is missing, is no trace, is of a newer version or has no whole header. */
+/*
+ * Fails for a file that is missing, is no trace, is of a newer version or has no whole header.
+ * "-" is standard input.
+ */
 int trace_reader_open(struct trace_reader **reader, const char *path, struct error *err);
 /* 1 with a frame, or 0 at the end. A cut or damage is an end, told by the status, not an error. */
 int trace_reader_next(struct trace_reader *reader, struct trace_frame *frame, struct error *err);
