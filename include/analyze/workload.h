@@ -98,7 +98,8 @@ struct workload {
 	uint64_t steps; /* of each rank; all ranks begin their epochs at the same steps */
 	uint64_t largest_op_bytes; /* the greatest length of a read or write */
 	uint32_t most_in_flight;   /* of any one lane */
-	uint64_t fingerprint;	   /* of its shape: no name or id goes into it */
+	uint64_t cold_bytes;  /* the least that the drive must give if each epoch starts uncached */
+	uint64_t fingerprint; /* of its shape: no name or id goes into it */
 };
 
 static inline void workload_file(const struct workload *workload, uint32_t index,
