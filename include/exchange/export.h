@@ -1,0 +1,27 @@
+/* Writing a trace in the formats of other tools. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/progress.h"
+#include "format/trace.h"
+
+struct export_job {
+	struct trace_reader *reader; /* at its first frame; left at its end, for its status */
+	FILE *out;		     /* the caller flushes and closes it */
+	const char *out_name;	     /* for messages */
+	const struct progress *progress;
+};
+
+struct exporter {
+	const char *name;
+	const char *summary;
+	/* Fails with -EINTR when stop_requested is set. */
+	int (*write)(const struct export_job *job, struct error *err);
+};
+
+/* Ends with NULL. */
+extern const struct exporter *const exporters[];
+
+/* The name may be in any case. The error lists those that there are. */
+int exporter_find(const struct exporter **exporter, const char *name, struct error *err);
