@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "engine.h"
+#include "mount.h"
 
 /* A rate of 0 is no limit. */
 struct sim_drive {
@@ -12,6 +13,15 @@ struct sim_drive {
 	int64_t latency_ns;
 };
 
+/* A prepared data set. It outlasts the engine. */
+struct engine_folder {
+	int fd;
+	const struct mount *mount;
+	uint32_t sector_bytes; /* to which direct I/O is aligned */
+};
+
+int engine_uring_open(const struct engine_folder *folder, const struct engine_setup *setup,
+		      struct engine **engine, struct error *err);
 int engine_sim_open(const struct sim_drive *drive, const struct engine_setup *setup,
 		    struct engine **engine, struct error *err);
 int engine_null_open(const struct engine_setup *setup, struct engine **engine, struct error *err);

@@ -6,6 +6,7 @@
 static const struct target_type *const target_types[] = {
 	&target_type_null,
 	&target_type_sim,
+	&target_type_folder,
 };
 
 /* EINVAL tells the caller of wrong usage, so one that came from the kernel must not get out. */

@@ -1,0 +1,341 @@
+/* Writes a data set: surveys what is there, checks the room, and fills in the rest. */
+#include "dataset.h"
+
+#include <endian.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <math.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "base/arith.h"
+#include "base/map.h"
+#include "base/units.h"
+#include "noise.h"
+
+#define CHUNK_BYTES MIB
+#define STAT_BLOCK_BYTES 512
+
+/* What is still to be made. The amounts are doubles because a trace may ask for any sum. */
+struct need {
+	double bytes, room_bytes;
+	uint64_t inodes;
+};
+
+struct tally {
+	const struct progress *progress;
+	uint64_t done_bytes, total_bytes;
+};
+
+/* What stands under a file's name. */
+struct found {
+	bool present, whole;
+	uint64_t sound_bytes; /* of its start, which need not be written again */
+};
+
+static bool dataset_has_hole(int folder_fd, const char *name, off_t size_bytes)
+{
+	AUTO_FD int fd = openat(folder_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	off_t hole = lseek(fd, 0, SEEK_HOLE);
+
+	return hole >= 0 && hole < size_bytes;
+}
+
+static int dataset_look(int folder_fd, const char *name, const struct workload_file *file,
+			struct found *found)
+{
+	struct stat st;
+	bool suspect;
+
+	*found = (struct found){ .whole = !file->existed && file->type != FILE_FOLDER };
+	if (fstatat(folder_fd, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+		return errno == ENOENT ? 0 : -errno;
+	if (file->type == FILE_FOLDER ? !S_ISDIR(st.st_mode) : !S_ISREG(st.st_mode))
+		return -EEXIST;
+	*found = (struct found){ .present = true, .whole = file->type == FILE_FOLDER };
+	if (found->whole || !file->existed || (uint64_t)st.st_size > file->size_bytes)
+		return 0;
+	/* A write must not reach a file through a hard link that someone made to it. */
+	if (st.st_nlink > 1 && (file->written || (uint64_t)st.st_size < file->size_bytes))
+		return 0;
+	suspect = file->written || st.st_blocks * STAT_BLOCK_BYTES < st.st_size;
+	if (suspect && dataset_has_hole(folder_fd, name, st.st_size))
+		return 0;
+	found->sound_bytes = st.st_size;
+	found->whole = found->sound_bytes == file->size_bytes;
+	return 0;
+}
+
+static int dataset_fill(struct dataset *dataset, int fd, uint64_t at, uint64_t size_bytes,
+			struct tally *tally)
+{
+	if (!dataset->noise && !(dataset->noise = noise_make(CHUNK_BYTES)))
+		return -ENOMEM;
+	while (at < size_bytes) {
+		size_t length = min(size_bytes - at, CHUNK_BYTES);
+		ssize_t written;
+
+		if (tally && stop_requested)
+			return -EINTR;
+		noise_renew(dataset->noise, length);
+		written = TEMP_FAILURE_RETRY(pwrite(fd, dataset->noise, length, at));
+		if (written <= 0)
+			return written ? -errno : -ENOSPC;
+		at += written;
+		/* Writing out as we go keeps the files in order, and the last sync short. */
+		if (size_bytes >= CHUNK_BYTES && (at == size_bytes || at % (64 * MIB) < length))
+			sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+		if (tally) {
+			tally->done_bytes += written;
+			progress_report(tally->progress, "writing the data set", tally->done_bytes,
+					tally->total_bytes);
+		}
+	}
+	return 0;
+}
+
+/* Without a tally this is a repair between replays, which is synced at once and not stopped. */
+static int dataset_make(struct dataset *dataset, int folder_fd, uint32_t index,
+			const struct workload_file *file, struct tally *tally)
+{
+	struct store_name name = store_file_name(index);
+	AUTO_FD int fd = -1;
+	struct found found;
+	int rc = dataset_look(folder_fd, name.text, file, &found);
+
+	if (rc || found.whole)
+		return rc;
+	if (file->type == FILE_FOLDER)
+		return mkdirat(folder_fd, name.text, 0755) < 0 ? -errno : 0;
+	if (found.present && !found.sound_bytes && unlinkat(folder_fd, name.text, 0) < 0)
+		return -errno;
+	if (!file->existed)
+		return 0;
+	fd = openat(folder_fd, name.text,
+		    O_WRONLY | O_NOFOLLOW | O_CLOEXEC | (found.sound_bytes ? 0 : O_CREAT | O_EXCL),
+		    0644);
+	if (fd < 0)
+		return -errno;
+	rc = dataset_fill(dataset, fd, found.sound_bytes, file->size_bytes, tally);
+	if (!rc && ((!tally && fdatasync(fd) < 0) || close(take_fd(&fd)) < 0))
+		rc = -errno;
+	return rc;
+}
+
+int dataset_restore(struct dataset *dataset, int folder_fd, uint32_t index,
+		    const struct workload_file *file)
+{
+	return dataset_make(dataset, folder_fd, index, file, NULL);
+}
+
+int dataset_fail(const struct dataset *dataset, uint32_t index, int rc, struct error *err)
+{
+	struct workload_file file;
+	char path[512];
+
+	workload_file(dataset->workload, index, &file);
+	snprintf(path, sizeof(path), "%s/" STORE_NAME "/%s/%s", dataset->target, dataset->name.text,
+		 store_file_path(file.folder, index).text);
+	if (rc == -EINTR)
+		return fail(err, EINTR,
+			    "stopped while preparing the data set; the next run resumes it");
+	if (rc == -EEXIST || rc == -ELOOP || rc == -ENOTDIR)
+		return fail(err, EEXIST,
+			    "%s or its folder is not what traintrace made there; move it away",
+			    path);
+	return fail(err, -rc, "cannot prepare %s: %m; pick a target that is writable and has room",
+		    path);
+}
+
+/* Names the data set, and counts it. */
+static void dataset_measure(struct dataset *dataset, struct preparation *preparation)
+{
+	uint64_t hash = dataset->workload->files;
+
+	for (uint32_t i = 0; i < dataset->workload->files; i++) {
+		struct workload_file file;
+		uint64_t traits;
+
+		workload_file(dataset->workload, i, &file);
+		traits = (file.type == FILE_FOLDER) << 2 | file.existed << 1 | file.written;
+		hash = mix64(mix64(hash + file.size_bytes) + ((uint64_t)file.folder << 3 | traits));
+		if (file.existed && file.type != FILE_FOLDER) {
+			preparation->files++;
+			preparation->bytes += min(file.size_bytes, UINT64_MAX - preparation->bytes);
+		}
+	}
+	snprintf(dataset->name.text, sizeof(dataset->name.text), "%016" PRIx64, hash);
+}
+
+static int dataset_survey(const struct dataset *dataset, uint64_t block_bytes, struct need *need,
+			  struct error *err)
+{
+	AUTO(store_walk_end) struct store_walk walk = STORE_WALK(dataset->fd);
+	AUTO(map_free) struct map new_folders = { 0 };
+
+	for (uint32_t i = 0; i < dataset->workload->files; i++) {
+		struct workload_file file;
+		struct found found = { 0 };
+		int rc = stop_requested ? -EINTR : 0;
+
+		workload_file(dataset->workload, i, &file);
+		if (!rc && dataset->fd >= 0 && store_walk_to(&walk, file.folder) >= 0)
+			rc = dataset_look(walk.fd, store_file_name(i).text, &file, &found);
+		else if (!rc && !map_put(&new_folders, file.folder))
+			rc = -ENOMEM;
+		if (rc)
+			return dataset_fail(dataset, i, rc, err);
+		need->inodes += !found.present;
+		if (file.existed && file.type != FILE_FOLDER && !found.whole) {
+			need->bytes += (double)(file.size_bytes - found.sound_bytes);
+			need->room_bytes +=
+				(double)round_up(file.size_bytes - found.sound_bytes, block_bytes);
+		}
+	}
+	need->inodes += new_folders.count;
+	need->room_bytes += (double)new_folders.count * (double)block_bytes;
+	return 0;
+}
+
+static int dataset_check_room(const struct dataset *dataset, struct need *need, struct error *err)
+{
+	struct statvfs fs;
+	double free_bytes;
+	int rc;
+
+	if (fstatvfs(dataset->store.fd, &fs) < 0)
+		return fail(err, errno, "cannot find the free space of %s: %m", dataset->target);
+	/* Network file systems give their transfer size as the block size. */
+	rc = dataset_survey(dataset, min(max(fs.f_frsize, 1UL), 4 * KIB), need, err);
+	if (rc)
+		return rc;
+	free_bytes = (double)fs.f_bavail * (double)fs.f_frsize;
+	/* A total of 0 is a file system that does not tell. */
+	if (fs.f_blocks && need->room_bytes > free_bytes)
+		return fail(
+			err, ENOSPC,
+			"not enough space on target %s: the data set needs %s and %s is free; "
+			"free some (traintrace clean removes old data sets) or pick another target",
+			dataset->target, units_size(need->room_bytes).text,
+			units_size(free_bytes).text);
+	if (fs.f_files && need->inodes > fs.f_favail)
+		return fail(
+			err, ENOSPC,
+			"not enough inodes on target %s: the data set needs %s and %s are free; "
+			"remove some files or pick another target",
+			dataset->target, units_count((double)need->inodes).text,
+			units_count((double)fs.f_favail).text);
+	return 0;
+}
+
+static int dataset_write_manifest(const struct dataset *dataset)
+{
+	AUTO_FD int fd =
+		openat(dataset->fd, STORE_MANIFEST, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
+	int rc;
+
+	if (!out)
+		return -errno;
+	take_fd(&fd);
+	fputs(MANIFEST_TEXT, out);
+	for (uint32_t i = 0; i < dataset->workload->files; i++) {
+		struct workload_file file;
+		struct manifest_entry entry;
+
+		workload_file(dataset->workload, i, &file);
+		entry.folder = htole32(file.folder);
+		entry.is_folder = htole32(file.type == FILE_FOLDER);
+		fwrite(&entry, sizeof(entry), 1, out);
+	}
+	rc = fflush(out) || ferror(out) || fsync(fileno(out)) ? error_negative(errno) : 0;
+	return fclose(out) && !rc ? -errno : rc;
+}
+
+/* No file of a data set is made before its manifest is whole, so clean knows of them all. */
+static int dataset_claim(struct dataset *dataset, struct error *err)
+{
+	off_t whole_bytes = sizeof(MANIFEST_TEXT) - 1 +
+			    (off_t)dataset->workload->files * sizeof(struct manifest_entry);
+	struct stat st;
+	int rc = 0;
+
+	if (dataset->fd < 0 && !mkdirat(dataset->store.fd, dataset->name.text, 0755))
+		dataset->fd = store_open_folder(dataset->store.fd, dataset->name.text);
+	if (dataset->fd < 0)
+		rc = -errno;
+	else if (!fstatat(dataset->fd, STORE_MANIFEST, &st, AT_SYMLINK_NOFOLLOW) &&
+		 st.st_size == whole_bytes)
+		return 0;
+	if (!rc) {
+		unlinkat(dataset->fd, STORE_MANIFEST, 0);
+		rc = dataset_write_manifest(dataset);
+	}
+	if (!rc)
+		return 0;
+	unlinkat(dataset->fd, STORE_MANIFEST, 0);
+	unlinkat(dataset->store.fd, dataset->name.text, AT_REMOVEDIR);
+	return fail(err, -rc,
+		    "cannot make %s/" STORE_NAME
+		    "/%s: %m; pick a target that is writable and has room",
+		    dataset->target, dataset->name.text);
+}
+
+static int dataset_write(struct dataset *dataset, struct tally *tally, struct error *err)
+{
+	AUTO(store_walk_end) struct store_walk walk = STORE_WALK(dataset->fd);
+
+	for (uint32_t i = 0; i < dataset->workload->files; i++) {
+		struct workload_file file;
+		int rc;
+
+		workload_file(dataset->workload, i, &file);
+		if (store_walk_to(&walk, file.folder) < 0 && errno == ENOENT &&
+		    !mkdirat(dataset->fd, store_folder_name(file.folder).text, 0755))
+			store_walk_to(&walk, file.folder);
+		rc = walk.fd < 0 ? -errno : dataset_make(dataset, walk.fd, i, &file, tally);
+		if (rc || stop_requested)
+			return dataset_fail(dataset, i, rc ? rc : -EINTR, err);
+	}
+	/* Also when this run wrote nothing: the one that did may have been killed before its sync.
+	 */
+	if (syncfs(dataset->fd) < 0)
+		return fail(err, errno, "cannot write the data set to %s: %m", dataset->target);
+	return 0;
+}
+
+int dataset_prepare(struct dataset *dataset, int target_fd, const struct progress *progress,
+		    struct preparation *preparation, struct error *err)
+{
+	struct tally tally = { .progress = progress };
+	struct need need = { 0 };
+	int rc = store_open(&dataset->store, target_fd, dataset->target, true, err);
+
+	if (rc)
+		return rc;
+	dataset_measure(dataset, preparation);
+	dataset->fd = store_open_folder(dataset->store.fd, dataset->name.text);
+	rc = dataset_check_room(dataset, &need, err);
+	if (!rc)
+		rc = dataset_claim(dataset, err);
+	if (!rc) {
+		tally.total_bytes = (uint64_t)fmin(need.bytes, 0x1p63);
+		rc = dataset_write(dataset, &tally, err);
+		preparation->written_bytes = tally.done_bytes;
+	}
+	/* A data set that cannot be finished is of no use, and must not keep the target full. */
+	if (rc == -ENOSPC || rc == -EDQUOT || rc == -EFBIG)
+		store_remove_set(&dataset->store, dataset->name.text, &(struct cleaning){ 0 },
+				 &(struct error){ 0 });
+	if (rc)
+		store_remove_empty(&dataset->store, target_fd);
+	return rc;
+}
+
+void dataset_close(struct dataset *dataset)
+{
+	cleanup_fd(&dataset->fd);
+	store_close(&dataset->store);
+	free(dataset->noise);
+	*dataset = DATASET_CLOSED;
+}

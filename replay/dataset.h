@@ -1,0 +1,36 @@
+/* A data set: a workload's files, really written in a target's store. */
+#pragma once
+
+#include "store.h"
+
+struct dataset {
+	const struct workload *workload;
+	const char *target; /* for messages */
+	struct store store;
+	struct store_name
+		name; /* a hash of its layout, so workloads with the same files share it */
+	int fd;
+	void *noise;
+};
+
+#define DATASET_CLOSED ((struct dataset){ .store = STORE_CLOSED, .fd = -1 })
+
+/*
+ * Locks the store and writes what the data set lacks. Set `workload` and `target` first. When it is
+ * asked to stop it returns -EINTR, and keeps what it wrote.
+ */
+int dataset_prepare(struct dataset *dataset, int target_fd, const struct progress *progress,
+		    struct preparation *preparation, struct error *err);
+/* Undoes what a replay did to one file of the folder `folder_fd`. Returns a negative errno. */
+int dataset_restore(struct dataset *dataset, int folder_fd, uint32_t index,
+		    const struct workload_file *file);
+/* Words the failure of such a call. */
+int dataset_fail(const struct dataset *dataset, uint32_t index, int rc, struct error *err);
+/*
+ * Restores every file and drops its pages. Returns how many files stayed in the cache. On tmpfs,
+ * where they all must, pass `drop` as false.
+ */
+int64_t dataset_evict(struct dataset *dataset, bool drop, struct error *err);
+/* Whether dataset_evict() can see the pages that readahead is still filling, and wait for them. */
+bool dataset_sees_cache(const struct dataset *dataset);
+void dataset_close(struct dataset *dataset);

@@ -1,0 +1,94 @@
+/* Finds a folder's file system in /proc/self/mountinfo. */
+#include "mount.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "base/arith.h"
+#include "base/cleanup.h"
+
+#define ZFS_MAGIC 0x2fc12fc1
+#define BCACHEFS_MAGIC 0xca451a4e
+
+static const struct {
+	uint32_t magic;
+	bool in_memory, checksums;
+} local_file_systems[] = {
+	{ EXT4_SUPER_MAGIC },
+	{ XFS_SUPER_MAGIC },
+	{ F2FS_SUPER_MAGIC },
+	{ OVERLAYFS_SUPER_MAGIC },
+	{ BTRFS_SUPER_MAGIC, .checksums = true },
+	{ BCACHEFS_MAGIC, .checksums = true },
+	{ ZFS_MAGIC, .checksums = true },
+	{ TMPFS_MAGIC, .in_memory = true },
+	{ RAMFS_MAGIC, .in_memory = true },
+};
+
+/* Opens the path of an upperdir option, in which the kernel writes odd bytes as \ooo. */
+static int mount_open_upper(const char *text)
+{
+	char path[PATH_MAX];
+	size_t length = 0;
+
+	for (; *text && !strchr(",\n", *text) && length < sizeof(path) - 1; text++) {
+		if (*text == '\\' && strspn(text + 1, "01234567") >= 3) {
+			path[length++] = (text[1] - '0') * 64 + (text[2] - '0') * 8 + text[3] - '0';
+			text += 3;
+		} else {
+			path[length++] = *text;
+		}
+	}
+	path[length] = '\0';
+	return path[0] == '/' ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+}
+
+static void mount_read_line(struct mount *mount, int folder_fd)
+{
+	AUTO_FILE FILE *mounts = fopen("/proc/self/mountinfo", "re");
+	AUTO_FREE char *line = NULL;
+	size_t capacity = 0;
+	struct statx st;
+
+	if (!mounts || statx(folder_fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &st) < 0 ||
+	    !(st.stx_mask & STATX_MNT_ID))
+		return;
+	while (getline(&line, &capacity, mounts) > 0) {
+		const char *tail = strstr(line, " - ");
+		const char *upper = tail ? strstr(tail, ",upperdir=") : NULL;
+
+		if (!tail || strtoull(line, NULL, 10) != st.stx_mnt_id)
+			continue;
+		sscanf(tail, " - %63s", mount->type);
+		if (upper && !strcmp(mount->type, "overlay"))
+			mount->backing_fd = mount_open_upper(strchr(upper, '=') + 1);
+		return;
+	}
+}
+
+void mount_find(struct mount *mount, int folder_fd)
+{
+	struct statfs fs = { 0 };
+
+	*mount = (struct mount){ .backing_fd = -1 };
+	mount_read_line(mount, folder_fd);
+	if (mount->backing_fd < 0)
+		mount->backing_fd = fcntl(folder_fd, F_DUPFD_CLOEXEC, 0);
+	fstatfs(mount->backing_fd, &fs);
+	for (size_t i = 0; i < COUNT_OF(local_file_systems); i++) {
+		if (local_file_systems[i].magic != (uint32_t)fs.f_type)
+			continue;
+		mount->local = true;
+		mount->in_memory = local_file_systems[i].in_memory;
+		mount->checksums = local_file_systems[i].checksums;
+	}
+}
+
+void mount_close(struct mount *mount)
+{
+	cleanup_fd(&mount->backing_fd);
+}

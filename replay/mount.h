@@ -1,0 +1,15 @@
+/* The file system that holds a folder. */
+#pragma once
+
+#include <stdbool.h>
+
+struct mount {
+	char type[64];	/* as mount(8) names it; empty where unknown */
+	int backing_fd; /* the folder itself, or on overlayfs the upper one if that is in reach */
+	bool in_memory;
+	bool local;	/* a call on what is cached asks no server or daemon */
+	bool checksums; /* it verifies direct reads in the caller's buffer */
+};
+
+void mount_find(struct mount *mount, int folder_fd);
+void mount_close(struct mount *mount);

@@ -1,0 +1,13 @@
+/* Bytes to write that no drive or file system can compress or deduplicate. */
+#pragma once
+
+#include <stddef.h>
+
+/* Both a buffer's size and its address are multiples of this, which suits O_DIRECT. */
+#define NOISE_ALIGN_BYTES 4096
+
+/* A new buffer of random bytes, for free(). NULL when memory ran out. */
+void *noise_make(size_t size_bytes);
+/* Turns the start of such a buffer into bytes that it has not held before, at the speed of memory.
+ */
+void noise_renew(void *buffer, size_t length_bytes);

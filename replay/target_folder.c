@@ -1,0 +1,170 @@
+/* The folder target: a data set on a mounted file system. */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/units.h"
+#include "dataset.h"
+#include "drives.h"
+#include "engines.h"
+#include "target_type.h"
+
+/* Longer than the 100 ms for which a cgroup's limit may hold reads back, unseen by the drive. */
+#define BLIND_QUIET_NS (120 * NS_PER_MS)
+#define SAFE_SECTOR_BYTES 4096
+
+struct folder {
+	struct target target;
+	int fd;
+	char *path, *dataset_path;
+	struct mount mount;
+	struct drives drives;
+	struct dataset dataset;
+	bool replayed; /* so readahead may be under way */
+};
+
+static bool folder_matches(const char *text)
+{
+	return *text;
+}
+
+static int folder_refuse(const char *text, int code, struct error *err)
+{
+	struct stat st;
+
+	if (code == ENOTDIR && !stat(text, &st) && S_ISBLK(st.st_mode))
+		return fail(err, ENOTSUP,
+			    "target %s is a block device; mount a file system on it and give a "
+			    "folder on it",
+			    text);
+	return fail(err, code == EINVAL ? EIO : code,
+		    "cannot open target %s: %m; give an existing folder, null or sim:SETTINGS",
+		    text);
+}
+
+static int folder_open(struct target *target, const char *text, struct error *err)
+{
+	struct folder *folder = (struct folder *)target;
+
+	folder->dataset = DATASET_CLOSED;
+	folder->mount.backing_fd = -1;
+	folder->fd = open(text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (folder->fd < 0 || !(folder->path = realpath(text, NULL)))
+		return folder_refuse(text, errno, err);
+	mount_find(&folder->mount, folder->fd);
+	if (!drives_find(&folder->drives, folder->mount.backing_fd))
+		return fail_memory(err);
+	if (folder->mount.in_memory)
+		warnings_add(
+			&target->warnings,
+			"%s is in memory (%s), so no drive is measured; give a folder on the drive",
+			folder->path, folder->mount.type);
+	else if (!drives_count(&folder->drives, &(struct drive_counters){ 0 }))
+		warnings_add(&target->warnings,
+			     "no drive shows under %s (%s), so nothing checks that reads missed "
+			     "every cache",
+			     folder->path, folder->mount.type);
+	return 0;
+}
+
+static int folder_evict(struct target *target, struct error *err)
+{
+	struct folder *folder = (struct folder *)target;
+	int64_t stuck;
+
+	/* overlayfs answers for its own inodes, which hold no pages. */
+	if (folder->replayed && !folder->mount.in_memory &&
+	    (!dataset_sees_cache(&folder->dataset) || !strcmp(folder->mount.type, "overlay")))
+		drives_settle(&folder->drives, BLIND_QUIET_NS);
+	stuck = dataset_evict(&folder->dataset, !folder->mount.in_memory, err);
+	if (stuck > 0 && !stop_requested)
+		warnings_add(&target->warnings,
+			     "files of the data set would not leave the page cache (%s of them); "
+			     "does another program have them mapped?",
+			     units_count((double)stuck).text);
+	return stuck < 0 ? (int)stuck : 0;
+}
+
+static int folder_prepare(struct target *target, const struct workload *workload,
+			  const struct progress *progress, struct preparation *preparation,
+			  struct error *err)
+{
+	struct folder *folder = (struct folder *)target;
+	int rc;
+
+	dataset_close(&folder->dataset);
+	folder->dataset.workload = workload;
+	folder->dataset.target = folder->path;
+	rc = dataset_prepare(&folder->dataset, folder->fd, progress, preparation, err);
+	if (!rc && preparation->written_bytes)
+		rc = folder_evict(target, err);
+	if (rc) {
+		dataset_close(&folder->dataset);
+		return rc;
+	}
+	free(take_pointer(&folder->dataset_path));
+	if (asprintf(&folder->dataset_path, "%s/" STORE_NAME "/%s", folder->path,
+		     folder->dataset.name.text) < 0) {
+		folder->dataset_path = NULL;
+		return fail_memory(err);
+	}
+	preparation->folder = folder->dataset_path;
+	return 0;
+}
+
+static bool folder_counters(struct target *target, struct drive_counters *counters)
+{
+	return drives_count(&((struct folder *)target)->drives, counters);
+}
+
+static int folder_engine(struct target *target, const struct engine_setup *setup,
+			 struct engine **engine, struct error *err)
+{
+	struct folder *folder = (struct folder *)target;
+	struct engine_folder place = {
+		.fd = folder->dataset.fd,
+		.mount = &folder->mount,
+		.sector_bytes = drives_sector_bytes(&folder->drives),
+	};
+
+	/* A file system with checksums reads directly only whole blocks. */
+	if (!place.sector_bytes || folder->mount.checksums)
+		place.sector_bytes = SAFE_SECTOR_BYTES;
+	folder->replayed = true;
+	return engine_uring_open(&place, setup, engine, err);
+}
+
+static void folder_describe(const struct target *target, json_object *description)
+{
+	const struct folder *folder = (const struct folder *)target;
+
+	json_set_text(description, "path", folder->path);
+	json_set_text(description, "file_system", *folder->mount.type ? folder->mount.type : NULL);
+	drives_describe(&folder->drives, json_get(description, "drives"));
+}
+
+static void folder_close(struct target *target)
+{
+	struct folder *folder = (struct folder *)target;
+
+	dataset_close(&folder->dataset);
+	drives_free(&folder->drives);
+	mount_close(&folder->mount);
+	cleanup_fd(&folder->fd);
+	free(folder->dataset_path);
+	free(folder->path);
+}
+
+const struct target_type target_type_folder = {
+	.kind = TARGET_FOLDER,
+	.name = "folder",
+	.size_bytes = sizeof(struct folder),
+	.matches = folder_matches,
+	.open = folder_open,
+	.prepare = folder_prepare,
+	.evict = folder_evict,
+	.counters = folder_counters,
+	.engine = folder_engine,
+	.describe = folder_describe,
+	.close = folder_close,
+};
