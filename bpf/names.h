@@ -1,0 +1,254 @@
+/* Finds the file behind a descriptor, gives it a key, and tells the tracer its path once. */
+#pragma once
+
+#include <linux/magic.h>
+
+#include "tasks.h"
+
+#define PATH_STEPS 160
+#define KNOWN_FILES 131072
+
+/* Of file systems that older kernel headers do not name. */
+#define CONFIGFS_MAGIC_NUMBER 0x62656570
+#define FUSECTL_MAGIC_NUMBER 0x65735543
+#define MQUEUE_MAGIC_NUMBER 0x19800202
+#define PIDFS_MAGIC_NUMBER 0x50494446
+
+struct known_file {
+	uint64_t size_bytes;
+	uint64_t thread; /* the last to turn to it */
+	uint32_t name_hash;
+};
+
+/* A file that drops out is defined again, and the tracer knows it by its key. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, KNOWN_FILES);
+	__type(key, uint64_t);
+	__type(value, struct known_file);
+} known_files SEC(".maps");
+
+/* One program can interrupt another, so each that names files has a scratch space of its own. */
+enum scratch {
+	SCRATCH_SYS_ENTER,
+	SCRATCH_SYS_EXIT,
+	SCRATCHES,
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, SCRATCHES);
+	__type(key, uint32_t);
+	__type(value, struct file_definition);
+} scratches SEC(".maps");
+
+/* NULL if the current task has no such descriptor. */
+static __always_inline struct file *file_of_descriptor(uint32_t fd)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct fdtable *table = task->files->fdt;
+	struct file *file = NULL;
+
+	if (fd < table->max_fds)
+		bpf_probe_read_kernel(&file, sizeof(file), table->fd + fd);
+	return file;
+}
+
+/* The generation tells a file from an earlier one that had its inode number. */
+static __always_inline uint64_t inode_key(struct inode *inode)
+{
+	uint64_t device = BPF_CORE_READ(inode, i_sb, s_dev);
+	uint64_t number = BPF_CORE_READ(inode, i_ino);
+
+	return scramble(scramble(number) ^ (device << 32 | BPF_CORE_READ(inode, i_generation)));
+}
+
+static __always_inline bool magic_is_pseudo(uint32_t magic)
+{
+	switch (magic) {
+	case ANON_INODE_FS_MAGIC:
+	case BINFMTFS_MAGIC:
+	case BPF_FS_MAGIC:
+	case CGROUP2_SUPER_MAGIC:
+	case CGROUP_SUPER_MAGIC:
+	case CONFIGFS_MAGIC_NUMBER:
+	case DEBUGFS_MAGIC:
+	case DEVPTS_SUPER_MAGIC:
+	case DMA_BUF_MAGIC:
+	case EFIVARFS_MAGIC:
+	case FUSECTL_MAGIC_NUMBER:
+	case MQUEUE_MAGIC_NUMBER:
+	case NSFS_MAGIC:
+	case PIDFS_MAGIC_NUMBER:
+	case PROC_SUPER_MAGIC:
+	case PSTOREFS_MAGIC:
+	case RDTGROUP_SUPER_MAGIC:
+	case SECURITYFS_MAGIC:
+	case SELINUX_MAGIC:
+	case SYSFS_MAGIC:
+	case TRACEFS_MAGIC:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* A block device's node has no size: the inode behind its mapping has. */
+static __always_inline uint64_t file_size_bytes(struct file *file)
+{
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+
+	if ((BPF_CORE_READ(inode, i_mode) & S_IFMT) == S_IFBLK)
+		inode = BPF_CORE_READ(file, f_mapping, host);
+	return BPF_CORE_READ(inode, i_size);
+}
+
+/* The length stays in memory, where the verifier does not follow it through every step. */
+static __always_inline bool path_add_name(struct file_definition *definition, struct dentry *dentry)
+{
+	volatile uint32_t *used = &definition->names_bytes;
+	const unsigned char *name = BPF_CORE_READ(dentry, d_name.name);
+	uint64_t at = *used;
+	long length;
+
+	barrier_var(at);
+	if (at >= NAMES_BYTES)
+		return false;
+	length = bpf_probe_read_kernel_str(definition->names + at, NAME_BYTES, name);
+	if (length <= 0)
+		return false;
+	*used += length;
+	return true;
+}
+
+/* Walks up to the root of the mount namespace. False if the path is too long or too deep. */
+static __always_inline bool path_walk(struct file_definition *definition, struct file *file)
+{
+	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
+	struct mount *mount =
+		(void *)BPF_CORE_READ(file, f_path.mnt) - bpf_core_field_offset(struct mount, mnt);
+
+	for (int step = 0; step < PATH_STEPS; step++) {
+		struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
+
+		if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
+			struct mount *above = BPF_CORE_READ(mount, mnt_parent);
+
+			if (above == mount)
+				return true;
+			dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+			mount = above;
+			continue;
+		}
+		if (!path_add_name(definition, dentry))
+			return false;
+		if (parent == dentry) /* in no folder, as a memfd is */
+			return true;
+		dentry = parent;
+	}
+	return false;
+}
+
+/* Global, so that it is verified once; that is why the file comes as a number. */
+__noinline int file_send_definition(uint64_t address, uint64_t key, uint32_t scratch)
+{
+	struct file_definition *definition = bpf_map_lookup_elem(&scratches, &scratch);
+	struct file *file = (struct file *)address;
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+	uint32_t magic = BPF_CORE_READ(inode, i_sb, s_magic);
+	uint64_t bytes;
+
+	if (!definition)
+		return false;
+	definition->kind = DEFINITION_FILE;
+	definition->key = key;
+	definition->mode = BPF_CORE_READ(inode, i_mode);
+	definition->device = BPF_CORE_READ(inode, i_sb, s_dev);
+	definition->special_device = BPF_CORE_READ(inode, i_rdev);
+	definition->inode = BPF_CORE_READ(inode, i_ino);
+	definition->size_bytes = file_size_bytes(file);
+	definition->in_memory =
+		magic == TMPFS_MAGIC || magic == RAMFS_MAGIC || magic == HUGETLBFS_MAGIC;
+	definition->names_bytes = 0;
+	definition->rooted = path_walk(definition, file);
+	bytes = __builtin_offsetof(struct file_definition, names) +
+		(uint64_t) * (volatile uint32_t *)&definition->names_bytes;
+	barrier_var(bytes);
+	return bytes <= sizeof(*definition) && definition_send(definition, bytes);
+}
+
+enum naming {
+	NAMING_DONE,
+	NAMING_IGNORED, /* not storage: its calls are no events */
+	NAMING_FAILED,	/* its event is lost, and the next one tries again */
+};
+
+/*
+ * Sees that the tracer knows a file by this key. With `refresh`, it also learns of a new size or
+ * name. A file counts as known only once its definition is in the ring.
+ */
+__noinline int file_make_known(uint64_t address, uint64_t key, uint64_t thread, uint32_t scratch,
+			       bool refresh)
+{
+	struct known_file *known = bpf_map_lookup_elem(&known_files, &key);
+	struct file *file = (struct file *)address;
+	struct known_file now;
+
+	if (known) {
+		known->thread = thread;
+		if (!refresh)
+			return NAMING_DONE;
+	} else if (magic_is_pseudo(BPF_CORE_READ(file, f_inode, i_sb, s_magic))) {
+		return NAMING_IGNORED;
+	}
+	__builtin_memset(&now, 0, sizeof(now));
+	now.size_bytes = file_size_bytes(file);
+	now.name_hash = BPF_CORE_READ(file, f_path.dentry, d_name.hash);
+	now.thread = thread;
+	if (known && known->size_bytes == now.size_bytes && known->name_hash == now.name_hash)
+		return NAMING_DONE;
+	if (!file_send_definition(address, key, scratch))
+		return known ? NAMING_DONE : NAMING_FAILED;
+	bpf_map_update_elem(&known_files, &key, &now, BPF_ANY);
+	return NAMING_DONE;
+}
+
+/* An open file, with what every user of it reads first. `file` came from a probe read. */
+struct opened {
+	struct file *file;
+	struct inode *inode;
+	uint32_t type; /* S_IFREG and so on; 0 for a bad descriptor */
+};
+
+static __always_inline struct opened opened_file(struct file *file)
+{
+	struct opened opened = { .file = file };
+	struct inode *inode;
+
+	if (file) {
+		opened.inode = inode = BPF_CORE_READ(file, f_inode);
+		opened.type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
+	}
+	return opened;
+}
+
+/* Makes the file the record's object, if it is storage. */
+static __always_inline enum naming file_name(struct thread *thread, struct record *record,
+					     const struct opened *opened, enum scratch scratch,
+					     bool refresh)
+{
+	enum naming naming = NAMING_DONE;
+	uint64_t key;
+
+	if (opened->type != S_IFREG && opened->type != S_IFDIR && opened->type != S_IFBLK)
+		return NAMING_IGNORED;
+	key = inode_key(opened->inode);
+	if (refresh || key != thread->last_file)
+		naming =
+			file_make_known((uint64_t)opened->file, key, thread->key, scratch, refresh);
+	if (naming == NAMING_DONE)
+		record->object = thread->last_file = key;
+	else if (naming == NAMING_FAILED)
+		count_lost();
+	return naming;
+}

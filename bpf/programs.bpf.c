@@ -1,0 +1,8 @@
+/* The kernel side of capture: one object, made of a header for each topic. */
+#include "block.h"
+#include "interrupts.h"
+#include "syscalls.h"
+#include "tasks.h"
+#include "waits.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -1,0 +1,112 @@
+/*
+ * Hands each system call of the job to its topic. A topic's entry function says whether the call
+ * may be an event and begins its record; the exit function completes it, and may still drop it.
+ */
+#pragma once
+
+#include "files.h"
+#include "waits.h"
+
+static __always_inline bool call_enter(struct thread *thread)
+{
+	switch (thread->call.call) {
+	case CALL_READ ... CALL_PWRITEV2:
+		return transfer_enter(thread, thread->call.call >= CALL_WRITE);
+	case CALL_OPEN ... CALL_STATAT:
+		owner_note_lookup(thread);
+		return true;
+	case CALL_CLOSE ... CALL_MMAP:
+		return descriptor_enter(thread);
+	case CALL_RECVFROM ... CALL_SENDMMSG:
+		return socket_enter(&thread->call, thread->call.call >= CALL_SENDTO);
+	case CALL_POLL ... CALL_WAIT_CHILD:
+		return wait_enter(thread);
+	default:
+		return false;
+	}
+}
+
+static __always_inline bool call_exit(struct thread *thread)
+{
+	switch (thread->call.call) {
+	case CALL_READ ... CALL_PWRITEV2:
+		transfer_exit(&thread->call);
+		return true;
+	case CALL_OPEN ... CALL_STATAT:
+		return path_exit(thread);
+	case CALL_MMAP: /* an address is not for the trace */
+		if (thread->call.record.result > 0)
+			thread->call.record.result = 0;
+		return true;
+	case CALL_RECVFROM ... CALL_SENDMMSG:
+		socket_exit(&thread->call);
+		return true;
+	case CALL_POLL ... CALL_WAIT_CHILD:
+		return wait_exit(thread);
+	default:
+		return true;
+	}
+}
+
+/* The offsets are constants to the verifier, so these are plain loads. */
+#define register_at(type, registers, offset) (*(const type *)((const char *)(registers) + (offset)))
+
+SEC("tp_btf/sys_enter")
+int BPF_PROG(on_sys_enter, struct pt_regs *registers, unsigned long number)
+{
+	struct task_struct *task;
+	struct call_state *call;
+	struct thread *thread;
+	uint8_t kind;
+
+	barrier_var(number);
+	if (number >= SYSCALL_NUMBERS)
+		return 0;
+	kind = settings.abi.calls[number];
+	if (kind == CALL_NONE)
+		return 0;
+	task = bpf_get_current_task_btf();
+	thread = thread_of(task);
+	if (!thread)
+		return 0;
+	call = &thread->call;
+	call->call = CALL_NONE;
+	if (kernel_in_compat_call(task, settings.abi.compat_status, settings.abi.compat_flags)) {
+		__sync_fetch_and_add(&tallies.compat_calls, 1);
+		return 0;
+	}
+	/* The probes' own time falls inside the call, where it does not pass for think time. */
+	call->record = (struct record){ .start_ns = bpf_ktime_get_ns() };
+#pragma unroll
+	for (int i = 0; i < SYSCALL_ARGUMENTS; i++)
+		call->arguments[i] =
+			register_at(uint64_t, registers, settings.abi.argument_offsets[i]);
+	call->file = 0;
+	call->number = number;
+	call->call = kind;
+	if (!call_enter(thread))
+		call->call = CALL_NONE;
+	return 0;
+}
+
+SEC("tp_btf/sys_exit")
+int BPF_PROG(on_sys_exit, struct pt_regs *registers, long result)
+{
+	struct thread *thread = thread_current();
+	struct call_state *call;
+
+	if (!thread || thread->call.call == CALL_NONE)
+		return 0;
+	call = &thread->call;
+	/* Another number means that the call's own exit was missed, which the kernel has counted.
+	 */
+	if (call->number == register_at(uint32_t, registers, settings.abi.number_offset)) {
+		bool interrupted = result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
+
+		call->record.result = interrupted ? -EINTR : result;
+		if (call_exit(thread))
+			thread_record(thread, &call->record);
+	}
+	call->call = CALL_NONE;
+	return 0;
+}

@@ -1,0 +1,175 @@
+/* Turns the kernel side's definitions into the trace's. */
+#include "catalog.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/arith.h"
+#include "drives.h"
+
+/* Stands for the start of a path that was too long to keep. */
+#define CUT_PATH_MARK "..."
+
+static uint64_t device_from_kernel(uint32_t device)
+{
+	return (uint64_t)(device >> KERNEL_MINOR_BITS) << 32 |
+	       (device & ((1U << KERNEL_MINOR_BITS) - 1));
+}
+
+/* The key's id, which is the next one if it is new. NO_ID when memory ran out. */
+static uint32_t catalog_assign(struct map *ids, uint64_t key)
+{
+	uint64_t *id = map_put(ids, key);
+
+	if (id && !*id)
+		*id = ids->count;
+	return id ? *id : NO_ID;
+}
+
+static int catalog_drive_id(struct catalog *catalog, uint64_t device, uint32_t *id,
+			    struct error *err)
+{
+	struct drive_facts facts;
+
+	*id = catalog_id(&catalog->drive_ids, device);
+	if (*id)
+		return 0;
+	drive_describe(device, &facts);
+	facts.drive.id = *id = catalog_assign(&catalog->drive_ids, device);
+	return *id ? trace_writer_drive(catalog->writer, &facts.drive, err) : fail_memory(err);
+}
+
+int catalog_drive(struct catalog *catalog, uint32_t kernel_device, uint32_t *id, struct error *err)
+{
+	return catalog_drive_id(catalog, device_from_kernel(kernel_device), id, err);
+}
+
+static int catalog_drive_under(struct catalog *catalog, uint64_t device, uint32_t *id,
+			       struct error *err)
+{
+	uint64_t *known = map_find(&catalog->drives_under, device);
+	uint64_t drive;
+	int rc;
+
+	*id = known ? *known : NO_ID;
+	if (known)
+		return 0;
+	known = map_put(&catalog->drives_under, device);
+	if (!known)
+		return fail_memory(err);
+	drive = drive_under(device);
+	rc = drive ? catalog_drive_id(catalog, drive, id, err) : 0;
+	*known = *id;
+	return rc;
+}
+
+/* Builds the path backwards from the end of the buffer, and returns its start. */
+static const char *path_join(const struct file_definition *definition, char path[TRACE_MAX_PATH])
+{
+	const size_t mark_bytes = strlen(CUT_PATH_MARK);
+	char *start = path + TRACE_MAX_PATH - 1;
+	bool whole = definition->rooted;
+
+	*start = '\0';
+	for (size_t at = 0, length; at < definition->names_bytes; at += length + 1) {
+		length = strnlen(definition->names + at, definition->names_bytes - at);
+		if (length + 1 + mark_bytes > (size_t)(start - path)) {
+			whole = false;
+			break;
+		}
+		start -= length + 1;
+		start[0] = '/';
+		memcpy(start + 1, definition->names + at, length);
+	}
+	if (!whole)
+		return memcpy(start - mark_bytes, CUT_PATH_MARK, mark_bytes);
+	return *start ? start : "/";
+}
+
+static int catalog_define_file(struct catalog *catalog, const struct file_definition *definition,
+			       struct error *err)
+{
+	char path[TRACE_MAX_PATH];
+	struct trace_file file = {
+		.id = catalog_assign(&catalog->file_ids, definition->key),
+		.type = S_ISDIR(definition->mode) ? FILE_FOLDER : FILE_REGULAR,
+		.in_memory = definition->in_memory,
+		.device = device_from_kernel(definition->device),
+		.inode = definition->inode,
+		.size_bytes = min(definition->size_bytes, TRACE_MAX_BYTES),
+		.path = path_join(definition, path),
+	};
+	uint64_t holder = file.device;
+	int rc;
+
+	if (!file.id)
+		return fail_memory(err);
+	if (S_ISBLK(definition->mode)) {
+		file.type = FILE_DEVICE;
+		file.in_memory = false; /* only its node is */
+		holder = device_from_kernel(definition->special_device);
+	}
+	rc = catalog_drive_under(catalog, holder, &file.drive, err);
+	return rc ? rc : trace_writer_file(catalog->writer, &file, err);
+}
+
+static int catalog_write_thread(struct catalog *catalog, const struct thread_definition *definition,
+				struct error *err)
+{
+	uint32_t parent = catalog_id(&catalog->thread_ids, definition->parent);
+	uint32_t id = catalog_assign(&catalog->thread_ids, definition->key);
+	char name[THREAD_NAME_BYTES + 1] = "";
+	struct catalog_thread *known;
+
+	if (!id || !vector_cover(&catalog->threads, (size_t)id + 1))
+		return fail_memory(err);
+	known = &catalog->threads.items[id];
+	if (!known->process) {
+		known->process = catalog_id(&catalog->thread_ids, definition->process);
+		known->parent = parent;
+	}
+	memcpy(name, definition->name, THREAD_NAME_BYTES);
+	return trace_writer_thread(catalog->writer,
+				   &(struct trace_thread){ .id = id,
+							   .process = known->process,
+							   .parent = known->parent,
+							   .pid = definition->pid,
+							   .tid = definition->tid,
+							   .name = name },
+				   err);
+}
+
+/* A process's first thread needs the lower id, even if its own definition has yet to come. */
+static int catalog_define_thread(struct catalog *catalog,
+				 const struct thread_definition *definition, struct error *err)
+{
+	int rc = 0;
+
+	if (definition->process != definition->key &&
+	    !catalog_id(&catalog->thread_ids, definition->process)) {
+		struct thread_definition first = *definition;
+
+		first.key = first.process;
+		first.tid = first.pid;
+		first.parent = 0;
+		rc = catalog_write_thread(catalog, &first, err);
+	}
+	return rc ? rc : catalog_write_thread(catalog, definition, err);
+}
+
+int catalog_define(void *context, const void *definition, size_t bytes, struct error *err)
+{
+	(void)bytes;
+	if (*(const uint32_t *)definition == DEFINITION_THREAD)
+		return catalog_define_thread(context, definition, err);
+	return catalog_define_file(context, definition, err);
+}
+
+void catalog_free(struct catalog *catalog)
+{
+	map_free(&catalog->thread_ids);
+	map_free(&catalog->file_ids);
+	map_free(&catalog->drive_ids);
+	map_free(&catalog->drives_under);
+	vector_free(&catalog->threads);
+}

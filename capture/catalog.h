@@ -1,0 +1,35 @@
+/* Gives the kernel side's threads, files and drives their ids, and defines them in the trace. */
+#pragma once
+
+#include "base/map.h"
+#include "base/vector.h"
+#include "capture/record.h"
+#include "format/trace.h"
+
+struct catalog_thread {
+	uint32_t process, parent;
+	int64_t last_end_ns[2]; /* of its own events, and of its block requests */
+};
+
+/* Zeroed is empty; set the writer before use. */
+struct catalog {
+	struct trace_writer *writer;
+	struct map thread_ids, file_ids;       /* by key */
+	struct map drive_ids;		       /* by device */
+	struct map drives_under;	       /* from a file system's device to a drive's id */
+	VECTOR(struct catalog_thread) threads; /* by id */
+};
+
+/* Takes a definition from the kernel side. A ring_handler, whose context is the catalog. */
+int catalog_define(void *context, const void *definition, size_t bytes, struct error *err);
+/* The id of the drive that a request names, which is defined if it is new. */
+int catalog_drive(struct catalog *catalog, uint32_t kernel_device, uint32_t *id, struct error *err);
+void catalog_free(struct catalog *catalog);
+
+/* NO_ID for a key that has not been defined. */
+static inline uint32_t catalog_id(const struct map *ids, uint64_t key)
+{
+	const uint64_t *id = map_find(ids, key);
+
+	return id ? *id : NO_ID;
+}

@@ -1,0 +1,258 @@
+/* Loads, configures and attaches the BPF programs. */
+#include "probes.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "abi.h"
+#include "base/arith.h"
+#include "base/units.h"
+#include "privilege.h"
+#include "programs.skel.h"
+
+/* A tenth of a second of one thread that does nothing but cached reads, and some to spare. */
+#define RING_BYTES (16 * MIB)
+#define CORES_PER_RING 4
+#define EVENT_RINGS_MIN 2
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+#define TRACEPOINT_SECTION "tp_btf/"
+
+/* What a missing tracepoint costs. One that is not listed is needed. */
+static const struct optional_probe {
+	const char *prefix;
+	const char *warning; /* NULL for none */
+	bool makes_events;
+} optional_probes[] = {
+	{ "block_", "this kernel lacks block tracepoints, so block requests are missing", true },
+	{ "irq_handler_", NULL, false },
+	{ "softirq_", NULL, false },
+	{ "hrtimer_", NULL, false },
+	{ "signal_", NULL, false },
+	{ "sched_waking", "this kernel lacks sched_waking, so waits have no wakers", false },
+};
+
+/* NULL for a program of another type. */
+static const char *probe_tracepoint(const struct bpf_program *program)
+{
+	const char *section = bpf_program__section_name(program);
+	size_t length = strlen(TRACEPOINT_SECTION);
+
+	return strncmp(section, TRACEPOINT_SECTION, length) == 0 ? section + length : NULL;
+}
+
+static const struct optional_probe *probe_optional(const struct bpf_program *program)
+{
+	const char *tracepoint = probe_tracepoint(program);
+
+	for (size_t i = 0; tracepoint && i < COUNT_OF(optional_probes); i++) {
+		const char *prefix = optional_probes[i].prefix;
+
+		if (strncmp(tracepoint, prefix, strlen(prefix)) == 0)
+			return &optional_probes[i];
+	}
+	return NULL;
+}
+
+/* One missing tracepoint would fail the whole object, so its program is left out. */
+static int probe_select(struct bpf_program *program, const struct btf *kernel,
+			struct warnings *warnings, struct error *err)
+{
+	const struct optional_probe *optional = probe_optional(program);
+	const char *tracepoint = probe_tracepoint(program);
+	char type[128];
+
+	if (!tracepoint)
+		return 0;
+	snprintf(type, sizeof(type), "btf_trace_%s", tracepoint);
+	if (btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) > 0)
+		return 0;
+	if (!optional)
+		return fail(err, ENOTSUP,
+			    "this kernel has no %s tracepoint; capture needs Linux 5.14 or later, "
+			    "built with tracing",
+			    tracepoint);
+	if (optional->warning)
+		warnings_add(warnings, "%s", optional->warning);
+	bpf_program__set_autoload(program, false);
+	return 0;
+}
+
+static int probes_select(struct probes *probes, struct warnings *warnings, struct error *err)
+{
+	struct btf *kernel = btf__load_vmlinux_btf();
+	struct bpf_program *program;
+	int rc = 0;
+
+	if (!kernel)
+		return fail(err, ENOTSUP,
+			    "cannot read the kernel's types from /sys/kernel/btf/vmlinux; capture "
+			    "needs /sys mounted and a kernel built with CONFIG_DEBUG_INFO_BTF");
+	bpf_object__for_each_program(program, probes->programs->obj)
+		if (!rc)
+			rc = probe_select(program, kernel, warnings, err);
+	btf__free(kernel);
+	return rc;
+}
+
+static int probes_refused(int rc, const char *what, struct error *err)
+{
+	if (rc == -EPERM)
+		return fail(err, EPERM,
+			    "no privilege to %s: %m. Capture needs CAP_BPF and CAP_PERFMON on the "
+			    "host, with no seccomp filter or kernel lockdown in the way; run it as "
+			    "root there, or in a privileged container",
+			    what);
+	return fail(err, -rc,
+		    "cannot %s: %m. Capture needs Linux 5.14 or later; set TRAINTRACE_BPF_LOG=1 to "
+		    "see the kernel's reason",
+		    what);
+}
+
+static int probes_configure(struct probes *probes, struct error *err)
+{
+	struct settings *settings = (struct settings *)&probes->programs->rodata->settings;
+	struct stat namespace;
+
+	settings->abi = native_abi;
+	settings->event_rings = probes->ring_count - 1;
+	settings->pid_namespace = stat("/proc/self/ns/pid", &namespace) == 0
+					  ? namespace.st_ino
+					  : INITIAL_PID_NAMESPACE;
+	if (getrandom(&settings->secret, sizeof(settings->secret), 0) < 0)
+		return fail(err, errno, "cannot get random bytes: %m");
+	return 0;
+}
+
+static int probes_make_rings(struct probes *probes, uint64_t ring_bytes, struct error *err)
+{
+	long wanted = max(sysconf(_SC_NPROCESSORS_ONLN) / CORES_PER_RING, EVENT_RINGS_MIN);
+	int rc = 0;
+
+	probes->ring_count = min(1 + wanted, RINGS_MAX);
+	for (uint32_t i = 0; i < probes->ring_count && !rc; i++)
+		rc = ring_open(&probes->rings[i], ring_bytes ? ring_bytes : RING_BYTES);
+	if (!rc)
+		rc = bpf_map__set_inner_map_fd(probes->programs->maps.rings, probes->rings[0].fd);
+	return rc ? probes_refused(rc, "make a BPF ring buffer", err) : 0;
+}
+
+/* Each update of a map of maps waits for all CPUs, so one batch is quicker where there is one. */
+static int probes_install_rings(struct probes *probes)
+{
+	int map = bpf_map__fd(probes->programs->maps.rings);
+	uint32_t indexes[RINGS_MAX], count = probes->ring_count;
+	int fds[RINGS_MAX];
+	int rc = 0;
+
+	for (uint32_t i = 0; i < count; i++) {
+		indexes[i] = i;
+		fds[i] = probes->rings[i].fd;
+	}
+	if (bpf_map_update_batch(map, indexes, fds, &count, NULL) == 0)
+		return 0;
+	for (uint32_t i = 0; i < probes->ring_count && !rc; i++)
+		rc = bpf_map_update_elem(map, &indexes[i], &fds[i], BPF_ANY);
+	return rc;
+}
+
+static int probes_load(struct probes *probes, struct error *err)
+{
+	int rc = programs__load(probes->programs);
+
+	if (!rc)
+		rc = probes_install_rings(probes);
+	if (rc)
+		return probes_refused(rc, "load the BPF programs", err);
+	probes->tallies = &probes->programs->bss->tallies;
+	rc = programs__attach(probes->programs);
+	return rc ? probes_refused(rc, "attach the BPF programs", err) : 0;
+}
+
+int probes_open(struct probes *probes, const struct capture_options *options,
+		struct warnings *warnings, struct error *err)
+{
+	int rc = privilege_check(err);
+
+	if (rc)
+		return rc;
+	if (!getenv("TRAINTRACE_BPF_LOG"))
+		libbpf_set_print(NULL);
+	probes->programs = programs__open();
+	if (!probes->programs)
+		return fail(err, errno, "cannot open the built-in BPF programs: %m");
+	rc = probes_select(probes, warnings, err);
+	if (!rc)
+		rc = probes_make_rings(probes, options->ring_bytes, err);
+	if (!rc)
+		rc = probes_configure(probes, err);
+	return rc ? rc : probes_load(probes, err);
+}
+
+/* A pidfd means the same task in every PID namespace. */
+int probes_enrol_command(struct probes *probes, pid_t pid, struct error *err)
+{
+	const struct thread thread = { .dormant = true, .is_command = true };
+	AUTO_FD int pidfd = syscall(SYS_pidfd_open, pid, 0);
+
+	if (pidfd < 0 || bpf_map_update_elem(bpf_map__fd(probes->programs->maps.threads), &pidfd,
+					     &thread, BPF_NOEXIST))
+		return fail(err, errno, "cannot follow process %d: %m", pid);
+	return 0;
+}
+
+void probes_list(const struct probes *probes, json_object *list)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, probes->programs->obj)
+		if (bpf_program__autoload(program) && probe_tracepoint(program))
+			json_set_text(list, NULL, probe_tracepoint(program));
+}
+
+/* The kernel skips a program that is already running on the CPU, whoever's event it is. */
+static uint64_t probe_misses(const struct bpf_program *program)
+{
+	const struct optional_probe *optional = probe_optional(program);
+	struct bpf_prog_info info = { 0 };
+	uint32_t bytes = sizeof(info);
+
+	if (!bpf_program__autoload(program) || (optional && !optional->makes_events) ||
+	    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &bytes))
+		return 0;
+	return info.recursion_misses;
+}
+
+uint64_t probes_lost_events(const struct probes *probes)
+{
+	uint64_t lost = __atomic_load_n(&probes->tallies->lost_events, __ATOMIC_RELAXED);
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, probes->programs->obj)
+		lost += probe_misses(program);
+	return lost;
+}
+
+bool probes_requests_in_flight(const struct probes *probes)
+{
+	uint64_t key;
+
+	return bpf_map_get_next_key(bpf_map__fd(probes->programs->maps.requests), NULL, &key) == 0;
+}
+
+void probes_detach(struct probes *probes)
+{
+	programs__detach(probes->programs);
+}
+
+void probes_close(struct probes *probes)
+{
+	programs__destroy(probes->programs);
+	for (uint32_t i = 0; i < probes->ring_count; i++)
+		ring_close(&probes->rings[i]);
+	*probes = (struct probes){ 0 };
+}

@@ -1,0 +1,31 @@
+/* The BPF programs in the kernel, and the rings that they fill. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/json.h"
+#include "capture/capture.h"
+#include "capture/record.h"
+#include "ring.h"
+
+/* Zeroed is closed. */
+struct probes {
+	struct programs *programs;
+	struct tallies *tallies; /* live: the programs write to it */
+	struct record_ring rings[RINGS_MAX];
+	uint32_t ring_count;
+};
+
+/* Loads and attaches what this kernel has tracepoints for. Close it also after a failure. */
+int probes_open(struct probes *probes, const struct capture_options *options,
+		struct warnings *warnings, struct error *err);
+/* Makes a process the job's command, recorded from its next exec on. */
+int probes_enrol_command(struct probes *probes, pid_t pid, struct error *err);
+/* Appends the names of the active probes to a JSON list. */
+void probes_list(const struct probes *probes, json_object *list);
+/* All so far, with each run of a program that the kernel skipped. */
+uint64_t probes_lost_events(const struct probes *probes);
+bool probes_requests_in_flight(const struct probes *probes);
+/* No more records come, but the rings can still be read. */
+void probes_detach(struct probes *probes);
+void probes_close(struct probes *probes);

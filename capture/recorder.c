@@ -1,0 +1,152 @@
+/* Drains the rings, and turns records into events. */
+#include "recorder.h"
+
+#include "base/arith.h"
+#include "base/clock.h"
+
+#define FLUSH_PERIOD_NS NS_PER_S
+/* The kernel's fast clock, which BPF reads, may differ from ours by a little. */
+#define CLOCK_MARGIN_NS (10 * NS_PER_US)
+
+int recorder_open(struct recorder *recorder, struct probes *probes, int fd, const char *name,
+		  json_object *header, struct error *err)
+{
+	int rc;
+
+	*recorder = (struct recorder){ .probes = probes, .origin_ns = clock_now_ns() };
+	recorder->flush_due_ns = FLUSH_PERIOD_NS;
+	rc = trace_writer_open(&recorder->writer, fd, name, header, err);
+	recorder->catalog.writer = recorder->writer;
+	return rc;
+}
+
+static int recorder_drain_definitions(struct recorder *recorder, struct error *err)
+{
+	return ring_drain(&recorder->probes->rings[DEFINITIONS_RING], catalog_define,
+			  &recorder->catalog, err);
+}
+
+/* A definition that is not known yet was sent before its key was used, so it is in the ring. */
+static int recorder_resolve(struct recorder *recorder, const struct map *ids, uint64_t key,
+			    uint32_t *id, struct error *err)
+{
+	int rc;
+
+	*id = key ? catalog_id(ids, key) : NO_ID;
+	if (*id || !key)
+		return 0;
+	rc = recorder_drain_definitions(recorder, err);
+	*id = catalog_id(ids, key);
+	return rc;
+}
+
+static int recorder_resolve_ids(struct recorder *recorder, const struct record *record,
+				struct event *event, struct error *err)
+{
+	struct catalog *catalog = &recorder->catalog;
+	int rc = recorder_resolve(recorder, &catalog->thread_ids, record->thread, &event->thread,
+				  err);
+
+	if (rc)
+		return rc;
+	if (event_is_block(event))
+		return catalog_drive(catalog, record->object, &event->object, err);
+	return recorder_resolve(recorder,
+				event_is_file(event) ? &catalog->file_ids : &catalog->thread_ids,
+				record->object, &event->object, err);
+}
+
+/* Two CPUs that complete one thread's requests at once may read the clock in the other order. */
+static void recorder_set_times(struct recorder *recorder, const struct record *record,
+			       struct event *event)
+{
+	int64_t *last_end_ns =
+		&recorder->catalog.threads.items[event->thread].last_end_ns[event_is_block(event)];
+	int64_t end_ns = max(record->end_ns - recorder->origin_ns, recorder->watermark_ns);
+
+	*last_end_ns = end_ns = max(end_ns, *last_end_ns);
+	event->start_ns = end_ns;
+	if (record->start_ns)
+		event->start_ns = min(max(record->start_ns - recorder->origin_ns, 0), end_ns);
+	event->duration_ns = end_ns - event->start_ns;
+}
+
+static void recorder_count_lost(struct recorder *recorder, uint64_t count)
+{
+	recorder->lost_events += count;
+	trace_writer_lost(recorder->writer, count);
+}
+
+static int recorder_take(void *context, const void *data, size_t bytes, struct error *err)
+{
+	struct recorder *recorder = context;
+	const struct record *record = data;
+	/* A job may pass any number to a call that then fails. */
+	struct event event = {
+		.offset = record->offset,
+		.length = min(record->length, TRACE_MAX_BYTES),
+		.result = record->result,
+		.kind = record->kind,
+		.flags = record->flags,
+	};
+	int rc = recorder_resolve_ids(recorder, record, &event, err);
+
+	(void)bytes;
+	if (rc)
+		return rc;
+	if (!event.thread || (event_is_file(&event) && record->object && !event.object)) {
+		recorder_count_lost(recorder, 1);
+		return 0;
+	}
+	if (event_is_file(&event))
+		event.offset = min(event.offset, TRACE_MAX_BYTES);
+	recorder_set_times(recorder, record, &event);
+	recorder->events++;
+	return trace_writer_event(recorder->writer, &event, err);
+}
+
+static void recorder_collect_lost(struct recorder *recorder)
+{
+	uint64_t lost = max(probes_lost_events(recorder->probes), recorder->lost_by_probes);
+
+	recorder_count_lost(recorder, lost - recorder->lost_by_probes);
+	recorder->lost_by_probes = lost;
+}
+
+int recorder_drain(struct recorder *recorder, struct error *err)
+{
+	struct probes *probes = recorder->probes;
+	int64_t began_ns = clock_now_ns() - recorder->origin_ns;
+	int rc = recorder_drain_definitions(recorder, err);
+
+	for (uint32_t i = DEFINITIONS_RING + 1; i < probes->ring_count && !rc; i++)
+		rc = ring_drain(&probes->rings[i], recorder_take, recorder, err);
+	if (rc)
+		return rc;
+	recorder->watermark_ns = max(began_ns - CLOCK_MARGIN_NS, recorder->watermark_ns);
+	trace_writer_watermark(recorder->writer, recorder->watermark_ns);
+	if (began_ns < recorder->flush_due_ns)
+		return 0;
+	recorder->flush_due_ns = began_ns + FLUSH_PERIOD_NS;
+	recorder_collect_lost(recorder);
+	return trace_writer_flush(recorder->writer, err);
+}
+
+int recorder_finish(struct recorder *recorder, struct error *err)
+{
+	int rc;
+
+	probes_detach(recorder->probes);
+	rc = recorder_drain(recorder, err);
+	if (rc)
+		return rc;
+	recorder_collect_lost(recorder);
+	return trace_writer_finish(recorder->writer, err);
+}
+
+void recorder_close(struct recorder *recorder)
+{
+	trace_writer_close(recorder->writer);
+	catalog_free(&recorder->catalog);
+	*recorder = (struct recorder){ 0 };
+}

@@ -1,0 +1,25 @@
+/* Moves what the probes send into a trace. */
+#pragma once
+
+#include "catalog.h"
+#include "probes.h"
+
+/* Zeroed is closed. */
+struct recorder {
+	struct probes *probes;
+	struct trace_writer *writer;
+	struct catalog catalog;
+	int64_t origin_ns; /* the trace's time 0 */
+	int64_t watermark_ns, flush_due_ns;
+	uint64_t events, lost_events;
+	uint64_t lost_by_probes; /* the part of lost_events that the kernel side counted */
+};
+
+/* Takes over `fd`, and writes the header. */
+int recorder_open(struct recorder *recorder, struct probes *probes, int fd, const char *name,
+		  json_object *header, struct error *err);
+/* Empties the rings once, and writes a frame if one is due. */
+int recorder_drain(struct recorder *recorder, struct error *err);
+/* Detaches the probes, and writes what is left and the trace's end. */
+int recorder_finish(struct recorder *recorder, struct error *err);
+void recorder_close(struct recorder *recorder);
