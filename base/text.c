@@ -30,7 +30,8 @@ size_t text_decode(const char *text, uint32_t *code)
 bool text_is_control(uint32_t code)
 {
 	return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-	       (code >= 0x2066 && code <= 0x2069);
+	       (code >= 0x2066 && code <= 0x2069) || code == 0x200e || code == 0x200f ||
+	       code == 0x61c;
 }
 
 char *text_as_utf8(const char *text)

@@ -112,7 +112,7 @@ int units_parse_count(const char *text, uint64_t *count, struct error *err)
 
 	if (rc)
 		return rc;
-	if (fabsl(value - roundl(value)) > 1e-6)
+	if (fabsl(value - roundl(value)) > value * 1e-15)
 		return fail(err, EINVAL, "%s is not a whole number", text);
 	*count = llroundl(value);
 	return 0;
@@ -172,13 +172,13 @@ struct quantity units_time(double seconds)
 {
 	if (seconds == 0)
 		return (struct quantity){ "0 s" };
-	if (seconds < 999.5e-6)
+	if (fabs(seconds) < 999.5e-6)
 		return units_print(seconds * 1e6, "us");
-	if (seconds < 0.9995)
+	if (fabs(seconds) < 0.9995)
 		return units_print(seconds * 1e3, "ms");
-	if (seconds < 600)
+	if (fabs(seconds) < 600)
 		return units_print(seconds, "s");
-	if (seconds < 3 * 3600)
+	if (fabs(seconds) < 3 * 3600)
 		return units_print(seconds / 60, "min");
 	return units_print(seconds / 3600, "h");
 }
