@@ -49,7 +49,7 @@ struct uring {
 	int failure; /* of the ring itself: a negative errno */
 	int wake_fd;
 	int no_atime; /* O_NOATIME, until it is refused */
-	bool has_ring, has_truncate, sharp_timers, wake_armed, never_cached;
+	bool has_ring, has_truncate, sharp_timers, wake_armed, lacks_nowait;
 
 	size_t buffer_bytes;
 	void *sink; /* what all reads land in */

@@ -1,4 +1,6 @@
 /* Reads and writes for the io_uring engine, carried on until a plain call would have returned. */
+#include <sys/mman.h>
+
 #include "base/arith.h"
 #include "base/units.h"
 #include "noise.h"
@@ -34,6 +36,11 @@ static bool transfer_is_direct(const struct task *task)
 	return task->file->flags & O_DIRECT;
 }
 
+static bool transfer_size_is_fixed(const struct task *task)
+{
+	return task->traits.existed && !task->traits.written;
+}
+
 /* The result counts only the bytes that were asked for, and none of the alignment. */
 static void transfer_finish(struct uring *uring, struct task *task, int error)
 {
@@ -50,12 +57,11 @@ static void transfer_finish(struct uring *uring, struct task *task, int error)
 static bool transfer_advance(struct task *task, uint64_t moved)
 {
 	bool reads = task->request->op.kind == EVENT_READ;
-	bool fixed_size = task->traits.existed && !task->traits.written;
 
 	task->at += moved;
 	if (!moved || task->at >= task->end)
 		return true;
-	return reads && ((fixed_size && task->at >= task->traits.size_bytes) ||
+	return reads && ((transfer_size_is_fixed(task) && task->at >= task->traits.size_bytes) ||
 			 (transfer_is_direct(task) && moved < task->piece_bytes));
 }
 
@@ -112,17 +118,42 @@ static void transfer_send(struct uring *uring, struct task *task)
 	uring_send(uring, task, &sqe, transfer_resume);
 }
 
+/* For file systems that refuse RWF_NOWAIT, such as overlayfs. No page is touched. */
+static bool transfer_is_resident(const struct uring *uring, const struct task *task)
+{
+	uint64_t page_bytes = getpagesize(), start = round_down(task->at, page_bytes);
+	uint64_t end = min(task->end, task->traits.size_bytes);
+	unsigned char pages[MOST_INLINE_BYTES / 4096 + 1];
+	bool resident;
+	void *view;
+
+	/* mincore tells the truth only to a file's owner, which O_NOATIME has shown us to be. */
+	if (!uring->folder.mount->local || !uring->no_atime || !transfer_size_is_fixed(task))
+		return false;
+	if (task->at >= end)
+		return true;
+	view = mmap(NULL, end - start, PROT_READ, MAP_SHARED, task->file->fd, start);
+	if (view == MAP_FAILED)
+		return false;
+	resident = !mincore(view, end - start, pages);
+	munmap(view, end - start);
+	for (size_t i = 0; resident && i < divide_up(end - start, page_bytes); i++)
+		resident = pages[i] & 1;
+	return resident;
+}
+
 /* Takes what the page cache holds, and says whether that ended the read. */
 static bool transfer_read_cached(struct uring *uring, struct task *task)
 {
 	struct iovec vector = { uring->sink, task->end - task->at };
+	int flags = uring->folder.mount->in_memory || uring->lacks_nowait ? 0 : RWF_NOWAIT;
 	ssize_t moved;
 
-	if (uring->never_cached || vector.iov_len > min(MOST_INLINE_BYTES, uring->buffer_bytes))
+	if (vector.iov_len > min(MOST_INLINE_BYTES, uring->buffer_bytes) ||
+	    (uring->lacks_nowait && !transfer_is_resident(uring, task)))
 		return false;
-	moved = preadv2(task->file->fd, &vector, 1, task->at,
-			uring->folder.mount->in_memory ? 0 : RWF_NOWAIT);
-	uring->never_cached = moved < 0 && errno == EOPNOTSUPP;
+	moved = preadv2(task->file->fd, &vector, 1, task->at, flags);
+	uring->lacks_nowait |= moved < 0 && errno == EOPNOTSUPP;
 	return moved >= 0 && transfer_advance(task, moved);
 }
 
