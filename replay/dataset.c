@@ -322,11 +322,11 @@ int dataset_prepare(struct dataset *dataset, int target_fd, const struct progres
 		tally.total_bytes = (uint64_t)fmin(need.bytes, 0x1p63);
 		rc = dataset_write(dataset, &tally, err);
 		preparation->written_bytes = tally.done_bytes;
+		/* A data set that filled the target is of no use, and must not keep it full. */
+		if (rc == -ENOSPC || rc == -EDQUOT || rc == -EFBIG)
+			store_remove_set(&dataset->store, dataset->name.text,
+					 &(struct cleaning){ 0 }, &(struct error){ 0 });
 	}
-	/* A data set that cannot be finished is of no use, and must not keep the target full. */
-	if (rc == -ENOSPC || rc == -EDQUOT || rc == -EFBIG)
-		store_remove_set(&dataset->store, dataset->name.text, &(struct cleaning){ 0 },
-				 &(struct error){ 0 });
 	if (rc)
 		store_remove_empty(&dataset->store, target_fd);
 	return rc;

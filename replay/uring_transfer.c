@@ -149,9 +149,17 @@ static bool transfer_read_cached(struct uring *uring, struct task *task)
 	int flags = uring->folder.mount->in_memory || uring->lacks_nowait ? 0 : RWF_NOWAIT;
 	ssize_t moved;
 
-	if (vector.iov_len > min(MOST_INLINE_BYTES, uring->buffer_bytes) ||
-	    (uring->lacks_nowait && !transfer_is_resident(uring, task)))
+	if (vector.iov_len > min(MOST_INLINE_BYTES, uring->buffer_bytes))
 		return false;
+	if (uring->lacks_nowait) {
+		int64_t start_ns = clock_now_ns();
+		bool resident = transfer_is_resident(uring, task);
+
+		/* Looking is the replayer's cost, not the read's. */
+		task->request->issued_ns += clock_now_ns() - start_ns;
+		if (!resident)
+			return false;
+	}
 	moved = preadv2(task->file->fd, &vector, 1, task->at, flags);
 	uring->lacks_nowait |= moved < 0 && errno == EOPNOTSUPP;
 	return moved >= 0 && transfer_advance(task, moved);
