@@ -244,9 +244,13 @@ bool probes_requests_in_flight(const struct probes *probes)
 	return bpf_map_get_next_key(bpf_map__fd(probes->programs->maps.requests), NULL, &key) == 0;
 }
 
+/* The probe of signals makes no records, and is needed for as long as the job runs. */
 void probes_detach(struct probes *probes)
 {
+	struct bpf_link *signals = take_pointer(&probes->programs->links.on_signal_generate);
+
 	programs__detach(probes->programs);
+	probes->programs->links.on_signal_generate = signals;
 }
 
 void probes_close(struct probes *probes)

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -319,18 +320,31 @@ def test_a_command_that_cannot_run_leaves_no_trace(traintrace, out, command, sta
     assert f"cannot run {command}" in result.stderr and not out.exists()
 
 
-@pytest.mark.parametrize("send", [os.kill, os.killpg])
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_reaches_the_job_once(traintrace, out, send, number):
-    with running(traintrace, out, f"""
+COUNT_SIGNALS = """
         signal.pthread_sigmask(signal.SIG_BLOCK, [{number}])
         print("ready", flush=True)
         signal.sigwait([{number}])
         sys.exit(8 if signal.sigtimedwait([{number}], 0.1) else 7)
-    """) as tracer:
+    """
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_reaches_the_job_once(traintrace, out, send, number):
+    with running(traintrace, out, COUNT_SIGNALS.format(number=number)) as tracer:
         send(tracer.pid, number)
         assert tracer.wait(timeout=60) == 7
     assert traintrace.json("verify", out)["complete"]
+
+
+def test_a_signal_reaches_the_job_once_after_a_write_error(traintrace, out):
+    os.mkfifo(out)
+    with subprocess.Popen(["head", "-c1", out], stdout=subprocess.DEVNULL) as reader, \
+            running(traintrace, out, COUNT_SIGNALS.format(number=signal.SIGINT)) as tracer:
+        reader.wait()
+        time.sleep(1.5)  # a frame is due each second
+        os.killpg(tracer.pid, signal.SIGINT)
+        assert tracer.wait(timeout=60) == 7
 
 
 def test_a_killed_tracer_leaves_the_job_running_and_its_frames(traintrace, out):
