@@ -10,8 +10,10 @@ bool vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 	size_t next = max(wanted, *capacity + *capacity / 2 + 8);
 	void *memory;
 
+	if (next > PTRDIFF_MAX / item_size)
+		return false;
 	memcpy(&memory, items, sizeof(memory));
-	memory = reallocarray(memory, next, item_size);
+	memory = realloc(memory, next * item_size);
 	if (!memory)
 		return false;
 	memcpy(items, &memory, sizeof(memory));

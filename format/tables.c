@@ -178,7 +178,7 @@ static bool decode_field(struct table_decoder *decoder, const struct field *fiel
 			 struct cursor *column, struct previous *last, void *row)
 {
 	uint64_t value = cursor_varint(column);
-	char *text = decoder->texts + decoder->text_bytes;
+	char *text = decoder->texts.items + decoder->texts.count;
 	const char *rest;
 	size_t length;
 
@@ -197,7 +197,7 @@ static bool decode_field(struct table_decoder *decoder, const struct field *fiel
 		memcpy(text, last->text, value);
 	memcpy(text + value, rest, length + 1);
 	*last = (struct previous){ value + length, text };
-	decoder->text_bytes += last->number + 1;
+	decoder->texts.count += last->number + 1;
 	*(const char **)((char *)row + field->offset) = text;
 	return true;
 }
@@ -236,16 +236,25 @@ static int table_decode(struct table_decoder *decoder, enum table table, struct 
 	return 0;
 }
 
+/* The most that a frame's texts can take, with the row that goes over the limit. */
+static size_t tables_text_room(const struct cursor *sections)
+{
+	const uint64_t row_bytes = TABLE_MAX_TEXTS * (TRACE_MAX_PATH + 1);
+	uint64_t rows = 0;
+
+	for (enum table table = 0; table < TABLES; table++)
+		rows += sections[SECTION_OF_TABLE(table)].size;
+	return min(rows * row_bytes, FRAME_MAX_DEFINED_BYTES + row_bytes);
+}
+
 int tables_decode(struct table_decoder *decoder, struct cursor sections[SECTIONS],
 		  struct error *err)
 {
-	/* Room for the row that goes over the limit. Pages that are never touched cost nothing. */
-	if (!decoder->texts)
-		decoder->texts =
-			malloc(FRAME_MAX_DEFINED_BYTES + TABLE_MAX_TEXTS * (TRACE_MAX_PATH + 1));
-	if (!decoder->texts)
+	size_t room = tables_text_room(sections);
+
+	if (!vector_reserve(&decoder->texts, room))
 		return fail_memory(err);
-	decoder->expanded_bytes = decoder->text_bytes = 0;
+	decoder->expanded_bytes = decoder->texts.count = 0;
 	for (enum table table = 0; table < TABLES; table++) {
 		int rc;
 
@@ -261,5 +270,5 @@ void table_decoder_free(struct table_decoder *decoder)
 {
 	for (enum table table = 0; table < TABLES; table++)
 		vector_free(&decoder->rows[table]);
-	free(take_pointer(&decoder->texts));
+	vector_free(&decoder->texts);
 }

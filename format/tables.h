@@ -26,8 +26,7 @@ struct table_decoder {
 	size_t counts[TABLES];
 	uint32_t defined[TABLES]; /* over all frames */
 	uint64_t expanded_bytes;
-	char *texts; /* never moved, since rows point into it */
-	size_t text_bytes;
+	VECTOR(char) texts; /* rows point into it, so it grows only between frames */
 };
 
 /* -EBADMSG says how the definitions are wrong. */
