@@ -6,13 +6,13 @@
 #include "base/text.h"
 #include "command.h"
 
-extern const struct command command_analyze __attribute__((weak));
-extern const struct command command_capture __attribute__((weak));
-extern const struct command command_clean __attribute__((weak));
-extern const struct command command_export __attribute__((weak));
-extern const struct command command_prepare __attribute__((weak));
-extern const struct command command_replay __attribute__((weak));
-extern const struct command command_verify __attribute__((weak));
+extern const struct command command_analyze;
+extern const struct command command_capture;
+extern const struct command command_clean;
+extern const struct command command_export;
+extern const struct command command_prepare;
+extern const struct command command_replay;
+extern const struct command command_verify;
 
 static const struct command *const commands[] = {
 	&command_capture, &command_analyze, &command_replay, &command_prepare,
@@ -26,8 +26,7 @@ static void print_usage(FILE *out)
 	      "the accelerators would stay.\n\n",
 	      out);
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		if (commands[i])
-			fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
+		fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\nFor a command's options: traintrace COMMAND --help\n", out);
 }
 
@@ -49,7 +48,7 @@ int main(int argc, char **argv)
 		return EXIT_DONE;
 	}
 	for (size_t i = 0; i < COUNT_OF(commands); i++) {
-		if (!commands[i] || strcasecmp(argv[1], commands[i]->name) != 0)
+		if (strcasecmp(argv[1], commands[i]->name) != 0)
 			continue;
 		snprintf(name, sizeof(name), "traintrace %s", commands[i]->name);
 		argv[1] = name;

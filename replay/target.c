@@ -36,6 +36,11 @@ int target_open(struct target **target, const char *text, struct error *err)
 	return fail(err, EINVAL, "the target is empty; give a folder, null or sim:SETTINGS");
 }
 
+bool target_in_memory(const struct target *target)
+{
+	return target->in_memory;
+}
+
 enum target_kind target_kind(const struct target *target)
 {
 	return target->type->kind;

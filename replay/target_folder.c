@@ -54,7 +54,8 @@ static int folder_open(struct target *target, const char *text, struct error *er
 	mount_find(&folder->mount, folder->fd);
 	if (!drives_find(&folder->drives, folder->mount.backing_fd))
 		return fail_memory(err);
-	if (folder->mount.in_memory)
+	target->in_memory = folder->mount.in_memory;
+	if (target->in_memory)
 		warnings_add(
 			&target->warnings,
 			"%s is in memory (%s), so no drive is measured; give a folder on the drive",

@@ -7,6 +7,7 @@
 struct target {
 	const struct target_type *type;
 	struct warnings warnings;
+	bool in_memory;
 };
 
 /* The calls are those of replay/target.h. Those that a kind has no use for are NULL. */

@@ -16,6 +16,4 @@ foreach(source ${tests})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endforeach()
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/rig/CMakeLists.txt)
-  add_subdirectory(rig)
-endif()
+add_subdirectory(rig)

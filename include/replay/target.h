@@ -24,6 +24,8 @@ struct engine_setup;
 /* Reads a TARGET argument and checks that it exists. Nothing is written. */
 int target_open(struct target **target, const char *text, struct error *err);
 enum target_kind target_kind(const struct target *target);
+/* Whether it is a folder on tmpfs or the like. */
+bool target_in_memory(const struct target *target);
 
 struct preparation {
 	uint64_t files, bytes;	/* of the whole data set */

@@ -1,0 +1,138 @@
+/* Takes a trace through the analyzer: the census, the step finders, and the second pass. */
+#include "analyze/analysis.h"
+
+#include "base/arith.h"
+#include "finder.h"
+#include "findings.h"
+#include "recorded.h"
+#include "roles.h"
+#include "scan.h"
+
+/* From the best evidence to the weakest. */
+static const struct finder *const finders[] = {
+	&finder_handoffs,
+};
+
+static int analysis_find_steps(struct analysis *analysis, const struct analysis_options *options,
+			       struct warnings *warnings, struct error *err)
+{
+	struct evidence evidence = { &analysis->census, options, warnings };
+	struct plan *plan = &analysis->plan;
+	int rc = 0;
+
+	for (size_t i = 0; i < COUNT_OF(finders) && !rc && !plan->steps; i++) {
+		plan_free(plan);
+		rc = finders[i]->find(&evidence, plan, err);
+		if (!rc)
+			rc = plan_settle(plan, &analysis->census, warnings, err);
+		plan->source = finders[i]->name;
+	}
+	if (!plan->steps)
+		plan_free(plan);
+	return rc;
+}
+
+static int analysis_take_frame(void *context, const struct trace_frame *frame, struct error *err)
+{
+	struct analysis *analysis = context;
+	int rc = traffic_add(&analysis->traffic, &analysis->census, frame, err);
+
+	return rc ? rc : recording_add(&analysis->recording, frame, err);
+}
+
+static int analysis_second_pass(struct analysis *analysis, const struct analysis_options *options,
+				struct error *err)
+{
+	struct scan scan = { "Analyzing", false, analysis_take_frame, analysis };
+	int rc = roles_assign(&analysis->census, &analysis->plan, err);
+
+	analysis->recording.census = &analysis->census;
+	analysis->recording.plan = &analysis->plan;
+	analysis->recording.keep_ops = options->for_replay;
+	if (!rc)
+		rc = traffic_start(&analysis->traffic, &analysis->census, err);
+	if (!rc)
+		rc = recording_start(&analysis->recording, err);
+	if (!rc)
+		rc = scan_trace(analysis->reader, &scan, options->progress, err);
+	if (!rc)
+		rc = traffic_finish(&analysis->traffic, err);
+	return rc ? rc : recording_finish(&analysis->recording, err);
+}
+
+static int analysis_sum_up(struct analysis *analysis, const struct analysis_options *options,
+			   struct error *err)
+{
+	int rc = 0;
+
+	for (size_t id = 1; id < analysis->census.files.count; id++) {
+		const struct file_facts *file = &analysis->census.files.items[id];
+
+		if (file->used && file->role == ROLE_DATA) {
+			analysis->data_files++;
+			analysis->data_bytes += max(file->size_bytes, file->extent_bytes);
+		}
+	}
+	cadence_measure(&analysis->cadence, &analysis->plan, options);
+	if (analysis->plan.steps)
+		rc = samples_measure(&analysis->samples, &analysis->recording, options, err);
+	return rc ? rc : spill_check(analysis->census.spill, err);
+}
+
+int analysis_open(struct analysis **out, const char *path, const struct analysis_options *options,
+		  struct warnings *warnings, struct error *err)
+{
+	AUTO(analysis_cleanup) struct analysis *analysis = calloc(1, sizeof(*analysis));
+	int rc = analysis ? trace_reader_open(&analysis->reader, path, err) : fail_memory(err);
+
+	if (!rc)
+		rc = spill_open(&analysis->census.spill, SPILL_CACHE_BYTES, err);
+	if (!rc)
+		rc = census_take(&analysis->census, analysis->reader, options->progress, err);
+	if (rc)
+		return rc;
+	roles_keep(&analysis->census, options, warnings);
+	rc = analysis_find_steps(analysis, options, warnings, err);
+	if (!rc)
+		rc = analysis_second_pass(analysis, options, err);
+	if (!rc)
+		rc = analysis_sum_up(analysis, options, err);
+	if (rc)
+		return rc;
+	findings_warn(analysis, warnings);
+	*out = take_pointer(&analysis);
+	return 0;
+}
+
+const char *analysis_accelerator(const struct analysis *analysis)
+{
+	return json_get_text(trace_reader_header(analysis->reader), "accelerator");
+}
+
+int analysis_workload(struct analysis *analysis, struct workload **workload, struct error *err)
+{
+	if (!analysis->plan.steps)
+		return fail(err, ENODATA,
+			    "no steps found in the trace, so there is no closed loop to replay; "
+			    "capture "
+			    "a job while it trains");
+	if (!analysis->recording.batch_bytes)
+		return fail(
+			err, ENODATA,
+			"the job's batches read no file that the trace shows, so a replay would "
+			"test nothing; check the data set with traintrace analyze");
+	return recorded_open(workload, &analysis->recording, err);
+}
+
+void analysis_close(struct analysis *analysis)
+{
+	if (!analysis)
+		return;
+	recording_free(&analysis->recording);
+	traffic_free(&analysis->traffic);
+	plan_free(&analysis->plan);
+	census_free(&analysis->census);
+	spill_close(analysis->census.spill);
+	trace_reader_close(analysis->reader);
+	free(analysis);
+}

@@ -1,0 +1,202 @@
+/* Takes the census of a trace. */
+#include "census.h"
+
+#include "base/arith.h"
+#include "scan.h"
+
+static bool replace_text(char **place, const char *text)
+{
+	free(*place);
+	*place = strdup(text);
+	return *place;
+}
+
+static bool census_file(struct census *census, const struct trace_file *file)
+{
+	struct file_facts *facts;
+
+	if (!vector_cover(&census->files, (size_t)file->id + 1))
+		return false;
+	facts = &census->files.items[file->id];
+	facts->inode = file->inode;
+	facts->size_bytes = max(facts->size_bytes, file->size_bytes);
+	facts->drive = file->drive;
+	facts->type = file->type;
+	facts->declared_role = file->role;
+	facts->in_memory = file->in_memory;
+	return replace_text(&facts->path, file->path);
+}
+
+static bool census_thread(struct census *census, const struct trace_thread *thread)
+{
+	struct thread_facts *facts, *head;
+
+	if (!vector_cover(&census->threads, (size_t)thread->id + 1))
+		return false;
+	facts = &census->threads.items[thread->id];
+	if (facts->process)
+		return true;
+	*facts = (struct thread_facts){
+		.process = thread->id,
+		.parent = thread->parent,
+		.host = thread->host,
+		.pid = thread->pid,
+		.first_ns = INT64_MAX,
+	};
+	if (thread->process && thread->process < thread->id) {
+		facts->process = census_process(census, thread->process);
+		head = &census->threads.items[facts->process];
+		facts->next_sibling = head->next_sibling;
+		head->next_sibling = thread->id;
+	}
+	return true;
+}
+
+static bool census_drive(struct census *census, const struct trace_drive *drive)
+{
+	return vector_cover(&census->drives, (size_t)drive->id + 1) &&
+	       replace_text(&census->drives.items[drive->id].name, drive->name) &&
+	       replace_text(&census->drives.items[drive->id].model, drive->model);
+}
+
+static void census_file_call(struct census *census, const struct event *event)
+{
+	struct file_facts *file = &census->files.items[event->object];
+	uint64_t bytes = event_moved_bytes(event);
+
+	if (event_reads_file(event) && bytes) {
+		struct reading reading = { event->start_ns, event->thread };
+
+		if (!file->read_bytes || reading.ns < file->first_read.ns)
+			file->first_read = reading;
+		if (reading.ns >= file->last_read.ns)
+			file->last_read = reading;
+		file->read_bytes += bytes;
+		/* A fault maps whole pages, also past the end of the file. */
+		file->extent_bytes = max(file->extent_bytes,
+					 event->offset + (event->kind == EVENT_READ ? bytes : 1));
+		census->threads.items[event->thread].read_bytes += bytes;
+	} else if (event->kind == EVENT_WRITE) {
+		if (file->last_write_ns)
+			file->writing_ns =
+				min(file->writing_ns +
+					    max(event_end_ns(event) - file->last_write_ns, 0),
+				    TRACE_MAX_NS);
+		file->last_write_ns = event_end_ns(event);
+		file->written_bytes += bytes;
+		file->writes++;
+	} else if (event->kind == EVENT_OPEN && (event->flags & OPEN_WRITE)) {
+		file->created |=
+			(event->flags & (OPEN_CREATE | OPEN_TRUNCATE)) && !file->read_bytes;
+		file->last_write_ns = event_end_ns(event);
+		file->opens_for_writing++;
+	} else if (event->kind == EVENT_MAP) {
+		file->executed |= (event->flags & MAP_FOR_CODE) != 0;
+	}
+}
+
+static bool census_pipe_use(struct census *census, const struct event *event)
+{
+	uint64_t *place = map_put(&census->pipe_places, event->offset);
+	bool reads = event->kind == EVENT_RECEIVE;
+	struct pipe_facts *pipe;
+	uint32_t *first;
+
+	if (!place)
+		return false;
+	if (!*place) {
+		if (!vector_push(&census->pipes, (struct pipe_facts){ .inode = event->offset }))
+			return false;
+		*place = census->pipes.count;
+	}
+	pipe = &census->pipes.items[*place - 1];
+	first = reads ? &pipe->reader : &pipe->writer;
+	if (!*first)
+		*first = event->thread;
+	if (census_process(census, *first) != census_process(census, event->thread))
+		*(reads ? &pipe->many_readers : &pipe->many_writers) = true;
+	pipe->framed |= reads && event->length == 4 && event->result == 4;
+	return true;
+}
+
+static bool census_event(struct census *census, const struct event *event)
+{
+	struct thread_facts *thread = &census->threads.items[event->thread];
+
+	thread->first_ns = min(thread->first_ns, event->start_ns);
+	thread->last_ns = max(thread->last_ns, event_end_ns(event));
+	if (event_is_file(event)) {
+		census_file_call(census, event);
+		return true;
+	}
+	if (event_is_block(event)) {
+		census->drives.items[event->object].requests++;
+		census->longest_request_ns = max(census->longest_request_ns, event->duration_ns);
+		return true;
+	}
+	thread->started |= event->kind == EVENT_START;
+	table_add(&thread->signs, census->spill, *event);
+	if ((event->kind == EVENT_RECEIVE || event->kind == EVENT_SEND) &&
+	    !(event->flags & CHANNEL_SOCKET) && event->result > 0)
+		return census_pipe_use(census, event);
+	return true;
+}
+
+static int census_frame(void *context, const struct trace_frame *frame, struct error *err)
+{
+	struct census *census = context;
+	bool ok = true;
+
+	for (size_t i = 0; i < frame->drive_count && ok; i++)
+		ok = census_drive(census, &frame->drives[i]);
+	for (size_t i = 0; i < frame->file_count && ok; i++)
+		ok = census_file(census, &frame->files[i]);
+	for (size_t i = 0; i < frame->thread_count && ok; i++)
+		ok = census_thread(census, &frame->threads[i]);
+	for (size_t i = 0; i < frame->event_count && ok; i++)
+		ok = census_event(census, &frame->events[i]);
+	return ok ? spill_check(census->spill, err) : fail_memory(err);
+}
+
+int census_take(struct census *census, struct trace_reader *reader, const struct progress *progress,
+		struct error *err)
+{
+	struct scan scan = { "Reading the trace", false, census_frame, census };
+	int rc;
+
+	if (!vector_cover(&census->files, 1) || !vector_cover(&census->threads, 1) ||
+	    !vector_cover(&census->drives, 1))
+		return fail_memory(err);
+	census->first_ns = census->threads.items[NO_ID].first_ns = INT64_MAX;
+	rc = scan_trace(reader, &scan, progress, err);
+	for (size_t i = 0; i < census->threads.count; i++) {
+		census->first_ns = min(census->first_ns, census->threads.items[i].first_ns);
+		census->last_ns = max(census->last_ns, census->threads.items[i].last_ns);
+	}
+	census->first_ns = min(census->first_ns, census->last_ns);
+	return rc;
+}
+
+const struct pipe_facts *census_pipe(const struct census *census, uint64_t inode)
+{
+	const uint64_t *place = map_find(&census->pipe_places, inode);
+
+	return place ? &census->pipes.items[*place - 1] : NULL;
+}
+
+void census_free(struct census *census)
+{
+	for (size_t i = 0; i < census->files.count; i++)
+		free(census->files.items[i].path);
+	for (size_t i = 0; i < census->threads.count; i++)
+		table_free(&census->threads.items[i].signs);
+	for (size_t i = 0; i < census->drives.count; i++) {
+		free(census->drives.items[i].name);
+		free(census->drives.items[i].model);
+	}
+	vector_free(&census->files);
+	vector_free(&census->threads);
+	vector_free(&census->drives);
+	vector_free(&census->pipes);
+	map_free(&census->pipe_places);
+}

@@ -1,0 +1,92 @@
+/* The first pass over a trace: its files, threads and drives, and the events that show its steps.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "base/progress.h"
+#include "base/table.h"
+#include "format/trace.h"
+
+struct reading {
+	int64_t ns;
+	uint32_t thread;
+};
+
+struct file_facts {
+	char *path;
+	uint64_t inode, size_bytes, extent_bytes; /* extent: the end of the furthest read */
+	uint64_t read_bytes, written_bytes;
+	struct reading first_read, last_read;
+	int64_t last_write_ns, writing_ns; /* writing: from each opening to its last write */
+	uint32_t writes, opens_for_writing;
+	uint32_t drive;
+	uint8_t type, declared_role;
+	bool in_memory, created, executed;
+
+	/* Worked out after the first pass. */
+	bool kept;		/* by --path */
+	bool used;		/* a batch or a checkpoint has an operation on it */
+	uint8_t role;		/* enum file_role */
+	uint32_t visited_epoch; /* the last in which a batch read it, plus one */
+};
+
+struct thread_facts {
+	uint32_t process, parent, host, pid;
+	uint32_t next_sibling; /* in its process, whose first thread heads the list */
+	bool started;	       /* within the trace */
+	int64_t first_ns, last_ns;
+	uint64_t read_bytes;
+	TABLE(struct event) signs; /* all its events but file calls and block requests */
+};
+
+struct drive_facts {
+	char *name, *model;
+	uint64_t requests;
+	bool holds_files;
+	bool kept; /* by --path */
+};
+
+/* Who used a pipe. */
+struct pipe_facts {
+	uint64_t inode;
+	uint32_t reader, writer;	 /* the first thread of each kind */
+	bool many_readers, many_writers; /* of several processes */
+	bool framed; /* read as Python's multiprocessing does: a 4-byte length, then the message */
+};
+
+/* Each vector is indexed by id; item 0 stands for NO_ID. */
+struct census {
+	struct spill *spill;
+	VECTOR(struct file_facts) files;
+	VECTOR(struct thread_facts) threads;
+	VECTOR(struct drive_facts) drives;
+	VECTOR(struct pipe_facts) pipes; /* in the order found */
+	struct map pipe_places;		 /* inode to index */
+	int64_t first_ns, last_ns;
+	int64_t longest_request_ns;
+};
+
+/* The census starts zeroed, but for its spill. */
+int census_take(struct census *census, struct trace_reader *reader, const struct progress *progress,
+		struct error *err);
+const struct pipe_facts *census_pipe(const struct census *census, uint64_t inode);
+void census_free(struct census *census);
+
+static inline uint32_t census_process(const struct census *census, uint32_t thread)
+{
+	return census->threads.items[thread].process;
+}
+
+/* The bytes that a file call moved, or a block request. */
+static inline uint64_t event_moved_bytes(const struct event *event)
+{
+	if (event->result < 0)
+		return 0;
+	return event_is_block(event) ? event->length : (uint64_t)event->result;
+}
+
+static inline bool event_reads_file(const struct event *event)
+{
+	return event->kind == EVENT_READ ||
+	       (event->kind == EVENT_FAULT && !(event->flags & FAULT_WRITE));
+}

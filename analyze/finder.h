@@ -1,0 +1,19 @@
+/* Step finders: each reads one kind of evidence, and writes a plan if it finds steps in it. */
+#pragma once
+
+#include "analyze/analysis.h"
+#include "plan.h"
+
+struct evidence {
+	const struct census *census;
+	const struct analysis_options *options;
+	struct warnings *warnings;
+};
+
+struct finder {
+	const char *name; /* the report's step_source */
+	/* Leaves the plan without ranks if it finds nothing. */
+	int (*find)(const struct evidence *evidence, struct plan *plan, struct error *err);
+};
+
+extern const struct finder finder_handoffs;

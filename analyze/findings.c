@@ -1,0 +1,103 @@
+/* Writes an analysis as data, with what weakens it. */
+#include "findings.h"
+
+#include "base/arith.h"
+#include "base/units.h"
+
+void findings_warn(const struct analysis *analysis, struct warnings *warnings)
+{
+	const struct trace_status *status = trace_reader_status(analysis->reader);
+	const struct recording *recording = &analysis->recording;
+
+	if (!status->complete)
+		warnings_add(warnings, "the trace is read as far as it is whole: %s",
+			     status->damage);
+	if (status->lost_events)
+		warnings_add(
+			warnings,
+			"%s events (%.2g%%) were lost at capture, so I/O is undercounted and steps "
+			"may be missing",
+			units_count((double)status->lost_events).text,
+			100.0 * (double)status->lost_events /
+				((double)status->lost_events + (double)status->events));
+	if (analysis->plan.lead_assumed)
+		warnings_add(
+			warnings,
+			"the trace shows neither an epoch's start nor a stall, so a prefetch of %u "
+			"batches a worker is assumed",
+			analysis->plan.ranks.items[0].shape.lead /
+				analysis->plan.ranks.items[0].shape.workers);
+	if (recording->stray_bytes > recording->batch_bytes / 10 + MIB)
+		warnings_add(
+			warnings,
+			"%s of file I/O during the steps belongs to no batch or checkpoint, and a "
+			"replay leaves it out",
+			units_size((double)recording->stray_bytes).text);
+	if (analysis->cadence.background_checkpoints)
+		warnings_add(warnings,
+			     "checkpoints were written in the background, and a replay leaves "
+			     "those out");
+}
+
+void analysis_doubt(const struct analysis *analysis, struct warnings *doubts)
+{
+	const struct trace_status *status = trace_reader_status(analysis->reader);
+
+	/* A lost read becomes think time, which no drive can shorten or lengthen. */
+	if (status->lost_events > status->events / 100)
+		warnings_add(doubts, "over 1%% of the job's events were lost at capture");
+	if (analysis->recording.stray_bytes > analysis->recording.batch_bytes / 2 + MIB)
+		warnings_add(doubts,
+			     "much of the job's I/O belongs to no batch, and was not replayed");
+}
+
+void analysis_write_state(const struct analysis *analysis, json_object *report)
+{
+	const struct trace_status *status = trace_reader_status(analysis->reader);
+
+	json_set_count(report, "events", status->events);
+	json_set_count(report, "lost_events", status->lost_events);
+	json_set_bool(report, "complete", status->complete);
+}
+
+static void findings_write_workload(const struct analysis *analysis, json_object *workload)
+{
+	const struct plan *plan = &analysis->plan;
+	const struct workload_rank *shape = plan->steps ? &plan->ranks.items[0].shape : NULL;
+
+	json_set_known(workload, "ranks", plan->ranks.count);
+	json_set(
+		workload, "workers_per_rank",
+		shape ? json_object_new_uint64(shape->loader == LOADER_TRAINER ? 0 : shape->workers)
+		      : NULL);
+	json_set_known(workload, "prefetch_batches",
+		       !shape || plan->lead_assumed ? 0 : shape->lead / shape->workers);
+	json_set_known(workload, "batch_size", analysis->samples.batch_size);
+	json_set_known(workload, "steps", plan->steps + plan->partial_steps);
+	json_set_known(workload, "epochs", plan->epochs);
+	json_set_text(workload, "step_source", plan->source);
+	json_set_known(workload, "dataset_files", analysis->data_files);
+	json_set_known(workload, "dataset_bytes", analysis->data_bytes);
+	json_set_bool(workload, "whole_epoch", plan->whole_epoch);
+}
+
+void analysis_write(const struct analysis *analysis, json_object *report)
+{
+	const struct cadence *cadence = &analysis->cadence;
+	json_object *checkpoints;
+
+	analysis_write_state(analysis, report);
+	json_set_number(report, "duration_s",
+			(double)(analysis->census.last_ns - analysis->census.first_ns) / 1e9);
+	json_set_text(report, "accelerator_type", analysis_accelerator(analysis));
+	json_set_number(report, "utilization_pct", cadence->utilization_pct);
+	findings_write_workload(analysis, json_set_object(report, "workload"));
+	json_set_distribution(report, "sample_bytes", &analysis->samples.bytes, 1);
+	json_set_distribution(report, "step_bytes", &analysis->samples.batch_bytes, 1);
+	json_set_distribution(report, "step_compute_s", &cadence->compute_ns, 1e-9);
+	json_set_distribution(report, "step_period_s", &cadence->period_ns, 1e-9);
+	checkpoints = json_set_object(report, "checkpoints");
+	json_set_count(checkpoints, "count", cadence->checkpoints);
+	json_set_count(checkpoints, "bytes", cadence->checkpoint_bytes);
+	traffic_write(&analysis->traffic, report);
+}

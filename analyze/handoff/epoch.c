@@ -1,0 +1,168 @@
+/* Gathers one epoch of a loader: its batches in the trainer's order, and its prefetch depth. */
+#include "base/arith.h"
+#include "base/heap.h"
+#include "loader.h"
+
+/* What PyTorch keeps ahead for each worker unless it is told otherwise. */
+#define DEFAULT_PREFETCH 2
+
+static int64_t receipt_ns(const struct torch_loader *loader, const struct order *order)
+{
+	if (order->receipt == UNSEEN)
+		return TRACE_MAX_NS;
+	return table_get(&loader->receipts.list, order->receipt).end_ns;
+}
+
+/* Whether a worker has an order of the epoch at this place. */
+static bool epoch_has(const struct loader_worker *worker, uint64_t place, uint32_t number,
+		      struct order *order)
+{
+	if (place >= worker->orders.count)
+		return false;
+	*order = table_get(&worker->orders, place);
+	return order->epoch == number && order->kind != ORDER_BOUNDARY;
+}
+
+/* Finds when the epoch began and ended, and returns when its first reply was received. */
+static int64_t epoch_bound(struct epoch *epoch, uint32_t number)
+{
+	const struct torch_loader *loader = epoch->loader;
+	int64_t first_receipt_ns = TRACE_MAX_NS;
+
+	epoch->start_ns = epoch->end_ns = TRACE_MAX_NS;
+	epoch->first_receipt = loader->receipts.list.count;
+	for (uint32_t i = 0; i < loader->worker_count; i++) {
+		const struct loader_worker *worker = &loader->workers[i];
+		uint64_t place = worker->cursor;
+		bool exhausted = false;
+		struct order order = { 0 };
+
+		for (; epoch_has(worker, place, number, &order); place++) {
+			epoch->start_ns = min(epoch->start_ns, max(order.sent_ns, 0));
+			first_receipt_ns = min(first_receipt_ns, receipt_ns(loader, &order));
+			if (order.receipt != UNSEEN)
+				epoch->first_receipt =
+					min(epoch->first_receipt, (uint64_t)order.receipt);
+			exhausted |= order.kind == ORDER_EXHAUSTED;
+		}
+		/* An exhausted worker is told to end while the others still work. */
+		if (order.kind == ORDER_BOUNDARY && order.sent_ns != UNSEEN &&
+		    (!exhausted || order.bytes != FINAL_ORDER_BYTES))
+			epoch->end_ns = min(epoch->end_ns, order.sent_ns);
+	}
+	if (!epoch->began)
+		epoch->first_receipt = 0;
+	return first_receipt_ns;
+}
+
+/* The most orders that a worker had been sent and the trainer had not heard back on. */
+static uint32_t epoch_outstanding(const struct epoch *epoch, const struct loader_worker *worker,
+				  uint32_t number, int64_t until_ns)
+{
+	uint64_t oldest = worker->cursor, most = 0;
+	struct order order;
+
+	for (uint64_t place = worker->cursor;
+	     epoch_has(worker, place, number, &order) && order.sent_ns < until_ns &&
+	     (epoch->began || order.kind != ORDER_EXHAUSTED);
+	     place++) {
+		for (; oldest < place; oldest++) {
+			struct order earlier = table_get(&worker->orders, oldest);
+
+			if (receipt_ns(epoch->loader, &earlier) > order.sent_ns)
+				break;
+		}
+		most = max(most, place + 1 - oldest);
+	}
+	return min(most, (uint64_t)PLAN_MAX_LEAD);
+}
+
+static void epoch_find_prefetch(struct epoch *epoch, uint32_t number, int64_t first_receipt_ns)
+{
+	const struct torch_loader *loader = epoch->loader;
+	bool idled = false;
+
+	for (uint32_t i = 0; i < loader->worker_count; i++) {
+		uint32_t outstanding =
+			epoch_outstanding(epoch, &loader->workers[i], number,
+					  epoch->began ? first_receipt_ns : TRACE_MAX_NS);
+
+		epoch->prefetch = max(epoch->prefetch, outstanding);
+		idled |= loader->workers[i].idled;
+	}
+	/* From mid-epoch, a pipe that never ran empty may have held any number more. */
+	epoch->prefetch_known =
+		epoch->began || (idled && (loader->receipts_exact || epoch->end_ns < TRACE_MAX_NS));
+	epoch->prefetch = max(epoch->prefetch, epoch->prefetch_known ? 1U : DEFAULT_PREFETCH);
+}
+
+/* Sorts the first wave, whose writers race, by turn; and the rest by when they were sent. */
+static int64_t epoch_order_key(const struct epoch *epoch, const struct order *order, uint64_t turn)
+{
+	if (order->sent_ns == UNSEEN || (epoch->began && turn < epoch->prefetch))
+		return INT64_MIN + (int64_t)turn;
+	return order->sent_ns;
+}
+
+static void epoch_add(struct epoch *epoch, struct epoch_batch batch, bool refill,
+		      struct spill *spill)
+{
+	const struct order *order = &batch.order;
+	bool received = receipt_ns(epoch->loader, order) < epoch->end_ns;
+
+	if (refill)
+		table_add(&epoch->refills, spill, order->sent_ns);
+	if (received)
+		epoch->end_receipt = max(epoch->end_receipt, (uint64_t)order->receipt + 1);
+	if (order->kind != ORDER_BATCH)
+		return;
+	if (!received)
+		batch.order.receipt = UNSEEN;
+	epoch->drained &= received;
+	table_add(&epoch->batches, spill, batch);
+}
+
+int epoch_gather(struct epoch *epoch, struct torch_loader *loader, uint32_t number,
+		 const struct census *census, struct error *err)
+{
+	AUTO_FREE uint64_t *turns = calloc(loader->worker_count, sizeof(*turns));
+	AUTO_FREE bool *exhausted = calloc(loader->worker_count, sizeof(*exhausted));
+	AUTO(heap_free) struct heap heap = { 0 };
+	struct order order;
+
+	if (!turns || !exhausted || !heap_reserve(&heap, loader->worker_count))
+		return fail_memory(err);
+	*epoch = (struct epoch){ .loader = loader,
+				 .began = loader->began || number,
+				 .drained = true };
+	epoch_find_prefetch(epoch, number, epoch_bound(epoch, number));
+	for (uint32_t i = 0; i < loader->worker_count; i++)
+		if (epoch_has(&loader->workers[i], loader->workers[i].cursor, number, &order))
+			heap_push(&heap, epoch_order_key(epoch, &order, 0), i);
+	while (heap_count(&heap)) {
+		struct heap_item item = heap_pop(&heap);
+		struct loader_worker *worker = &loader->workers[item.value];
+
+		order = table_get(&worker->orders, worker->cursor);
+		epoch_add(epoch, (struct epoch_batch){ order, item.value }, item.key >= 0,
+			  census->spill);
+		exhausted[item.value] |= order.kind == ORDER_EXHAUSTED;
+		epoch->drained &= order.kind != ORDER_UNANSWERED || exhausted[item.value];
+		if (order.kind == ORDER_EXHAUSTED && order.receipt != UNSEEN &&
+		    !map_put(&epoch->exhaustions, order.receipt))
+			return fail_memory(err);
+		if (epoch_has(worker, ++worker->cursor, number, &order))
+			heap_push(&heap, epoch_order_key(epoch, &order, ++turns[item.value]),
+				  item.value);
+	}
+	for (uint32_t i = 0; i < loader->worker_count; i++)
+		loader->workers[i].cursor++;
+	return spill_check(census->spill, err);
+}
+
+void epoch_free(struct epoch *epoch)
+{
+	table_free(&epoch->batches);
+	table_free(&epoch->refills);
+	map_free(&epoch->exhaustions);
+}

@@ -1,0 +1,236 @@
+/* The step finder for PyTorch's loader processes: finds the loaders, and plans their epochs. */
+#include "base/arith.h"
+#include "loader.h"
+
+/* An order's pickle takes at most this much, and then at most 5 bytes for each sample's index. */
+#define ORDER_FRAME_BYTES 40
+#define ORDER_INDEX_BYTES 5
+
+struct search {
+	const struct evidence *evidence;
+	const struct census *census;
+	struct plan *plan;
+	VECTOR(struct loader_worker) workers;
+	struct map ranks; /* a trainer's process, to its rank plus one */
+};
+
+static void search_free(struct search *search)
+{
+	vector_free(&search->workers);
+	map_free(&search->ranks);
+}
+
+/* A pool's worker blocks in read; a loader's polls, so that it notices if the trainer dies. */
+static bool thread_polls(const struct thread_facts *thread, uint64_t pipe)
+{
+	for (uint64_t i = 0; i < thread->signs.count; i++) {
+		struct event sign = table_get(&thread->signs, i);
+
+		if (sign.kind == EVENT_WAIT && sign.flags == WAIT_POLL && sign.offset == pipe)
+			return true;
+	}
+	return false;
+}
+
+/* The pipe on which a worker's process first sent a message to the trainer's, or NULL. */
+static const struct pipe_facts *find_reply_pipe(const struct census *census, uint32_t worker,
+						uint32_t trainer)
+{
+	for (uint32_t id = worker; id; id = census->threads.items[id].next_sibling) {
+		const struct thread_facts *thread = &census->threads.items[id];
+
+		/* Replies are written by a thread made for that, never by the first. */
+		for (uint64_t i = 0; id != worker && i < thread->signs.count; i++) {
+			struct event sign = table_get(&thread->signs, i);
+			const struct pipe_facts *pipe =
+				sign.kind == EVENT_SEND && !(sign.flags & CHANNEL_SOCKET)
+					? census_pipe(census, sign.offset)
+					: NULL;
+
+			if (pipe && pipe->framed && !pipe->many_readers &&
+			    census_process(census, pipe->reader) == trainer)
+				return pipe;
+		}
+	}
+	return NULL;
+}
+
+static int compare_workers(const void *a, const void *b, void *context)
+{
+	const struct loader_worker *left = a, *right = b;
+	const struct census *census = context;
+	/* Loaders in the order in which their replies were first seen; workers as they were made.
+	 */
+	int order = ORDER(census_pipe(census, left->reply_pipe),
+			  census_pipe(census, right->reply_pipe));
+
+	return order ? order : ORDER(left->thread, right->thread);
+}
+
+static int search_workers(struct search *search, struct error *err)
+{
+	const struct census *census = search->census;
+	AUTO(map_free) struct map seen = { 0 };
+
+	for (size_t i = 0; i < census->pipes.count; i++) {
+		const struct pipe_facts *orders = &census->pipes.items[i], *replies;
+		uint32_t worker = census_process(census, orders->reader);
+		uint32_t trainer = census_process(census, orders->writer);
+
+		if (!orders->framed || orders->many_readers || orders->many_writers || !trainer ||
+		    worker == trainer || orders->reader != worker || map_find(&seen, worker))
+			continue;
+		replies = find_reply_pipe(census, worker, trainer);
+		/* With one worker the two pipes mirror each other; the worker is the younger. */
+		if (!replies || !thread_polls(&census->threads.items[worker], orders->inode) ||
+		    (!replies->many_writers && worker < trainer))
+			continue;
+		if (!map_put(&seen, worker) ||
+		    !vector_push(&search->workers,
+				 (struct loader_worker){ orders->reader, orders->writer,
+							 orders->inode, replies->inode }))
+			return fail_memory(err);
+	}
+	if (search->workers.count)
+		qsort_r(search->workers.items, search->workers.count,
+			sizeof(*search->workers.items), compare_workers, (void *)census);
+	return 0;
+}
+
+/* Ends the steps before `end`, from the last whose take was seen, by sharing out the time. */
+static void steps_close(struct plan_rank *rank, uint64_t seen, uint64_t end, int64_t until_ns,
+			bool end_unseen)
+{
+	int64_t from_ns = table_get(&rank->steps, seen).taken_ns;
+	int64_t each_ns = max(until_ns - from_ns, 0) / (int64_t)(end - seen);
+
+	for (uint64_t i = seen; i < end; i++, from_ns += each_ns) {
+		struct step_record record = table_get(&rank->steps, i);
+
+		if (i > seen)
+			record.asked_ns = record.taken_ns = from_ns;
+		record.ended_ns = from_ns + each_ns;
+		record.end_unseen = end_unseen;
+		table_set(&rank->steps, i, record);
+	}
+}
+
+static int plan_epoch(struct search *search, uint32_t index, const struct epoch *epoch,
+		      const struct takes *takes, struct error *err)
+{
+	const struct census *census = search->census;
+	const struct torch_loader *loader = epoch->loader;
+	struct plan_rank *rank = &search->plan->ranks.items[index];
+	uint64_t count = min(takes->list.count - takes->first, epoch->batches.count);
+	uint64_t seen = rank->steps.count;
+	int64_t until_ns = min(epoch->end_ns, census->threads.items[loader->trainer].last_ns);
+
+	for (uint64_t i = 0; i < count; i++) {
+		struct epoch_batch batch = table_get(&epoch->batches, i);
+		struct take take = table_get(&takes->list, takes->first + i);
+		struct span span = { batch.order.received_ns, batch.order.done_ns,
+				     rank->steps.count, index, batch.order.lead_in_ns };
+
+		if (take.taken_ns == UNSEEN && !i)
+			take.asked_ns = take.taken_ns = batch.order.done_ns;
+		if (take.taken_ns != UNSEEN && i) {
+			steps_close(rank, seen, rank->steps.count, take.asked_ns, false);
+			seen = rank->steps.count;
+		}
+		table_add(&rank->steps, census->spill,
+			  (struct step_record){
+				  .step = { .deliver_ns = batch.order.deliver_ns,
+					    .stage_ns = take.stage_ns,
+					    .host_ns = take.host_ns,
+					    .worker = batch.worker,
+					    .starts_epoch = !i },
+				  .asked_ns = !i && epoch->began ? epoch->start_ns : take.asked_ns,
+				  .taken_ns = take.taken_ns,
+			  });
+		if (!plan_add_span(search->plan, census, loader->workers[batch.worker].thread,
+				   span))
+			return fail_memory(err);
+	}
+	if (!count)
+		return 0;
+	if (takes->first + count < takes->list.count)
+		until_ns = table_get(&takes->list, takes->first + count).asked_ns;
+	steps_close(rank, seen, rank->steps.count, until_ns, true);
+	if (!index)
+		search->plan->partial_steps += takes->list.count - count;
+	return 0;
+}
+
+/* The rank's shape is that of its longest epoch, but with room for every loader's workers. */
+static void plan_shape(struct plan *plan, struct plan_rank *rank, const struct epoch *epoch)
+{
+	uint32_t workers = epoch->loader->worker_count;
+	uint32_t bytes = table_get(&epoch->batches, 0).order.bytes;
+	bool better = !rank->shape.lead || (epoch->prefetch_known && plan->lead_assumed);
+
+	rank->shape.loader = LOADER_WORKERS;
+	rank->shape.workers = max(rank->shape.workers, workers);
+	if (better || (epoch->prefetch_known && epoch->prefetch * workers > rank->shape.lead)) {
+		rank->shape.lead = min(epoch->prefetch * workers, (uint32_t)PLAN_MAX_LEAD);
+		plan->lead_assumed = !epoch->prefetch_known;
+	}
+	plan->whole_epoch |= epoch->began && epoch->drained;
+	if (!plan->least_batch_size && bytes > ORDER_FRAME_BYTES)
+		plan->least_batch_size = (bytes - ORDER_FRAME_BYTES) / ORDER_INDEX_BYTES;
+}
+
+static int plan_loader_epoch(struct search *search, struct torch_loader *loader, uint32_t number,
+			     struct error *err)
+{
+	AUTO(epoch_free) struct epoch epoch = { 0 };
+	AUTO(takes_free) struct takes takes = { 0 };
+	struct plan *plan = search->plan;
+	struct plan_rank *rank;
+	uint64_t *place;
+	int rc = epoch_gather(&epoch, loader, number, search->census, err);
+
+	if (rc || !epoch.batches.count)
+		return rc;
+	takes_find(&epoch, search->census, &takes);
+	if (!takes.list.count)
+		return 0;
+	place = map_put(&search->ranks, census_process(search->census, loader->trainer));
+	if (!place || (!*place && !plan_add_rank(plan, loader->trainer)))
+		return fail_memory(err);
+	if (!*place)
+		*place = plan->ranks.count;
+	rank = &plan->ranks.items[*place - 1];
+	if (rank->steps.count && table_get(&rank->steps, rank->steps.count - 1).taken_ns >
+					 table_get(&takes.list, 0).taken_ns) {
+		warnings_add(search->evidence->warnings,
+			     "the trainer used several loaders at once; only the first is counted");
+		return 0;
+	}
+	plan_shape(plan, rank, &epoch);
+	return plan_epoch(search, *place - 1, &epoch, &takes, err);
+}
+
+static int find_handoffs(const struct evidence *evidence, struct plan *plan, struct error *err)
+{
+	AUTO(search_free) struct search search = { evidence, evidence->census, plan };
+	int rc = search_workers(&search, err);
+
+	for (size_t first = 0, end = 0; !rc && first < search.workers.count; first = end) {
+		AUTO(loader_free) struct torch_loader loader = { &search.workers.items[first] };
+		uint64_t pipe = loader.workers[0].reply_pipe;
+
+		while (end < search.workers.count && search.workers.items[end].reply_pipe == pipe)
+			end++;
+		if (end - first > PLAN_MAX_WORKERS)
+			return fail(err, E2BIG, "a loader has more than %d workers, the limit",
+				    PLAN_MAX_WORKERS);
+		loader.worker_count = end - first;
+		loader.receiver = census_pipe(search.census, pipe)->reader;
+		rc = loader_read(&loader, search.census, err);
+		for (uint32_t number = 0; !rc && number < loader.epochs; number++)
+			rc = plan_loader_epoch(&search, &loader, number, err);
+	}
+	return rc;
+}
+
+const struct finder finder_handoffs = { "loader_handoffs", find_handoffs };

@@ -1,0 +1,253 @@
+/* Pairs a loader's orders with their sending, their replies, and the trainer's receipts. */
+#include "loader.h"
+
+#include "base/arith.h"
+#include "base/heap.h"
+
+/* The pickles that say "resumed" and "exhausted" name their classes, which makes them this long. */
+#define NOTICE_LEAST_BYTES 80
+#define NOTICE_MOST_BYTES 140
+
+/* A reply, with the order that it answers. */
+struct reply {
+	struct message message;
+	int64_t order; /* or UNSEEN */
+	uint32_t worker;
+};
+
+struct replies {
+	TABLE(struct reply) list;
+	uint64_t cursor;
+};
+
+/*
+ * How many messages a pipe held when the trace began: at least as many as it takes for none to be
+ * read before it was written. That is exact once the reader has waited for one, or has read all.
+ */
+static uint64_t pipe_backlog(const struct messages *written, const struct messages *read)
+{
+	uint64_t backlog = 0;
+
+	for (uint64_t i = 0; i + backlog < read->list.count;) {
+		if (i == written->list.count || table_get(&read->list, i + backlog).end_ns <
+							table_get(&written->list, i).start_ns)
+			backlog++;
+		else
+			i++;
+	}
+	return backlog;
+}
+
+static void worker_read_orders(struct torch_loader *loader, struct loader_worker *worker,
+			       const struct census *census)
+{
+	AUTO(messages_free) struct messages sent = { 0 }, received = { 0 };
+	int64_t free_ns = 0;
+	uint64_t backlog;
+
+	messages_written(census, worker->feeder, worker->order_pipe, &sent);
+	messages_read(census, worker->thread, worker->order_pipe, &received);
+	backlog = pipe_backlog(&sent, &received);
+	for (uint64_t i = 0; i < backlog + sent.list.count; i++) {
+		struct order order = { UNSEEN, TRACE_MAX_NS, TRACE_MAX_NS, .receipt = UNSEEN };
+
+		if (i >= backlog) {
+			struct message message = table_get(&sent.list, i - backlog);
+
+			order.sent_ns = message.wanted_ns;
+			order.bytes = min(message.bytes - min(message.bytes, 4U), UINT32_MAX);
+			if (!loader->trainer && message.waker)
+				loader->trainer = message.waker;
+		}
+		if (i < received.list.count) {
+			struct message message = table_get(&received.list, i);
+
+			order.received_ns = message.end_ns;
+			order.done_ns = message.next_ns;
+			order.bytes = min(message.bytes, UINT32_MAX);
+			if (order.sent_ns != UNSEEN)
+				order.lead_in_ns =
+					max(message.end_ns - max(order.sent_ns, free_ns), 0);
+			free_ns = message.next_ns;
+			worker->idled |= message.blocked_ns > 0;
+		}
+		if (order.bytes == FINAL_ORDER_BYTES)
+			order.kind = ORDER_BOUNDARY;
+		table_add(&worker->orders, census->spill, order);
+	}
+}
+
+static bool reply_is_notice_sized(uint64_t bytes)
+{
+	return bytes >= NOTICE_LEAST_BYTES && bytes <= NOTICE_MOST_BYTES;
+}
+
+static void worker_set_kind(struct loader_worker *worker, uint64_t index, enum order_kind kind)
+{
+	struct order order = table_get(&worker->orders, index);
+
+	order.kind = kind;
+	table_set(&worker->orders, index, order);
+}
+
+/* The order that the next reply answers, from `next` on; UNSEEN if that was before the trace. */
+static int64_t worker_answered(const struct loader_worker *worker, const struct message *reply,
+			       uint64_t next, bool follows_notice, bool began)
+{
+	struct order order;
+
+	/* An exhausted worker skips orders, and the trainer sends none while it awaits "resumed".
+	 */
+	while (follows_notice && next + 1 < worker->orders.count &&
+	       table_get(&worker->orders, next + 1).received_ns < reply->start_ns)
+		next++;
+	if (next >= worker->orders.count)
+		return UNSEEN;
+	order = table_get(&worker->orders, next);
+	if (reply->start_ns < order.received_ns)
+		return UNSEEN;
+	/* A worker takes its next order while its last reply is still on its way. */
+	if (!began && !next && reply->start_ns < order.received_ns / 2 + order.done_ns / 2)
+		return UNSEEN;
+	return (int64_t)next;
+}
+
+static void worker_read_replies(struct torch_loader *loader, uint32_t index,
+				const struct census *census, struct replies *replies)
+{
+	struct loader_worker *worker = &loader->workers[index];
+	AUTO(messages_free) struct messages written = { 0 };
+	uint64_t notice_sized = 0, next = 0;
+	int64_t last_notice = UNSEEN;
+
+	for (uint32_t thread = census_process(census, worker->thread);
+	     thread && !written.list.count; thread = census->threads.items[thread].next_sibling)
+		messages_written(census, thread, worker->reply_pipe, &written);
+	for (uint64_t i = 0; i < written.list.count; i++)
+		notice_sized += reply_is_notice_sized(table_get(&written.list, i).bytes);
+	for (uint64_t i = 0; i < written.list.count; i++) {
+		struct reply reply = { table_get(&written.list, i), .worker = index };
+		uint64_t bytes = reply.message.bytes;
+		bool notice = reply_is_notice_sized(bytes);
+
+		reply.order = worker_answered(worker, &reply.message, next,
+					      notice && last_notice != UNSEEN, loader->began);
+		table_add(&replies->list, census->spill, reply);
+		if (reply.order == UNSEEN)
+			continue;
+		next = reply.order + 1;
+		/* Where batches are as small as notices, "resumed" still echoes its order. */
+		if (notice_sized > written.list.count * 3 / 4)
+			notice &= bytes - table_get(&worker->orders, reply.order).bytes <= 8;
+		if (!notice && last_notice != UNSEEN)
+			worker_set_kind(worker, last_notice, ORDER_BOUNDARY);
+		worker_set_kind(worker, reply.order, notice ? ORDER_EXHAUSTED : ORDER_BATCH);
+		last_notice = notice ? reply.order : UNSEEN;
+	}
+}
+
+static void worker_number_epochs(struct torch_loader *loader, struct loader_worker *worker)
+{
+	uint32_t epoch = 0;
+
+	for (uint64_t i = 0; i < worker->orders.count; i++) {
+		struct order order = table_get(&worker->orders, i);
+
+		order.epoch = epoch;
+		table_set(&worker->orders, i, order);
+		if (order.kind == ORDER_BATCH)
+			loader->epochs = max(loader->epochs, epoch + 1);
+		epoch += order.kind == ORDER_BOUNDARY;
+	}
+}
+
+/* Puts all workers' replies in the order in which they entered the pipe. */
+static bool replies_merge(struct replies *each, uint32_t count, struct spill *spill,
+			  struct replies *all, struct messages *messages)
+{
+	AUTO(heap_free) struct heap heap = { 0 };
+
+	if (!heap_reserve(&heap, count))
+		return false;
+	for (uint32_t i = 0; i < count; i++)
+		if (each[i].list.count)
+			heap_push(&heap, table_get(&each[i].list, 0).message.start_ns, i);
+	while (heap_count(&heap)) {
+		uint64_t worker = heap_pop(&heap).value;
+		struct replies *from = &each[worker];
+		struct reply reply = table_get(&from->list, from->cursor);
+
+		table_add(&all->list, spill, reply);
+		table_add(&messages->list, spill, reply.message);
+		if (++from->cursor < from->list.count)
+			heap_push(&heap, table_get(&from->list, from->cursor).message.start_ns,
+				  worker);
+	}
+	return true;
+}
+
+static void loader_pair_receipts(struct torch_loader *loader, const struct replies *replies,
+				 uint64_t backlog)
+{
+	int64_t pipe_free_ns = 0, usual_ns = 0;
+
+	for (uint64_t i = 0; i < replies->list.count; i++) {
+		struct reply reply = table_get(&replies->list, i);
+		struct loader_worker *worker = &loader->workers[reply.worker];
+		struct order order;
+
+		if (reply.order != UNSEEN) {
+			order = table_get(&worker->orders, reply.order);
+			/* A wait for room in the pipe came from the trainer's pace: it is no input.
+			 */
+			order.deliver_ns =
+				max(reply.message.start_ns - max(order.done_ns, pipe_free_ns), 0);
+			if (pipe_free_ns <= order.done_ns)
+				usual_ns = order.deliver_ns;
+			order.deliver_ns = max(order.deliver_ns, usual_ns);
+			if (i + backlog < loader->receipts.list.count)
+				order.receipt = (int64_t)(i + backlog);
+			table_set(&worker->orders, reply.order, order);
+		}
+		pipe_free_ns = reply.message.end_ns;
+	}
+	loader->receipts_exact = loader->began;
+	for (uint64_t i = 0; i < loader->receipts.list.count && !loader->receipts_exact; i++)
+		loader->receipts_exact = table_get(&loader->receipts.list, i).blocked_ns > 0;
+}
+
+int loader_read(struct torch_loader *loader, const struct census *census, struct error *err)
+{
+	AUTO_FREE struct replies *each = calloc(loader->worker_count, sizeof(*each));
+	const struct thread_facts *feeder = &census->threads.items[loader->workers[0].feeder];
+	AUTO(messages_free) struct messages written = { 0 };
+	struct replies all = { 0 };
+	bool ok;
+
+	if (!each)
+		return fail_memory(err);
+	loader->began = census->threads.items[loader->workers[0].thread].started || feeder->started;
+	/* The first order that the trainer queues makes the thread that writes it. */
+	loader->trainer = feeder->started ? feeder->parent : NO_ID;
+	for (uint32_t i = 0; i < loader->worker_count; i++) {
+		worker_read_orders(loader, &loader->workers[i], census);
+		worker_read_replies(loader, i, census, &each[i]);
+		worker_number_epochs(loader, &loader->workers[i]);
+	}
+	if (census_process(census, loader->trainer) != census_process(census, loader->receiver))
+		loader->trainer = loader->receiver;
+	messages_read(census, loader->receiver, loader->workers[0].reply_pipe, &loader->receipts);
+	ok = replies_merge(each, loader->worker_count, census->spill, &all, &written);
+	loader_pair_receipts(loader, &all, pipe_backlog(&written, &loader->receipts));
+	for (uint32_t i = 0; i < loader->worker_count; i++)
+		table_free(&each[i].list);
+	table_free(&all.list);
+	return ok ? spill_check(census->spill, err) : fail_memory(err);
+}
+
+void loader_free(struct torch_loader *loader)
+{
+	for (uint32_t i = 0; i < loader->worker_count; i++)
+		table_free(&loader->workers[i].orders);
+	messages_free(&loader->receipts);
+}

@@ -1,0 +1,73 @@
+/* A plan: the ranks and steps that a finder saw, and when each thread worked on which batch. */
+#pragma once
+
+#include "analyze/workload.h"
+#include "census.h"
+
+/* Limits on a plan, far above real use. */
+#define PLAN_MAX_WORKERS 4096
+#define PLAN_MAX_LEAD 65536
+
+#define NOT_REPLAYED UINT64_MAX
+
+/* A step as it was captured. */
+struct step_record {
+	struct step step;
+	int64_t asked_ns, taken_ns; /* the trainer wanted its batch, and had it */
+	int64_t ended_ns;	    /* it wanted the next */
+	int64_t barrier_ns;	    /* of the time until then: waiting for other ranks */
+	bool end_unseen; /* ended_ns is only the latest that it can be, as at an epoch's end */
+
+	/* Set after the finder. */
+	uint32_t epoch;
+	uint32_t files;			     /* of the data set, that its batch read */
+	uint64_t index;			     /* in the workload, or NOT_REPLAYED */
+	uint64_t last_part, checkpoint_part; /* among the recorded parts, plus one */
+	int64_t checkpoint_start_ns, checkpoint_end_ns;
+	uint64_t checkpoint_bytes;
+};
+
+struct plan_rank {
+	struct workload_rank shape;
+	uint32_t trainer; /* a thread */
+	TABLE(struct step_record) steps;
+	TABLE(uint64_t) replayed; /* for each step of the workload, its place in `steps` */
+};
+
+/* A time in which a process's reads were for one batch. */
+struct span {
+	int64_t start_ns, end_ns;
+	uint64_t step;
+	uint32_t rank;
+	int64_t lead_in_ns; /* before it: the worker was starting up, or its order was on its way */
+};
+
+struct span_list {
+	TABLE(struct span) spans; /* in order, and apart */
+};
+
+/* Zeroed is empty. */
+struct plan {
+	const char *source; /* the finder's name */
+	VECTOR(struct plan_rank) ranks;
+	VECTOR(struct span_list) processes; /* by the id of the first thread */
+	uint64_t partial_steps;	   /* of a rank: seen, but their I/O was before the trace */
+	uint32_t least_batch_size; /* 0 where nothing shows it */
+	bool lead_assumed;
+	bool whole_epoch; /* one was seen from start to end */
+
+	/* Set by plan_settle: what all ranks have in common. */
+	uint64_t steps;
+	uint32_t epochs;
+};
+
+/* Each gives NULL or false when memory ran out. */
+struct plan_rank *plan_add_rank(struct plan *plan, uint32_t trainer);
+bool plan_add_span(struct plan *plan, const struct census *census, uint32_t process,
+		   struct span span);
+/* The place of the span that holds a time, or -1. `hint` is where to look first. */
+int64_t plan_find_span(const struct plan *plan, uint32_t process, int64_t ns, uint64_t hint);
+/* Numbers the epochs, and picks for the workload the steps that every rank has. */
+int plan_settle(struct plan *plan, const struct census *census, struct warnings *warnings,
+		struct error *err);
+void plan_free(struct plan *plan);

@@ -1,0 +1,212 @@
+/* Serves a plan and its recorded operations through the workload's cursor. */
+#include "recorded.h"
+
+#include <pthread.h>
+
+#include "base/arith.h"
+
+enum cursor_state {
+	STATE_STRAND,
+	STATE_NEXT,
+	STATE_END,
+};
+
+struct recorded {
+	struct workload workload;
+	const struct recording *recording;
+	pthread_mutex_t *lock; /* the tables share one cache */
+	VECTOR(struct workload_file) files;
+	uint32_t *indexes; /* by the trace's file id */
+};
+
+static const struct recorded *recorded_of(const struct workload *workload)
+{
+	return (const struct recorded *)workload;
+}
+
+static int recorded_unlock(const struct recorded *recorded)
+{
+	struct error ignored;
+	int rc = spill_check(recorded->recording->census->spill, &ignored);
+
+	pthread_mutex_unlock(recorded->lock);
+	return rc;
+}
+
+static void recorded_file(const struct workload *workload, uint32_t index,
+			  struct workload_file *file)
+{
+	*file = recorded_of(workload)->files.items[index];
+}
+
+static void recorded_rank(const struct workload *workload, uint32_t index,
+			  struct workload_rank *rank)
+{
+	*rank = recorded_of(workload)->recording->plan->ranks.items[index].shape;
+}
+
+static struct step_record recorded_record(const struct recorded *recorded, uint32_t index,
+					  uint64_t step)
+{
+	const struct plan_rank *rank = &recorded->recording->plan->ranks.items[index];
+
+	return table_get(&rank->steps, table_get(&rank->replayed, step));
+}
+
+static int recorded_step(const struct workload *workload, uint32_t rank, uint64_t index,
+			 struct step *step)
+{
+	const struct recorded *recorded = recorded_of(workload);
+
+	pthread_mutex_lock(recorded->lock);
+	*step = recorded_record(recorded, rank, index).step;
+	return recorded_unlock(recorded);
+}
+
+static int recorded_open_part(const struct workload *workload, uint32_t rank, uint64_t step,
+			      uint32_t index, struct cursor *cursor)
+{
+	const struct recorded *recorded = recorded_of(workload);
+	struct step_record record;
+	struct part part = { 0 };
+	uint64_t place;
+
+	pthread_mutex_lock(recorded->lock);
+	record = recorded_record(recorded, rank, step);
+	place = index == PART_CHECKPOINT ? record.checkpoint_part : record.last_part;
+	for (uint32_t at = record.step.parts; place; place = part.previous) {
+		part = table_get(&recorded->recording->parts, place - 1);
+		if (--at <= index)
+			break;
+	}
+	cursor->tail_ns = part.tail_ns;
+	cursor->state[STATE_STRAND] = part.strand;
+	cursor->state[STATE_NEXT] = part.first_op;
+	cursor->state[STATE_END] = part.first_op + part.ops;
+	return recorded_unlock(recorded);
+}
+
+static int recorded_fill(const struct workload *workload, struct cursor *cursor)
+{
+	const struct recorded *recorded = recorded_of(workload);
+	const struct strand *strand =
+		&recorded->recording->strands.items[cursor->state[STATE_STRAND]];
+
+	pthread_mutex_lock(recorded->lock);
+	while (cursor->count < CURSOR_OPS && cursor->state[STATE_NEXT] < cursor->state[STATE_END]) {
+		struct op *op = &cursor->ops[cursor->count++];
+
+		*op = table_get(&strand->ops, cursor->state[STATE_NEXT]);
+		op->file = recorded->indexes[op->file];
+		cursor->state[STATE_NEXT]++;
+	}
+	return recorded_unlock(recorded);
+}
+
+static void recorded_close(struct workload *workload)
+{
+	struct recorded *recorded = (struct recorded *)workload;
+
+	vector_free(&recorded->files);
+	free(recorded->indexes);
+	free(recorded->lock);
+	free(recorded);
+}
+
+static const struct workload_source recorded_source = {
+	recorded_file,	    recorded_rank, recorded_step,
+	recorded_open_part, recorded_fill, recorded_close,
+};
+
+static int compare_inodes(const void *a, const void *b, void *context)
+{
+	const struct file_facts *files = context;
+	uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+	int order = ORDER(files[left].inode, files[right].inode);
+
+	return order ? order : ORDER(left, right);
+}
+
+static uint64_t folder_key(const char *path)
+{
+	const char *end = strrchr(path, '/');
+	uint64_t key = 0;
+
+	for (; end && path < end; path++)
+		key = mix64(key + (unsigned char)*path);
+	return key;
+}
+
+static bool recorded_add_file(struct recorded *recorded, const struct file_facts *facts,
+			      struct map *folders)
+{
+	uint64_t *folder = map_put(folders, folder_key(facts->path));
+	bool existed = facts->role == ROLE_DATA || !facts->created;
+	struct workload_file file = {
+		.size_bytes = existed ? max(facts->size_bytes, facts->extent_bytes) : 0,
+		.role = facts->role,
+		.type = facts->type,
+		.existed = existed,
+		.written = facts->written_bytes != 0,
+	};
+
+	if (!folder)
+		return false;
+	if (!*folder)
+		*folder = folders->count;
+	file.folder = *folder - 1;
+	recorded->workload.fingerprint = mix64(recorded->workload.fingerprint + file.size_bytes) +
+					 2ULL * file.folder + existed;
+	return vector_push(&recorded->files, file);
+}
+
+/*
+ * Files go in the order of their inodes, which is about the order in which they were written. In
+ * the order of reading, a shuffled job would become a sequential one.
+ */
+static bool recorded_number_files(struct recorded *recorded, const struct census *census)
+{
+	AUTO_FREE uint32_t *ids = calloc(census->files.count, sizeof(*ids));
+	AUTO(map_free) struct map folders = { 0 };
+	uint32_t count = 0;
+
+	recorded->indexes = calloc(census->files.count, sizeof(*recorded->indexes));
+	if (!ids || !recorded->indexes)
+		return false;
+	for (uint32_t id = 1; id < census->files.count; id++)
+		if (census->files.items[id].used)
+			ids[count++] = id;
+	qsort_r(ids, count, sizeof(*ids), compare_inodes, census->files.items);
+	for (uint32_t i = 0; i < count; i++) {
+		recorded->indexes[ids[i]] = i;
+		if (!recorded_add_file(recorded, &census->files.items[ids[i]], &folders))
+			return false;
+	}
+	recorded->workload.files = count;
+	return true;
+}
+
+int recorded_open(struct workload **out, const struct recording *recording, struct error *err)
+{
+	struct recorded *recorded = calloc(1, sizeof(*recorded));
+	AUTO(workload_cleanup) struct workload *workload = (struct workload *)recorded;
+
+	if (!recorded)
+		return fail_memory(err);
+	*workload = (struct workload){
+		.source = &recorded_source,
+		.ranks = recording->plan->ranks.count,
+		.steps = recording->plan->steps,
+		.largest_op_bytes = recording->largest_op_bytes,
+		.most_in_flight = 1,
+		.cold_bytes = footprint_bytes(&recording->cold),
+		.fingerprint = recording->fingerprint,
+	};
+	recorded->recording = recording;
+	recorded->lock = malloc(sizeof(pthread_mutex_t));
+	if (!recorded->lock || pthread_mutex_init(recorded->lock, NULL) ||
+	    !recorded_number_files(recorded, recording->census))
+		return fail_memory(err);
+	*out = take_pointer(&workload);
+	return 0;
+}

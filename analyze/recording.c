@@ -1,0 +1,271 @@
+/* Turns file events into the operations of parts, with the time between them as think time. */
+#include "recording.h"
+
+#include "base/arith.h"
+
+int recording_start(struct recording *recording, struct error *err)
+{
+	const struct plan *plan = recording->plan;
+
+	if (!vector_cover(&recording->strands,
+			  recording->census->threads.count + plan->ranks.count))
+		return fail_memory(err);
+	recording->first_ns = INT64_MAX;
+	for (size_t i = 0; i < plan->ranks.count; i++) {
+		const struct plan_rank *rank = &plan->ranks.items[i];
+		uint64_t *place = map_put(&recording->trainers,
+					  census_process(recording->census, rank->trainer));
+
+		if (!place)
+			return fail_memory(err);
+		*place = i + 1;
+		recording->first_ns = min(recording->first_ns, table_get(&rank->steps, 0).taken_ns);
+		recording->last_ns = max(recording->last_ns,
+					 table_get(&rank->steps, rank->steps.count - 1).taken_ns);
+	}
+	return 0;
+}
+
+static bool strand_is_checkpoint(const struct recording *recording, const struct strand *strand)
+{
+	return (size_t)(strand - recording->strands.items) >= recording->census->threads.count;
+}
+
+static void strand_end_visit(struct recording *recording, struct strand *strand,
+			     const struct visit *visit)
+{
+	struct file_facts *file = &recording->census->files.items[visit->file];
+
+	strand->bytes += visit->bytes;
+	strand->files++;
+	histogram_add(&recording->visit_bytes, visit->bytes);
+	recording->whole_visits += visit->bytes >= file->size_bytes / 4 * 3;
+	recording->lone_visits += file->visited_epoch != strand->epoch + 1;
+	file->visited_epoch = strand->epoch + 1;
+}
+
+static void strand_end_part(struct recording *recording, struct strand *strand)
+{
+	struct plan_rank *rank = &recording->plan->ranks.items[strand->span.rank];
+	struct step_record record;
+
+	if (!strand->active)
+		return;
+	strand->active = false;
+	while (strand->visits.count)
+		strand_end_visit(recording, strand, &strand->visits.open[--strand->visits.count]);
+	record = table_get(&rank->steps, strand->span.step);
+	if (strand_is_checkpoint(recording, strand)) {
+		record.checkpoint_part = recording->parts.count + 1;
+		record.checkpoint_start_ns = strand->span.start_ns;
+		record.checkpoint_end_ns = strand->free_ns;
+		record.checkpoint_bytes += strand->bytes;
+	} else {
+		strand->part.tail_ns = max(strand->span.end_ns - strand->free_ns, 0);
+		strand->part.previous = record.last_part;
+		record.last_part = recording->parts.count + 1;
+		record.step.parts++;
+		record.step.bytes += strand->bytes;
+		record.files += strand->files;
+		rank->shape.max_parts = max(rank->shape.max_parts, record.step.parts);
+	}
+	table_add(&recording->parts, recording->census->spill, strand->part);
+	table_set(&rank->steps, strand->span.step, record);
+}
+
+static void strand_begin_part(struct recording *recording, struct strand *strand, struct span span)
+{
+	struct step_record record;
+
+	strand_end_part(recording, strand);
+	record = table_get(&recording->plan->ranks.items[span.rank].steps, span.step);
+	strand->active = true;
+	strand->replayed = record.index != NOT_REPLAYED;
+	strand->span = span;
+	strand->epoch = record.epoch;
+	strand->part = (struct part){ .first_op = strand->ops.count,
+				      .strand = strand - recording->strands.items };
+	strand->free_ns = span.start_ns - span.lead_in_ns;
+	strand->bytes = strand->files = 0;
+}
+
+static void strand_add_op(struct recording *recording, struct strand *strand,
+			  const struct event *event)
+{
+	bool moves = event->kind == EVENT_READ || event->kind == EVENT_WRITE;
+	struct op op = {
+		.think_ns = max(event->start_ns - strand->free_ns, 0),
+		.offset = event->offset,
+		.length = event->length,
+		.moved_bytes = moves || event->kind == EVENT_FAULT ? event_moved_bytes(event) : 0,
+		.file = event->object,
+		.flags = event->flags,
+		.kind = event->kind,
+	};
+
+	strand->free_ns = max(strand->free_ns, event_end_ns(event));
+	recording->census->files.items[event->object].used = true;
+	if (!strand->replayed)
+		return;
+	if (moves) {
+		/* No call moves more than 2 GiB, whatever it asks for. */
+		op.length = max(min(op.length, 1ULL << 31), op.moved_bytes);
+		recording->largest_op_bytes = max(recording->largest_op_bytes, op.length);
+	}
+	/* A sum, so that it does not matter how the threads' events were interleaved. */
+	recording->fingerprint +=
+		mix64(mix64(op.offset + op.kind) + op.moved_bytes + strand->span.step);
+	if (recording->keep_ops) {
+		table_add(&strand->ops, recording->census->spill, op);
+		strand->part.ops++;
+	}
+}
+
+/* The strand of the batch that the event was for, with its part begun; or NULL. */
+static struct strand *recording_batch_strand(struct recording *recording, const struct event *event)
+{
+	struct strand *strand = &recording->strands.items[event->thread];
+	uint32_t process;
+	int64_t place;
+
+	if (strand->active && event->start_ns >= strand->span.start_ns &&
+	    event->start_ns < strand->span.end_ns)
+		return strand;
+	process = census_process(recording->census, event->thread);
+	place = plan_find_span(recording->plan, process, event->start_ns, strand->span_place + 1);
+	if (place < 0)
+		return NULL;
+	strand->span_place = place;
+	strand_begin_part(recording, strand,
+			  table_get(&recording->plan->processes.items[process].spans, place));
+	return strand;
+}
+
+static bool recording_batch_call(struct recording *recording, struct strand *strand,
+				 const struct event *event)
+{
+	uint64_t bytes = event_reads_file(event) ? event_moved_bytes(event) : 0;
+	const struct visit *displaced;
+
+	strand_add_op(recording, strand, event);
+	if (!bytes)
+		return true;
+	recording->batch_bytes += bytes;
+	displaced = visits_displaced(&strand->visits, event->object);
+	if (displaced)
+		strand_end_visit(recording, strand, displaced);
+	return visits_read(&strand->visits, event->object, event->offset, bytes) &&
+	       (!strand->replayed ||
+		footprint_add(&recording->cold, (uint64_t)strand->epoch << 32 | event->object,
+			      event->offset, bytes));
+}
+
+/* The last step that the rank had begun by then, or -1. */
+static int64_t rank_step_at(const struct plan_rank *rank, int64_t ns)
+{
+	uint64_t low = 0, high = rank->steps.count;
+
+	while (low < high) {
+		uint64_t middle = low + (high - low) / 2;
+
+		if (table_get(&rank->steps, middle).taken_ns <= ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return (int64_t)low - 1;
+}
+
+static bool recording_checkpoint_call(struct recording *recording, const struct event *event)
+{
+	const struct census *census = recording->census;
+	const uint64_t *place =
+		map_find(&recording->trainers, census_process(census, event->thread));
+	bool opens = event->kind == EVENT_OPEN && (event->flags & OPEN_WRITE);
+	struct strand *strand;
+
+	if (!place || event_reads_file(event))
+		return false;
+	strand = &recording->strands.items[census->threads.count + *place - 1];
+	if (!strand->open_files) {
+		int64_t step =
+			rank_step_at(&recording->plan->ranks.items[*place - 1], event->start_ns);
+		bool same = strand->active && (uint64_t)step == strand->span.step;
+
+		/* Reading a checkpoint back, or deleting an old one, begins no new one. */
+		if (!same && (step < 0 || (!opens && event->kind != EVENT_WRITE)))
+			return false;
+		if (!same)
+			strand_begin_part(recording, strand,
+					  (struct span){ event->start_ns, 0, step, *place - 1 });
+	}
+	strand->open_files += event->kind == EVENT_OPEN;
+	strand->open_files -= event->kind == EVENT_CLOSE && strand->open_files;
+	strand->bytes += event->kind == EVENT_WRITE ? event_moved_bytes(event) : 0;
+	strand_add_op(recording, strand, event);
+	return true;
+}
+
+static bool recording_call(struct recording *recording, const struct event *event)
+{
+	const struct file_facts *file = &recording->census->files.items[event->object];
+	struct strand *strand;
+
+	if (file->role == ROLE_DATA && (strand = recording_batch_strand(recording, event)))
+		return recording_batch_call(recording, strand, event);
+	if (file->role == ROLE_CHECKPOINT && recording_checkpoint_call(recording, event))
+		return true;
+	if ((file->role != ROLE_OTHER || event->kind == EVENT_WRITE) && file->kept &&
+	    !file->in_memory && (event_reads_file(event) || event->kind == EVENT_WRITE) &&
+	    event->start_ns > recording->first_ns && event->start_ns < recording->last_ns)
+		recording->stray_bytes += event_moved_bytes(event);
+	return true;
+}
+
+int recording_add(struct recording *recording, const struct trace_frame *frame, struct error *err)
+{
+	for (size_t i = 0; i < frame->event_count && recording->plan->steps; i++) {
+		const struct event *event = &frame->events[i];
+
+		if (event_is_file(event) && event->result >= 0 && !recording_call(recording, event))
+			return fail_memory(err);
+	}
+	return spill_check(recording->census->spill, err);
+}
+
+/* A batch that read nothing still took its worker's time. */
+static void recording_add_idle_parts(struct recording *recording, uint32_t process)
+{
+	const struct span_list *list = &recording->plan->processes.items[process];
+	struct strand *strand = &recording->strands.items[process];
+
+	for (uint64_t i = 0; i < list->spans.count; i++) {
+		struct span span = table_get(&list->spans, i);
+
+		if (table_get(&recording->plan->ranks.items[span.rank].steps, span.step).step.parts)
+			continue;
+		strand_begin_part(recording, strand, span);
+		strand_end_part(recording, strand);
+	}
+}
+
+int recording_finish(struct recording *recording, struct error *err)
+{
+	for (size_t i = 0; i < recording->strands.count; i++)
+		strand_end_part(recording, &recording->strands.items[i]);
+	for (size_t i = 0; i < recording->plan->processes.count; i++)
+		recording_add_idle_parts(recording, i);
+	return spill_check(recording->census->spill, err);
+}
+
+void recording_free(struct recording *recording)
+{
+	for (size_t i = 0; i < recording->strands.count; i++) {
+		table_free(&recording->strands.items[i].ops);
+		visits_free(&recording->strands.items[i].visits);
+	}
+	vector_free(&recording->strands);
+	map_free(&recording->trainers);
+	table_free(&recording->parts);
+	footprint_free(&recording->cold);
+}

@@ -1,0 +1,53 @@
+/* The second pass over a trace: sorts its file calls into the plan's batches and checkpoints. */
+#pragma once
+
+#include "base/histogram.h"
+#include "footprint.h"
+#include "plan.h"
+#include "visits.h"
+
+/* What one thread did for one batch or checkpoint. */
+struct part {
+	uint64_t first_op, ops; /* in its strand */
+	uint64_t previous;	/* the batch's part before this one, plus one */
+	int64_t tail_ns;
+	uint32_t strand;
+};
+
+/* A sequence of operations: a thread's for batches, or a rank's for checkpoints. */
+struct strand {
+	TABLE(struct op) ops; /* whose `file` is the trace's id */
+	bool active;	      /* `part` is under way, for `span` */
+	bool replayed;
+	struct span span;
+	uint64_t span_place;
+	uint32_t epoch;
+	struct part part;
+	int64_t free_ns; /* the end of its last operation */
+	uint64_t bytes;
+	uint32_t files, open_files;
+	struct visits visits;
+};
+
+/* Zeroed but for the first three members, it is ready to start. */
+struct recording {
+	struct census *census;
+	struct plan *plan;
+	bool keep_ops;
+
+	VECTOR(struct strand) strands; /* by thread; then one a rank */
+	struct map trainers;	       /* a process, to its rank plus one */
+	int64_t first_ns, last_ns;     /* of the steps */
+	TABLE(struct part) parts;
+	struct footprint cold; /* with each epoch's pages counted afresh */
+	struct histogram visit_bytes;
+	uint64_t whole_visits, lone_visits; /* of most of a file; its only one in the epoch */
+	uint64_t batch_bytes,
+		stray_bytes; /* during the steps: read for batches; moved for nothing */
+	uint64_t largest_op_bytes, fingerprint;
+};
+
+int recording_start(struct recording *recording, struct error *err);
+int recording_add(struct recording *recording, const struct trace_frame *frame, struct error *err);
+int recording_finish(struct recording *recording, struct error *err);
+void recording_free(struct recording *recording);

@@ -1,0 +1,23 @@
+/* Reads a trace from end to end. */
+#include "scan.h"
+
+int scan_trace(struct trace_reader *reader, const struct scan *scan,
+	       const struct progress *progress, struct error *err)
+{
+	AUTO(trace_sorter_cleanup) struct trace_sorter *sorter = NULL;
+	struct trace_frame frame;
+	int rc = trace_reader_rewind(reader, err);
+
+	if (!rc && scan->in_order)
+		rc = trace_sorter_open(&sorter, reader, err);
+	while (!rc && (rc = sorter ? trace_sorter_next(sorter, &frame, err)
+				   : trace_reader_next(reader, &frame, err)) > 0) {
+		const struct trace_status *status = trace_reader_status(reader);
+
+		if (stop_requested)
+			return fail(err, EINTR, "stopped while reading the trace");
+		progress_report(progress, scan->what, status->read_bytes, status->size_bytes);
+		rc = scan->take(scan->context, &frame, err);
+	}
+	return rc;
+}

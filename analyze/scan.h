@@ -1,0 +1,16 @@
+/* One pass over a trace. */
+#pragma once
+
+#include "base/progress.h"
+#include "format/trace.h"
+
+struct scan {
+	const char *what; /* for the progress report */
+	bool in_order;	  /* of the events' ends, across threads; it is slower */
+	int (*take)(void *context, const struct trace_frame *frame, struct error *err);
+	void *context;
+};
+
+/* Hands every frame to `take`, from the first. A requested stop is an error. */
+int scan_trace(struct trace_reader *reader, const struct scan *scan,
+	       const struct progress *progress, struct error *err);

@@ -1,0 +1,179 @@
+/* The page cache behind tables. */
+#include "base/table.h"
+
+#include <fcntl.h>
+
+#define NO_PAGE UINT32_MAX
+
+struct spill_page {
+	uint32_t slot; /* plus one; 0 when it is not cached */
+	bool stored;
+};
+
+struct spill_slot {
+	uint32_t page;
+	bool dirty, used;
+};
+
+struct spill {
+	int fd, failure;
+	uint32_t slot_count, slots_filled, hand;
+	struct spill_slot *slots;
+	char *memory;			 /* one page more than the slots, for use after a failure */
+	VECTOR(struct spill_page) pages; /* a page's id is also its place in the file */
+	VECTOR(uint32_t) free_pages;
+	VECTOR(uint32_t) free_slots;
+};
+
+static const char *spill_folder(void)
+{
+	const char *folder = getenv("TMPDIR");
+
+	/* /tmp is often memory, which is what a spill is there to save. */
+	return folder && *folder ? folder : access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+}
+
+int spill_open(struct spill **out, size_t cache_bytes, struct error *err)
+{
+	AUTO(spill_cleanup) struct spill *spill = calloc(1, sizeof(*spill));
+
+	if (!spill)
+		return fail_memory(err);
+	spill->fd = -1;
+	spill->slot_count = cache_bytes / SPILL_PAGE_BYTES + 1;
+	spill->slots = calloc(spill->slot_count, sizeof(*spill->slots));
+	spill->memory = calloc(spill->slot_count + 1, SPILL_PAGE_BYTES);
+	if (!spill->slots || !spill->memory ||
+	    !vector_reserve(&spill->free_slots, spill->slot_count))
+		return fail_memory(err);
+	*out = take_pointer(&spill);
+	return 0;
+}
+
+int spill_check(const struct spill *spill, struct error *err)
+{
+	if (spill->failure == ENOMEM)
+		return fail_memory(err);
+	if (spill->failure)
+		return fail(
+			err, spill->failure,
+			"cannot use a temporary file in %s: %m; point TMPDIR at a folder with room",
+			spill_folder());
+	return 0;
+}
+
+void spill_close(struct spill *spill)
+{
+	if (!spill)
+		return;
+	cleanup_fd(&spill->fd);
+	vector_free(&spill->pages);
+	vector_free(&spill->free_pages);
+	vector_free(&spill->free_slots);
+	free(spill->slots);
+	free(spill->memory);
+	free(spill);
+}
+
+static char *spill_memory(const struct spill *spill, uint32_t slot)
+{
+	return spill->memory + (size_t)slot * SPILL_PAGE_BYTES;
+}
+
+static void spill_transfer(struct spill *spill, uint32_t slot, bool writing)
+{
+	off_t at = (off_t)spill->slots[slot].page * SPILL_PAGE_BYTES;
+	ssize_t moved = -1;
+
+	if (spill->fd < 0) {
+		char name[4096];
+
+		snprintf(name, sizeof(name), "%s/traintrace-XXXXXX", spill_folder());
+		spill->fd = mkostemp(name, O_CLOEXEC);
+		if (spill->fd >= 0)
+			unlink(name);
+	}
+	if (spill->fd >= 0)
+		moved = writing ? pwrite(spill->fd, spill_memory(spill, slot), SPILL_PAGE_BYTES, at)
+				: pread(spill->fd, spill_memory(spill, slot), SPILL_PAGE_BYTES, at);
+	if (moved != SPILL_PAGE_BYTES)
+		spill->failure = moved < 0 ? errno : writing ? ENOSPC : EIO;
+}
+
+/* A free slot: if need be, the first that was not used since the hand last passed it. */
+static uint32_t spill_vacate(struct spill *spill)
+{
+	struct spill_slot *slot;
+
+	if (spill->free_slots.count)
+		return spill->free_slots.items[--spill->free_slots.count];
+	if (spill->slots_filled < spill->slot_count)
+		return spill->slots_filled++;
+	for (;; slot->used = false) {
+		spill->hand = (spill->hand + 1) % spill->slot_count;
+		slot = &spill->slots[spill->hand];
+		if (!slot->used)
+			break;
+	}
+	if (slot->dirty)
+		spill_transfer(spill, spill->hand, true);
+	spill->pages.items[slot->page] = (struct spill_page){ .stored = true };
+	return spill->hand;
+}
+
+static uint32_t spill_new_page(struct spill *spill)
+{
+	if (spill->free_pages.count)
+		return spill->free_pages.items[--spill->free_pages.count];
+	if (spill->pages.count == NO_PAGE || !vector_push(&spill->pages, (struct spill_page){ 0 }))
+		return NO_PAGE;
+	return spill->pages.count - 1;
+}
+
+static void spill_load(struct spill *spill, uint32_t id)
+{
+	uint32_t slot = spill_vacate(spill);
+
+	spill->slots[slot] = (struct spill_slot){ .page = id };
+	spill->pages.items[id].slot = slot + 1;
+	if (spill->pages.items[id].stored)
+		spill_transfer(spill, slot, false);
+}
+
+char *table_page(struct table_pages *pages, uint64_t page, bool for_writing)
+{
+	struct spill *spill = pages->spill;
+	struct spill_slot *slot;
+	uint32_t id;
+
+	if (page == pages->ids.count && !spill->failure) {
+		id = spill_new_page(spill);
+		if (id == NO_PAGE || !vector_push(&pages->ids, id))
+			spill->failure = ENOMEM;
+	}
+	if (!spill->failure && !spill->pages.items[pages->ids.items[page]].slot)
+		spill_load(spill, pages->ids.items[page]);
+	if (spill->failure)
+		return memset(spill_memory(spill, spill->slot_count), 0, SPILL_PAGE_BYTES);
+	id = spill->pages.items[pages->ids.items[page]].slot - 1;
+	slot = &spill->slots[id];
+	slot->used = true;
+	slot->dirty |= for_writing;
+	return spill_memory(spill, id);
+}
+
+void table_pages_free(struct table_pages *pages)
+{
+	struct spill *spill = pages->spill;
+
+	for (size_t i = 0; i < pages->ids.count; i++) {
+		struct spill_page *page = &spill->pages.items[pages->ids.items[i]];
+
+		if (page->slot)
+			spill->free_slots.items[spill->free_slots.count++] = page->slot - 1;
+		*page = (struct spill_page){ 0 };
+		if (!vector_push(&spill->free_pages, pages->ids.items[i]))
+			spill->failure = ENOMEM;
+	}
+	vector_free(&pages->ids);
+}

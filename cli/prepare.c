@@ -1,0 +1,77 @@
+/* traintrace prepare: writes a trace's data set on a target ahead of a replay. */
+#include "command.h"
+#include "replay/replay.h"
+#include "sheet.h"
+#include "subject.h"
+
+struct arguments {
+	struct subject *subject;
+	const char *target;
+	bool json;
+};
+
+static const struct argp_option options[] = {
+	{ "target", OPTION_TARGET, "TARGET", 0, "A folder on the drive to test", 0 },
+	JSON_OPTION,
+	{ 0 },
+};
+
+static error_t parse(int key, char *arg, struct argp_state *state)
+{
+	struct arguments *arguments = state->input;
+
+	if (key == ARGP_KEY_INIT)
+		state->child_inputs[0] = arguments->subject;
+	else if (key == OPTION_TARGET)
+		arguments->target = arg;
+	else if (key == OPTION_JSON)
+		arguments->json = true;
+	else if (key == ARGP_KEY_END && !arguments->target)
+		argp_error(state, "name a target with --target");
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+static void render(json_object *report)
+{
+	if (!json_get(report, "folder")) {
+		sheet_line("This target needs no data set.");
+		return;
+	}
+	sheet_line("The data set is ready in %s", json_get_text(report, "folder"));
+	sheet_row("Holds", "%s file%s, %s", SHEET_COUNT(report, "files"),
+		  SHEET_PLURAL(report, "files"), SHEET_SIZE(report, "bytes"));
+	sheet_row("Written now", "%s", SHEET_SIZE(report, "written_bytes"));
+}
+
+static int run(int argc, char **argv)
+{
+	static const struct argp_child children[] = { { &subject_argp }, { 0 } };
+	static const struct argp argp = {
+		options, parse, "TRACE --target TARGET",
+		"Writes the data set that a replay of the trace will read.", children
+	};
+	AUTO(subject_close) struct subject subject = { 0 };
+	AUTO(target_cleanup) struct target *target = NULL;
+	AUTO_JSON json_object *report = json_object_new_object();
+	struct arguments arguments = { &subject };
+	struct preparation preparation;
+	struct error err;
+	int status;
+
+	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
+	status = option_target(arguments.target, &target);
+	if (status)
+		return status;
+	command_catch_signals();
+	if (subject_open(&subject, true, &err) ||
+	    target_prepare(target, subject.workload, &subject.meter.progress, &preparation, &err))
+		return subject_fail(&subject, &err);
+	meter_clear(&subject.meter);
+	preparation_write(&preparation, report);
+	warnings_append(&subject.warnings, target_warnings(target));
+	return command_report(report, &subject.warnings, arguments.json, render);
+}
+
+const struct command command_prepare = { "prepare", "Write a trace's data set on a target", run };

@@ -1,0 +1,72 @@
+/* Prints the rows of text reports. */
+#include "sheet.h"
+
+#include <math.h>
+#include <stdarg.h>
+
+#include "base/text.h"
+
+__attribute__((format(printf, 1, 0))) static void sheet_print(const char *format, va_list args)
+{
+	char text[8192];
+
+	vsnprintf(text, sizeof(text), format, args);
+	text_print(stdout, text);
+	putchar('\n');
+}
+
+void sheet_line(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	sheet_print(format, args);
+	va_end(args);
+}
+
+void sheet_row(const char *label, const char *format, ...)
+{
+	va_list args;
+
+	printf("  %-15s ", label);
+	va_start(args, format);
+	sheet_print(format, args);
+	va_end(args);
+}
+
+struct quantity sheet_quantity(json_object *report, const char *path,
+			       struct quantity (*print)(double value))
+{
+	double value = json_get_number(report, path);
+
+	return isnan(value) ? (struct quantity){ "unknown" } : print(value);
+}
+
+struct quantity sheet_pct(double value)
+{
+	struct quantity quantity;
+
+	snprintf(quantity.text, sizeof(quantity.text), "%.1f%%", value);
+	return quantity;
+}
+
+struct quantity sheet_number(double value)
+{
+	struct quantity quantity;
+
+	if (value >= 1000)
+		return units_count(value);
+	snprintf(quantity.text, sizeof(quantity.text), value > 0 && value < 0.001 ? "%.4f" : "%.3g",
+		 value);
+	return quantity;
+}
+
+void sheet_distribution(const char *label, json_object *distribution,
+			struct quantity (*print)(double value))
+{
+	if (distribution)
+		sheet_row(label, "mean %s, median %s, p99 %s",
+			  sheet_quantity(distribution, "mean", print).text,
+			  sheet_quantity(distribution, "p50", print).text,
+			  sheet_quantity(distribution, "p99", print).text);
+}

@@ -1,0 +1,26 @@
+/* The pieces of a text report: labelled rows, and quantities taken from its JSON. */
+#pragma once
+
+#include "base/json.h"
+#include "base/units.h"
+
+/* Both make their text safe for a terminal. */
+void sheet_line(const char *format, ...) PRINTF_LIKE(1);
+void sheet_row(const char *label, const char *format, ...) PRINTF_LIKE(2);
+
+/* Each is "unknown" for null. They last until the end of the statement. */
+#define SHEET_SIZE(report, path) sheet_quantity(report, path, units_size).text
+#define SHEET_TIME(report, path) sheet_quantity(report, path, units_time).text
+#define SHEET_COUNT(report, path) sheet_quantity(report, path, units_count).text
+#define SHEET_PCT(report, path) sheet_quantity(report, path, sheet_pct).text
+#define SHEET_NUMBER(report, path) sheet_quantity(report, path, sheet_number).text
+/* "" or "s". */
+#define SHEET_PLURAL(report, path) (json_get_number(report, path) == 1 ? "" : "s")
+
+struct quantity sheet_quantity(json_object *report, const char *path,
+			       struct quantity (*print)(double value));
+struct quantity sheet_pct(double value);
+struct quantity sheet_number(double value);
+/* "mean 3 ms, median 2 ms, p99 9 ms"; no row where the distribution is null. */
+void sheet_distribution(const char *label, json_object *distribution,
+			struct quantity (*print)(double value));

@@ -1,0 +1,103 @@
+/* Parses the options that commands on a trace share, and opens the trace. */
+#include "subject.h"
+
+#include "base/units.h"
+#include "command.h"
+
+enum {
+	OPTION_PATH = OPTION_OWN + 0x100,
+	OPTION_BATCH_SIZE,
+};
+
+static const struct argp_option subject_options[] = {
+	{ "path", OPTION_PATH, "DIR", 0,
+	  "Keep only the files under DIR, and the drives that hold them; may be repeated", 0 },
+	{ "batch-size", OPTION_BATCH_SIZE, "N", 0,
+	  "Samples a batch, where the I/O does not show it", 0 },
+	{ 0 },
+};
+
+int64_t option_time(const struct argp_state *state, const char *option, const char *text)
+{
+	struct error err;
+	int64_t ns = 0;
+
+	command_check_option(state, option, units_parse_time(text, &ns, &err), &err);
+	if (ns <= 0 || ns > TRACE_MAX_NS)
+		argp_error(state, "%s must be above 0 and below two years", option);
+	return ns;
+}
+
+uint64_t option_count(const struct argp_state *state, const char *option, const char *text,
+		      uint64_t most)
+{
+	struct error err;
+	uint64_t count = 0;
+
+	command_check_option(state, option, units_parse_count(text, &count, &err), &err);
+	if (!count || count > most)
+		argp_error(state, "%s must be from 1 to %s", option,
+			   units_count((double)most).text);
+	return count;
+}
+
+int option_target(const char *text, struct target **target)
+{
+	struct error err;
+	int rc = target_open(target, text, &err);
+
+	if (!rc)
+		return EXIT_DONE;
+	command_fail(&err);
+	return rc == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
+}
+
+static error_t subject_parse(int key, char *arg, struct argp_state *state)
+{
+	struct subject *subject = state->input;
+	struct analysis_options *options = &subject->options;
+
+	switch (key) {
+	case OPTION_PATH:
+		if (options->path_count == ANALYSIS_MAX_PATHS || !*arg)
+			argp_error(state, "--path takes a folder, at most %d times",
+				   ANALYSIS_MAX_PATHS);
+		options->paths[options->path_count++] = arg;
+		return 0;
+	case OPTION_BATCH_SIZE:
+		options->batch_size = option_count(state, "--batch-size", arg, INT32_MAX);
+		return 0;
+	default:
+		return command_parse_trace(key, arg, state, &subject->trace);
+	}
+}
+
+const struct argp subject_argp = { subject_options, subject_parse };
+
+int subject_open(struct subject *subject, bool for_replay, struct error *err)
+{
+	int rc;
+
+	meter_start(&subject->meter);
+	subject->options.progress = &subject->meter.progress;
+	subject->options.for_replay = for_replay;
+	rc = analysis_open(&subject->analysis, subject->trace, &subject->options,
+			   &subject->warnings, err);
+	if (!rc && for_replay)
+		rc = analysis_workload(subject->analysis, &subject->workload, err);
+	meter_clear(&subject->meter);
+	return rc;
+}
+
+int subject_fail(struct subject *subject, const struct error *err)
+{
+	meter_clear(&subject->meter);
+	command_warn(&subject->warnings);
+	return command_fail(err);
+}
+
+void subject_close(struct subject *subject)
+{
+	workload_close(subject->workload);
+	analysis_close(subject->analysis);
+}

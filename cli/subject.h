@@ -1,0 +1,34 @@
+/* The trace that a command works on, and the options that say how to read it. */
+#pragma once
+
+#include <argp.h>
+
+#include "analyze/analysis.h"
+#include "meter.h"
+#include "replay/target.h"
+
+/* Starts zeroed. For AUTO(subject_close). */
+struct subject {
+	const char *trace;
+	struct analysis_options options;
+	struct meter meter;
+	struct warnings warnings;
+	struct analysis *analysis;
+	struct workload *workload;
+};
+
+/* A child parser, whose input is a struct subject: the trace, --path and --batch-size. */
+extern const struct argp subject_argp;
+
+/* Analyzes the trace; for a replay, also opens its workload. */
+int subject_open(struct subject *subject, bool for_replay, struct error *err);
+/* Prints the warnings so far and the error, and gives the exit status. */
+int subject_fail(struct subject *subject, const struct error *err);
+void subject_close(struct subject *subject);
+
+/* For argp parsers. Neither takes 0. */
+int64_t option_time(const struct argp_state *state, const char *option, const char *text);
+uint64_t option_count(const struct argp_state *state, const char *option, const char *text,
+		      uint64_t most);
+/* Opens --target; on failure, prints why and gives the exit status. */
+int option_target(const char *text, struct target **target);

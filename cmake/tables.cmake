@@ -1,0 +1,15 @@
+# Turns the tables in traces/ into initializers, so that the program needs no file beside it.
+function(embed_csv name)
+  set(source ${PROJECT_SOURCE_DIR}/traces/${name}.csv)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(STRINGS ${source} rows REGEX "^[^#]")
+  set(text "")
+  foreach(row ${rows})
+    string(REGEX REPLACE "([a-z][a-z0-9_-]*)" "\"\\1\"" row "${row}")
+    string(APPEND text "{ ${row} },\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/tables/${name}.inc CONTENT "${text}")
+endfunction()
+
+embed_csv(accelerators)
+target_include_directories(analyze PRIVATE ${PROJECT_BINARY_DIR}/tables)

@@ -1,0 +1,34 @@
+/* Accelerator profiles: how compute time changes from one accelerator to another. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* What the user asked for. Zeroed is the job as it was captured. */
+struct compute_choice {
+	const char *accelerator, *captured_on, *like;
+	double speedup;
+	int64_t step_ns;
+};
+
+/* A step's compute time is `step_ns`, or else the recorded one, divided by `speedup`. */
+struct compute_scale {
+	int64_t step_ns;
+	double speedup;
+	double least_speedup, greatest_speedup; /* over the profiled workloads */
+	double floor_pct;			/* the utilization that counts as a pass */
+	char accelerator[32], captured_on[32];	/* in lower case; empty where unknown */
+};
+
+#define COMPUTE_AS_CAPTURED                                                                        \
+	((struct compute_scale){                                                                   \
+		.speedup = 1, .least_speedup = 1, .greatest_speedup = 1, .floor_pct = 90 })
+
+/* Each fails with a list of the known names. */
+int accelerator_check(const char *name, struct error *err);
+int accelerator_check_workload(const char *name, struct error *err);
+
+/* `traced_on` is the accelerator that the trace names, or NULL. */
+int accelerator_scale(const struct compute_choice *choice, const char *traced_on,
+		      struct compute_scale *scale, struct error *err);

@@ -1,0 +1,47 @@
+/* A rank's loader in a replay: its queue of batches, and the workers that build them. */
+#pragma once
+
+#include "base/vector.h"
+#include "pipeline.h"
+
+/* Tasks that wait for their lanes to pick them up. It has room for one a lane. */
+struct task_list {
+	VECTOR(struct task) tasks;
+};
+
+struct batch {
+	struct step step;
+	struct moment released, built;
+	uint32_t builders; /* workers that have yet to finish it */
+};
+
+struct worker {
+	uint64_t next;	     /* the batch that it builds, or the first that it may */
+	uint32_t parts_left; /* 0 when idle */
+	struct moment started, free;
+};
+
+struct feed {
+	const struct workload *workload;
+	struct workload_rank shape;
+	uint32_t rank;
+	uint32_t first_lane, lanes_per_worker;
+	uint64_t first, released; /* of the epoch; the batches below `released` may be built */
+	struct batch *batches;	  /* a ring */
+	struct worker *workers;
+	struct moment busy; /* the workers' time on `busy_batches` of this epoch */
+	uint64_t busy_batches;
+	uint64_t busy_from; /* the first batch that counts towards it */
+};
+
+/* Takes the lanes from *lanes on, and moves that past them. False when memory ran out. */
+bool feed_init(struct feed *feed, const struct workload *workload, uint32_t rank, uint64_t *lanes);
+void feed_begin_epoch(struct feed *feed, uint64_t first, uint64_t end);
+/* Lets the workers start on one more batch, from the given moment. */
+int feed_release(struct feed *feed, struct moment when, struct task_list *out, struct error *err);
+void feed_finish_part(struct feed *feed, uint32_t lane, struct moment span, struct task_list *out);
+/* NULL until the batch is built. It lasts until the next release. */
+const struct batch *feed_built(const struct feed *feed, uint64_t index);
+/* The time from one batch to the next if the workers never rested. */
+struct moment feed_period(const struct feed *feed);
+void feed_free(struct feed *feed);

@@ -1,0 +1,332 @@
+/* The ranks of a replay: taking batches, computing, meeting at the barrier and checkpointing. */
+#include "pipeline.h"
+
+#include <math.h>
+
+#include "feed.h"
+
+/* Far above a real host's; it keeps a stranger's trace from taking all memory. */
+#define PIPELINE_MAX_LANES (1U << 22)
+
+/* A step that a trainer has handed to its accelerator. */
+struct queued_step {
+	struct moment taken;
+	int64_t compute_ns;
+	uint64_t bytes;
+	uint32_t samples;
+	bool checkpoint;
+};
+
+struct rank {
+	struct feed feed;
+	uint32_t trainer_lane; /* for checkpoints */
+	uint64_t next;	       /* the batch that it takes next */
+	uint64_t must_end;     /* it takes no more until this many steps have ended */
+	struct moment staged, taken;
+	struct queued_step *queue; /* a ring of pipeline.depth */
+};
+
+/* One step of all ranks together. */
+struct round {
+	uint32_t arrived;
+	struct moment resumed; /* after the barrier and any checkpoint */
+};
+
+struct pipeline {
+	const struct workload *workload;
+	struct compute_scale scale;
+	struct tally *tally;
+	struct rank *ranks;
+	uint32_t *lane_ranks;
+	uint32_t lanes, depth;
+	struct round *rounds; /* a ring of `depth` */
+	struct task_list ready;
+	uint64_t first, ended, end; /* steps of this epoch: those below `ended` are over */
+	uint32_t checkpointing;	    /* ranks */
+	struct moment met, resumed; /* the last barrier, and when the accelerators were next free */
+};
+
+static struct round *pipeline_round(const struct pipeline *pipeline, uint64_t step)
+{
+	return &pipeline->rounds[step % pipeline->depth];
+}
+
+static int pipeline_build(struct pipeline *pipeline, struct error *err)
+{
+	const struct workload *workload = pipeline->workload;
+	uint64_t lanes = 0;
+
+	pipeline->ranks = calloc(workload->ranks, sizeof(*pipeline->ranks));
+	if (!pipeline->ranks)
+		return fail_memory(err);
+	for (uint32_t i = 0; i < workload->ranks; i++) {
+		struct rank *rank = &pipeline->ranks[i];
+
+		if (!feed_init(&rank->feed, workload, i, &lanes))
+			return fail_memory(err);
+		rank->trainer_lane = lanes++;
+		if (lanes > PIPELINE_MAX_LANES)
+			return fail(err, E2BIG, "the workload has more than %u lanes, the limit",
+				    PIPELINE_MAX_LANES);
+		pipeline->depth = max(pipeline->depth, rank->feed.shape.run_ahead + 2);
+	}
+	pipeline->lanes = lanes;
+	pipeline->lane_ranks = calloc(lanes, sizeof(*pipeline->lane_ranks));
+	pipeline->rounds = calloc(pipeline->depth, sizeof(*pipeline->rounds));
+	if (!pipeline->lane_ranks || !pipeline->rounds ||
+	    !vector_reserve(&pipeline->ready.tasks, lanes))
+		return fail_memory(err);
+	for (uint32_t i = 0; i < workload->ranks; i++) {
+		struct rank *rank = &pipeline->ranks[i];
+
+		rank->queue = calloc(pipeline->depth, sizeof(*rank->queue));
+		if (!rank->queue)
+			return fail_memory(err);
+		for (uint32_t lane = rank->feed.first_lane; lane <= rank->trainer_lane; lane++)
+			pipeline->lane_ranks[lane] = i;
+	}
+	return 0;
+}
+
+int pipeline_open(struct pipeline **out, const struct workload *workload,
+		  const struct compute_scale *scale, struct tally *tally, struct error *err)
+{
+	AUTO(pipeline_cleanup) struct pipeline *pipeline = calloc(1, sizeof(*pipeline));
+	int rc;
+
+	if (!pipeline)
+		return fail_memory(err);
+	if (!workload->ranks)
+		return fail(err, EPROTO, "the workload has no ranks");
+	*pipeline = (struct pipeline){ .workload = workload, .scale = *scale, .tally = tally };
+	rc = pipeline_build(pipeline, err);
+	if (!rc)
+		*out = take_pointer(&pipeline);
+	return rc;
+}
+
+uint32_t pipeline_lanes(const struct pipeline *pipeline)
+{
+	return pipeline->lanes;
+}
+
+static struct moment pipeline_compute(const struct pipeline *pipeline, int64_t recorded_ns)
+{
+	const struct compute_scale *scale = &pipeline->scale;
+	struct moment span;
+
+	for (int i = 0; i < TIMELINES; i++) {
+		double speedup = i == TIMELINE_SLOWEST	 ? scale->least_speedup
+				 : i == TIMELINE_FASTEST ? scale->greatest_speedup
+							 : scale->speedup;
+		double ns = (double)(scale->step_ns ? scale->step_ns : recorded_ns) / speedup;
+
+		span.on[i] = llround(fmin(ns, MOMENT_MAX_NS));
+	}
+	return span;
+}
+
+/* Lets a rank take every batch that it can. */
+static int pipeline_take(struct pipeline *pipeline, struct rank *rank, struct error *err)
+{
+	struct feed *feed = &rank->feed;
+	int rc = 0;
+
+	while (!rc && rank->next < pipeline->end && rank->must_end <= pipeline->ended) {
+		struct moment asked = rank->taken;
+		const struct batch *batch;
+		const struct step *step;
+
+		if (rank->must_end > pipeline->first)
+			asked = moment_later(asked,
+					     pipeline_round(pipeline, rank->must_end - 1)->resumed);
+		if (feed->released == rank->next)
+			return feed_release(feed, asked, &pipeline->ready, err);
+		batch = feed_built(feed, rank->next);
+		if (!batch)
+			break;
+		step = &batch->step;
+		rank->staged =
+			moment_later(rank->staged, moment_after(batch->built, step->deliver_ns));
+		rank->staged = moment_after(rank->staged, step->stage_ns);
+		rank->taken = moment_after(moment_later(asked, rank->staged), step->host_ns);
+		rank->queue[rank->next % pipeline->depth] = (struct queued_step){
+			rank->taken, step->compute_ns, step->bytes, step->samples, step->checkpoint,
+		};
+		pipeline_round(pipeline, rank->next++)->arrived++;
+		if (step->checkpoint)
+			rank->must_end = rank->next;
+		else if (rank->next > rank->must_end + feed->shape.run_ahead)
+			rank->must_end = rank->next - feed->shape.run_ahead;
+		if (feed->shape.lead && feed->released < pipeline->end)
+			rc = feed_release(feed, rank->taken, &pipeline->ready, err);
+	}
+	return rc;
+}
+
+/* All ranks have their batches for the next step: they compute, meet, and start checkpoints. */
+static void pipeline_meet(struct pipeline *pipeline)
+{
+	uint32_t ranks = pipeline->workload->ranks;
+	struct step_outcome outcome = { .samples_known = true };
+	struct moment met = pipeline->resumed;
+
+	for (uint32_t i = 0; i < ranks; i++) {
+		const struct queued_step *step =
+			&pipeline->ranks[i].queue[pipeline->ended % pipeline->depth];
+		struct moment begun = moment_later(step->taken, pipeline->resumed);
+		struct moment compute = pipeline_compute(pipeline, step->compute_ns);
+
+		met = moment_later(met, moment_plus(begun, compute));
+		for (int t = 0; t < TIMELINES; t++) {
+			outcome.compute_ns[t] += (double)compute.on[t] / ranks;
+			outcome.starved_ns[t] +=
+				(double)(begun.on[t] - pipeline->resumed.on[t]) / ranks;
+		}
+		outcome.bytes += step->bytes;
+		outcome.samples += step->samples;
+		outcome.samples_known &= step->samples != 0;
+		pipeline->checkpointing += step->checkpoint;
+	}
+	outcome.span = moment_minus(met, pipeline->resumed);
+	tally_step(pipeline->tally, &outcome);
+	pipeline->met = pipeline->resumed = met;
+	pipeline_round(pipeline, pipeline->ended)->arrived = 0;
+	for (uint32_t i = 0; i < ranks && pipeline->checkpointing; i++) {
+		const struct rank *rank = &pipeline->ranks[i];
+
+		if (rank->queue[pipeline->ended % pipeline->depth].checkpoint)
+			pipeline->ready.tasks.items[pipeline->ready.tasks.count++] = (struct task){
+				rank->trainer_lane,    i, PART_CHECKPOINT, pipeline->ended,
+				met.on[TIMELINE_REAL],
+			};
+	}
+}
+
+static int pipeline_end_step(struct pipeline *pipeline, struct error *err)
+{
+	struct moment period = { 0 };
+	int rc = 0;
+
+	pipeline_round(pipeline, pipeline->ended++)->resumed = pipeline->resumed;
+	for (uint32_t i = 0; i < pipeline->workload->ranks && !rc; i++)
+		rc = pipeline_take(pipeline, &pipeline->ranks[i], err);
+	if (pipeline->ended < pipeline->end)
+		return rc;
+	for (uint32_t i = 0; i < pipeline->workload->ranks; i++)
+		period = moment_later(period, feed_period(&pipeline->ranks[i].feed));
+	tally_end_epoch(pipeline->tally, &period);
+	return rc;
+}
+
+/* Ends every step for which all ranks have their batches. */
+static int pipeline_advance(struct pipeline *pipeline, struct error *err)
+{
+	int rc = 0;
+
+	while (!rc && !pipeline->checkpointing && pipeline->ended < pipeline->end &&
+	       pipeline_round(pipeline, pipeline->ended)->arrived == pipeline->workload->ranks) {
+		pipeline_meet(pipeline);
+		if (!pipeline->checkpointing)
+			rc = pipeline_end_step(pipeline, err);
+	}
+	return rc;
+}
+
+static int pipeline_begin_rank(struct pipeline *pipeline, struct rank *rank, struct error *err)
+{
+	struct feed *feed = &rank->feed;
+	struct step step;
+	int rc = workload_step(pipeline->workload, feed->rank, pipeline->first, &step, err);
+
+	if (rc)
+		return rc;
+	feed_begin_epoch(feed, pipeline->first, pipeline->end);
+	rank->next = rank->must_end = pipeline->first;
+	rank->staged = rank->taken = moment_after((struct moment){ 0 }, step.pause_ns);
+	do
+		rc = feed_release(feed, rank->taken, &pipeline->ready, err);
+	while (!rc && feed->released < min(pipeline->first + feed->shape.lead, pipeline->end));
+	return rc;
+}
+
+int pipeline_begin_epoch(struct pipeline *pipeline, struct error *err)
+{
+	const struct workload *workload = pipeline->workload;
+	const struct workload_rank *shape = &pipeline->ranks[0].feed.shape;
+	int rc = 0;
+
+	if (pipeline->end == workload->steps)
+		return 0;
+	pipeline->first = pipeline->end++;
+	for (struct step step; pipeline->end < workload->steps; pipeline->end++) {
+		rc = workload_step(workload, 0, pipeline->end, &step, err);
+		if (rc || step.starts_epoch)
+			break;
+	}
+	pipeline->resumed = (struct moment){ 0 };
+	tally_begin_epoch(pipeline->tally, pipeline->end - pipeline->first, shape->lead,
+			  shape->loader == LOADER_WORKERS ? shape->workers : 1);
+	for (uint32_t i = 0; i < workload->ranks && !rc; i++)
+		rc = pipeline_begin_rank(pipeline, &pipeline->ranks[i], err);
+	return rc ? rc : 1;
+}
+
+bool pipeline_next_task(struct pipeline *pipeline, struct task *task)
+{
+	if (!pipeline->ready.tasks.count)
+		return false;
+	*task = pipeline->ready.tasks.items[--pipeline->ready.tasks.count];
+	return true;
+}
+
+int pipeline_finish_task(struct pipeline *pipeline, uint32_t lane, const struct effort *effort,
+			 struct error *err)
+{
+	struct rank *rank = &pipeline->ranks[pipeline->lane_ranks[lane]];
+	int64_t punctual_ns = moment_sum(effort->think_ns, effort->io_ns);
+	struct moment span =
+		moment_after((struct moment){ 0 }, moment_sum(punctual_ns, effort->late_ns));
+	int rc = 0;
+
+	span.on[TIMELINE_PUNCTUAL] = punctual_ns;
+	span.on[TIMELINE_PERFECT] = effort->think_ns;
+	if (lane == rank->trainer_lane) {
+		pipeline->resumed =
+			moment_later(pipeline->resumed, moment_plus(pipeline->met, span));
+		if (--pipeline->checkpointing)
+			return 0;
+		tally_checkpoint(pipeline->tally, pipeline->resumed.on[TIMELINE_REAL] -
+							  pipeline->met.on[TIMELINE_REAL]);
+		rc = pipeline_end_step(pipeline, err);
+	} else {
+		feed_finish_part(&rank->feed, lane, span, &pipeline->ready);
+		rc = pipeline_take(pipeline, rank, err);
+	}
+	return rc ? rc : pipeline_advance(pipeline, err);
+}
+
+int64_t pipeline_epoch_end_ns(const struct pipeline *pipeline)
+{
+	return pipeline->ended == pipeline->end ? pipeline->resumed.on[TIMELINE_REAL] : -1;
+}
+
+uint64_t pipeline_steps_ended(const struct pipeline *pipeline)
+{
+	return pipeline->ended;
+}
+
+void pipeline_close(struct pipeline *pipeline)
+{
+	if (!pipeline)
+		return;
+	for (uint32_t i = 0; pipeline->ranks && i < pipeline->workload->ranks; i++) {
+		feed_free(&pipeline->ranks[i].feed);
+		free(pipeline->ranks[i].queue);
+	}
+	vector_free(&pipeline->ready.tasks);
+	free(pipeline->ranks);
+	free(pipeline->lane_ranks);
+	free(pipeline->rounds);
+	free(pipeline);
+}

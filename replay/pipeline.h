@@ -1,0 +1,39 @@
+/*
+ * The job's pipeline: which batch each lane may build and from when, when each rank takes it, and
+ * when each step ends. It is arithmetic on the lanes' reports, and has no clock or I/O of its own,
+ * so a rank is never late.
+ */
+#pragma once
+
+#include "replay/replay.h"
+#include "tally.h"
+
+/* One part of a batch, or a checkpoint, for a lane to carry out. */
+struct task {
+	uint32_t lane, rank, part;
+	uint64_t step;
+	int64_t start_ns; /* from the start of the epoch */
+};
+
+/* Where a task's time went. It ended at its start plus these three. */
+struct effort {
+	int64_t think_ns, io_ns, late_ns;
+};
+
+struct pipeline;
+
+int pipeline_open(struct pipeline **pipeline, const struct workload *workload,
+		  const struct compute_scale *scale, struct tally *tally, struct error *err);
+uint32_t pipeline_lanes(const struct pipeline *pipeline);
+/* 1 when another epoch has begun, at time 0; 0 when there is none. */
+int pipeline_begin_epoch(struct pipeline *pipeline, struct error *err);
+/* Hands out a task whose start is known. Its lane is idle. */
+bool pipeline_next_task(struct pipeline *pipeline, struct task *task);
+int pipeline_finish_task(struct pipeline *pipeline, uint32_t lane, const struct effort *effort,
+			 struct error *err);
+/* When the epoch's last step ends, once that is known; else -1. */
+int64_t pipeline_epoch_end_ns(const struct pipeline *pipeline);
+/* The steps, over all epochs, whose ends are known. */
+uint64_t pipeline_steps_ended(const struct pipeline *pipeline);
+void pipeline_close(struct pipeline *pipeline);
+DEFINE_CLEANUP(pipeline)

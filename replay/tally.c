@@ -1,0 +1,112 @@
+/* The sums behind utilization. */
+#include "tally.h"
+
+#include <math.h>
+
+void tally_begin_epoch(struct tally *tally, uint64_t steps, uint32_t lead, uint32_t wave)
+{
+	/*
+	 * The first `lead` batches were asked for all at once, and during the last `lead` the
+	 * loader winds down. Whole waves between them begin and end with the queue in the same
+	 * state.
+	 */
+	uint64_t waves = steps > 2ULL * lead ? (steps - 1 - 2ULL * lead) / wave : 0;
+
+	tally->step = 0;
+	tally->epoch = tally->steady = (struct stretch){ 0 };
+	tally->steady_from = waves >= 2 ? lead : 0;
+	tally->steady_to = waves >= 2 ? lead + waves * wave : steps;
+	tally->unsteady |= waves < 2;
+}
+
+static void stretch_add(struct stretch *stretch, const struct step_outcome *outcome)
+{
+	stretch->steps++;
+	stretch->bytes += (double)outcome->bytes;
+	stretch->samples += (double)outcome->samples;
+	for (int i = 0; i < TIMELINES; i++) {
+		stretch->span_ns[i] += (double)outcome->span.on[i];
+		stretch->compute_ns[i] += outcome->compute_ns[i];
+		stretch->starved_ns[i] += outcome->starved_ns[i];
+	}
+}
+
+void tally_step(struct tally *tally, const struct step_outcome *outcome)
+{
+	stretch_add(&tally->all, outcome);
+	if (tally->step) {
+		stretch_add(&tally->epoch, outcome);
+		stretch_add(&tally->counted, outcome);
+	}
+	if (tally->step > tally->steady_from && tally->step <= tally->steady_to)
+		stretch_add(&tally->steady, outcome);
+	tally->samples_unknown |= !outcome->samples_known;
+	tally->step++;
+}
+
+void tally_checkpoint(struct tally *tally, int64_t ns)
+{
+	tally->checkpoints++;
+	tally->checkpoint_ns += (double)ns;
+}
+
+static double share_pct(double part, double whole)
+{
+	return whole > 0 ? 100 * part / whole : NAN;
+}
+
+void tally_end_epoch(struct tally *tally, const struct moment *period)
+{
+	const struct stretch *epoch = &tally->epoch;
+	const struct stretch *steady = tally->steady.steps ? &tally->steady : epoch;
+
+	if (!epoch->steps)
+		return;
+	tally->epochs++;
+	for (int i = 0; i < TIMELINES; i++) {
+		double as_steady_ns =
+			steady->compute_ns[i] > 0
+				? steady->span_ns[i] * epoch->compute_ns[i] / steady->compute_ns[i]
+				: epoch->span_ns[i];
+
+		tally->epoch_pct_sum[i] += share_pct(epoch->compute_ns[i], epoch->span_ns[i]);
+		/* A loader that is a little too slow lives on its lead for longer than a short run.
+		 */
+		tally->sustained_span_ns[i] +=
+			fmax(as_steady_ns, (double)period->on[i] * (double)epoch->steps);
+	}
+	tally->epoch = (struct stretch){ 0 };
+}
+
+double tally_mlperf_pct(const struct tally *tally, enum timeline timeline)
+{
+	return tally->epochs ? tally->epoch_pct_sum[timeline] / (double)tally->epochs : NAN;
+}
+
+double tally_sustained_pct(const struct tally *tally, enum timeline timeline)
+{
+	return share_pct(tally->counted.compute_ns[timeline], tally->sustained_span_ns[timeline]);
+}
+
+double tally_overall_pct(const struct tally *tally)
+{
+	return share_pct(tally->all.compute_ns[TIMELINE_REAL],
+			 tally->all.span_ns[TIMELINE_REAL] + tally->checkpoint_ns);
+}
+
+struct stalls tally_stalls(const struct tally *tally)
+{
+	const struct stretch *counted = &tally->counted;
+	double real_ns = counted->starved_ns[TIMELINE_REAL];
+	double punctual_ns = fmin(counted->starved_ns[TIMELINE_PUNCTUAL], real_ns);
+	double perfect_ns = fmin(counted->starved_ns[TIMELINE_PERFECT], punctual_ns);
+	double barrier_ns =
+		counted->span_ns[TIMELINE_REAL] - counted->compute_ns[TIMELINE_REAL] - real_ns;
+
+	return (struct stalls){
+		.storage_s = (punctual_ns - perfect_ns) / 1e9,
+		.loader_s = perfect_ns / 1e9,
+		.barrier_s = barrier_ns >= 1 ? barrier_ns / 1e9 : 0,
+		.replayer_s = (real_ns - punctual_ns) / 1e9,
+	};
+}

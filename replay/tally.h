@@ -1,0 +1,57 @@
+/* Turns the steps of a replay into utilization and stalls. docs/utilization.md has the formulas. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "moment.h"
+
+/* One step of all ranks. The times are means over the ranks. */
+struct step_outcome {
+	struct moment span; /* from when the accelerators were last free, to the barrier */
+	double compute_ns[TIMELINES];
+	double starved_ns[TIMELINES]; /* without a batch */
+	uint64_t bytes, samples;
+	bool samples_known;
+};
+
+/* Sums over some steps. */
+struct stretch {
+	uint64_t steps;
+	double span_ns[TIMELINES], compute_ns[TIMELINES], starved_ns[TIMELINES];
+	double bytes, samples;
+};
+
+/* Zeroed is empty. */
+struct tally {
+	/* The epoch under way. Its steady window is the steps above `from`, up to `to`. */
+	uint64_t step, steady_from, steady_to;
+	struct stretch epoch, steady;
+
+	uint64_t epochs;	     /* of at least two steps */
+	struct stretch all, counted; /* counted: all but each epoch's first step */
+	double epoch_pct_sum[TIMELINES];
+	double sustained_span_ns[TIMELINES]; /* what the counted steps would take in a steady state
+					      */
+	bool samples_unknown;
+	bool unsteady; /* an epoch was too short to have a steady window */
+	uint64_t checkpoints;
+	double checkpoint_ns;
+};
+
+struct stalls {
+	double storage_s, loader_s, barrier_s, replayer_s;
+};
+
+/* `lead` is the batches prefetched, which arrive in waves of `wave`. */
+void tally_begin_epoch(struct tally *tally, uint64_t steps, uint32_t lead, uint32_t wave);
+void tally_step(struct tally *tally, const struct step_outcome *outcome);
+void tally_checkpoint(struct tally *tally, int64_t ns);
+/* `period` is the slowest loader's time a batch when it never rests. It may be called twice. */
+void tally_end_epoch(struct tally *tally, const struct moment *period);
+
+/* Each is NAN without an epoch of two steps. */
+double tally_mlperf_pct(const struct tally *tally, enum timeline timeline);
+double tally_sustained_pct(const struct tally *tally, enum timeline timeline);
+double tally_overall_pct(const struct tally *tally);
+/* Of the counted steps, as a mean over the ranks. */
+struct stalls tally_stalls(const struct tally *tally);
