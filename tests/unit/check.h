@@ -29,3 +29,6 @@ __attribute__((noreturn)) void check_stop(const char *what, const char *file, un
 
 /* A path in a folder that is removed when the program ends. It lasts for the next seven calls. */
 const char *check_path(const char *name);
+
+/* A number of a report, as exact as the nine digits that it is written with. */
+#define CHECK_KEY(report, path, want) CHECK_NEAR(json_get_number(report, path), want, 1e-6)

@@ -1,0 +1,166 @@
+/* Steps from a PyTorch loader's hand-offs, in jobs whose every time is known. */
+#include "base/arith.h"
+#include "check.h"
+#include "script.h"
+#include "torch_story.h"
+
+static struct torch_job usual_job(void)
+{
+	return (struct torch_job){ .workers = 2,
+				   .prefetch = 2,
+				   .batch_size = 4,
+				   .steps = 30,
+				   .sample_bytes = 100000,
+				   .read_ns = MS,
+				   .decode_ns = 2 * MS,
+				   .host_ns = MS,
+				   .compute_ns = 19 * MS };
+}
+
+static void a_job_is_described_exactly(void)
+{
+	AUTO(story_free) struct story story = { 0 };
+	struct torch_job job = usual_job();
+	json_object *report;
+
+	torch_epoch(&story, &job, torch_epoch(&story, &job, MS) + 50 * MS);
+	report = story_analyze(&story);
+	CHECK_KEY(report, "workload.ranks", 1);
+	CHECK_KEY(report, "workload.workers_per_rank", 2);
+	CHECK_KEY(report, "workload.prefetch_batches", 2);
+	CHECK_KEY(report, "workload.batch_size", 4);
+	CHECK_KEY(report, "workload.steps", 60);
+	CHECK_KEY(report, "workload.epochs", 2);
+	CHECK_KEY(report, "workload.dataset_files", 120);
+	CHECK_KEY(report, "workload.dataset_bytes", 12000000);
+	CHECK_KEY(report, "sample_bytes.mean", 100000);
+	CHECK_KEY(report, "step_compute_s.mean", 0.019);
+	CHECK_KEY(report, "step_period_s.mean", 0.020);
+	CHECK_KEY(report, "utilization_pct", 95);
+	CHECK_EQUAL(story.warnings.count, 0);
+}
+
+static void the_programs_own_files_are_not_data(void)
+{
+	static const char *const paths[] = { "/opt/env/lib/python3.11/site-packages/PIL/x.dat",
+					     "/home/a/model.py", "/data/labels.csv",
+					     "/etc/localtime" };
+	AUTO(story_free) struct story story = { 0 };
+	struct torch_job job = usual_job();
+	json_object *report;
+
+	torch_epoch(&story, &job, MS);
+	for (size_t i = 0; i < COUNT_OF(paths); i++)
+		story_read(&story, job.first_worker, story_file(&story, 9000, "%s", paths[i]), 0,
+			   9000, 3 * MS, 0);
+	story_read(&story, job.trainer, story_file(&story, 9000, "/data/0/unused.npz"), 0, 9000, 0,
+		   0);
+	report = story_analyze(&story);
+	CHECK_KEY(report, "workload.dataset_files", 120);
+	CHECK_KEY(report, "sample_bytes.max", 100000);
+}
+
+static void a_byte_read_twice_counts_once(void)
+{
+	AUTO(story_free) struct story story = { 0 };
+	struct torch_job job = usual_job();
+	json_object *report;
+
+	torch_epoch(&story, &job, MS);
+	story_read(&story, job.first_worker, job.first_file, 500, 4096, 3 * MS, 0);
+	report = story_analyze(&story);
+	CHECK_KEY(report, "sample_bytes.max", 100000);
+	CHECK_KEY(report, "file_io.read_bytes", 12004096);
+}
+
+static void a_checkpoint_is_not_compute(void)
+{
+	AUTO(story_free) struct story story = { 0 };
+	struct torch_job job = usual_job();
+	int64_t ns = torch_epoch(&story, &job, MS);
+	struct event call = { ns, .thread = job.trainer,
+			      .object = story_file(&story, 0, "/out/last.pt"), .kind = EVENT_OPEN,
+			      .flags = OPEN_WRITE | OPEN_CREATE };
+	AUTO_JSON json_object *result = NULL;
+
+	story_add(&story, call);
+	ns = story_add(&story, (struct event){ ns, 90 * MS, 0, 8 * MB, 8 * MB, job.trainer,
+					       call.object, EVENT_WRITE });
+	torch_epoch(&story, &job, ns);
+	result = story_replay(&story, "sim:");
+	CHECK_KEY(story.report, "checkpoints.count", 1);
+	CHECK_KEY(story.report, "checkpoints.bytes", 8 * MB);
+	CHECK_KEY(story.report, "step_compute_s.max", 0.019);
+	CHECK_KEY(result, "requested_write_bytes", 8 * MB);
+	/* Each epoch: 8 of decoding, then 30 steps of 20. The 90 of writing were the drive's. */
+	CHECK_KEY(result, "duration_s", 2 * 0.608);
+}
+
+/* The heart of the design: a trace from one drive predicts the job on another. */
+static void waits_at_capture_are_not_inputs(void)
+{
+	for (uint64_t round = 0, seed = 7; round < 60; round++) {
+		AUTO(story_free) struct story captured = { 0 }, real = { 0 };
+		struct torch_job job = usual_job(), elsewhere;
+		AUTO_JSON json_object *result = NULL;
+		char target[64];
+
+		job.workers = 1 + random_next(&seed) % 4;
+		job.prefetch = 1 + random_next(&seed) % 3;
+		job.steps = 100;
+		job.host_ns = MS / 5;
+		elsewhere = job;
+		job.seed = random_next(&seed);
+		job.read_ns = (int64_t)(1 + random_next(&seed) % 30) * MS;
+		elsewhere.read_ns = (int64_t)(1 + random_next(&seed) % 30) * MS;
+		torch_epoch(&captured, &job, MS);
+		torch_epoch(&real, &elsewhere, MS);
+		snprintf(target, sizeof(target), "sim:latency=%lldns",
+			 (long long)elsewhere.read_ns);
+		result = story_replay(&captured, target);
+		CHECK_KEY(captured.report, "workload.steps", 100);
+		CHECK_KEY(captured.report, "workload.prefetch_batches", job.prefetch);
+		CHECK_NEAR(json_get_number(captured.report, "step_compute_s.mean"), 0.019, 1e-5);
+		CHECK_NEAR(json_get_number(captured.report, "utilization_pct"), job.utilization_pct,
+			   0.1);
+		CHECK_NEAR(json_get_number(result, "utilization_pct"), elsewhere.utilization_pct,
+			   0.7);
+	}
+}
+
+static void a_trace_that_ends_in_mid_epoch_keeps_its_whole_steps(void)
+{
+	AUTO(story_free) struct story story = { .to_ns = 320 * MS };
+	struct torch_job job = usual_job();
+	json_object *report;
+
+	/* Batches are taken at 14, 34... 314. */
+	torch_epoch(&story, &job, MS);
+	report = story_analyze(&story);
+	CHECK_KEY(report, "workload.steps", 16);
+	CHECK_KEY(report, "step_compute_s.min", 0.019);
+	CU_ASSERT_FALSE(json_get_bool(report, "workload.whole_epoch"));
+}
+
+static void many_lost_events_make_a_replay_not_valid(void)
+{
+	AUTO(story_free) struct story story = { .lost = 100 };
+	struct torch_job job = usual_job();
+	AUTO_JSON json_object *result = NULL;
+
+	torch_epoch(&story, &job, MS);
+	result = story_replay(&story, "sim:");
+	CHECK_CONTAINS(story.warnings.text[0], "100 events");
+	CU_ASSERT_FALSE(json_get_bool(result, "valid") || json_get_bool(result, "passed"));
+}
+
+CU_TestInfo tests[] = {
+	TEST(a_job_is_described_exactly),
+	TEST(the_programs_own_files_are_not_data),
+	TEST(a_byte_read_twice_counts_once),
+	TEST(a_checkpoint_is_not_compute),
+	TEST(waits_at_capture_are_not_inputs),
+	TEST(a_trace_that_ends_in_mid_epoch_keeps_its_whole_steps),
+	TEST(many_lost_events_make_a_replay_not_valid),
+	CU_TEST_INFO_NULL,
+};

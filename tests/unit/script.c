@@ -1,0 +1,118 @@
+/* Serves a test's script through the workload's cursor. */
+#include "script.h"
+
+#include "check.h"
+
+static const struct script *script_of(const struct workload *workload)
+{
+	return (const struct script *)workload;
+}
+
+static void script_file(const struct workload *workload, uint32_t index, struct workload_file *file)
+{
+	(void)workload, (void)index;
+	*file = (struct workload_file){ .size_bytes = 1000 * MB,
+					.role = ROLE_DATA,
+					.existed = true };
+}
+
+static void script_rank(const struct workload *workload, uint32_t index, struct workload_rank *rank)
+{
+	(void)index;
+	*rank = script_of(workload)->shape;
+}
+
+static int script_step(const struct workload *workload, uint32_t rank, uint64_t index,
+		       struct step *step)
+{
+	*step = script_of(workload)->steps[rank][index].step;
+	return 0;
+}
+
+static const struct script_part *script_part(const struct workload *workload,
+					     const struct cursor *cursor)
+{
+	const struct script_step *step =
+		&script_of(workload)->steps[cursor->state[0]][cursor->state[1]];
+
+	return cursor->state[2] == PART_CHECKPOINT ? &step->checkpoint : &step->batch;
+}
+
+static int script_open(const struct workload *workload, uint32_t rank, uint64_t step, uint32_t part,
+		       struct cursor *cursor)
+{
+	cursor->state[0] = rank;
+	cursor->state[1] = step;
+	cursor->state[2] = part;
+	cursor->state[3] = 0;
+	cursor->tail_ns = script_part(workload, cursor)->tail_ns;
+	return 0;
+}
+
+static int script_fill(const struct workload *workload, struct cursor *cursor)
+{
+	const struct script_part *part = script_part(workload, cursor);
+
+	if (cursor->state[3] < part->count)
+		cursor->ops[cursor->count++] = part->ops[cursor->state[3]++];
+	return 0;
+}
+
+static const struct workload_source script_source = {
+	script_file, script_rank, script_step, script_open, script_fill, NULL,
+};
+
+struct op script_read(uint64_t bytes, int64_t think_ns)
+{
+	return (struct op){
+		.think_ns = think_ns, .length = bytes, .moved_bytes = bytes, .kind = EVENT_READ
+	};
+}
+
+struct script *script_new(struct workload_rank shape, uint32_t ranks, uint64_t steps,
+			  int64_t compute_ns)
+{
+	struct script *script = calloc(1, sizeof(*script));
+
+	REQUIRE(script);
+	script->workload = (struct workload){
+		.source = &script_source,
+		.ranks = ranks,
+		.files = 1,
+		.steps = steps,
+		.largest_op_bytes = 100 * MB,
+		.most_in_flight = SCRIPT_OPS,
+	};
+	script->shape = shape;
+	script->settings.compute = COMPUTE_AS_CAPTURED;
+	for (uint32_t rank = 0; rank < SCRIPT_RANKS; rank++)
+		for (uint32_t i = 0; i < SCRIPT_STEPS; i++)
+			script->steps[rank][i] = (struct script_step){
+				.step = { .compute_ns = compute_ns,
+					  .bytes = MB,
+					  .samples = 4,
+					  .parts = 1,
+					  .worker = i % shape.workers,
+					  .starts_epoch = !i },
+				.batch = { { script_read(MB, 0) }, 1 },
+			};
+	return script;
+}
+
+json_object *check_replay(const struct workload *workload, const struct replay_settings *settings,
+			  const char *text)
+{
+	AUTO(target_cleanup) struct target *target = NULL;
+	json_object *result = json_object_new_object();
+	struct warnings warnings = { 0 };
+	struct error err;
+
+	CHECK_OK(target_open(&target, text, &err), &err);
+	CHECK_OK(replay_run(workload, target, settings, result, &warnings, &err), &err);
+	return result;
+}
+
+json_object *script_replay(struct script *script, const char *target)
+{
+	return check_replay(&script->workload, &script->settings, target);
+}

@@ -1,0 +1,44 @@
+/* A workload written out by a test, and its replay in virtual time. */
+#pragma once
+
+#include "replay/replay.h"
+
+#define SCRIPT_RANKS 3
+#define SCRIPT_STEPS 256
+#define SCRIPT_OPS 8
+
+#define MS 1000000LL
+#define MB 1000000ULL
+
+struct script_part {
+	struct op ops[SCRIPT_OPS];
+	uint32_t count;
+	int64_t tail_ns;
+};
+
+struct script_step {
+	struct step step;
+	struct script_part batch; /* every part of the batch is this one */
+	struct script_part checkpoint;
+};
+
+struct script {
+	struct workload workload;
+	struct workload_rank shape;
+	struct script_step steps[SCRIPT_RANKS][SCRIPT_STEPS];
+	struct replay_settings settings;
+};
+
+/* One epoch in which each batch is a read of 1 MB. The caller frees it. */
+struct script *script_new(struct workload_rank shape, uint32_t ranks, uint64_t steps,
+			  int64_t compute_ns);
+struct op script_read(uint64_t bytes, int64_t think_ns);
+/* The result, which the caller puts. A failure ends the test. */
+json_object *script_replay(struct script *script, const char *target);
+/* The same, for any workload. */
+json_object *check_replay(const struct workload *workload, const struct replay_settings *settings,
+			  const char *target);
+
+#define EACH_STEP(script, each)                                                                    \
+	for (struct script_step * (each) = &(script)->steps[0][0];                                 \
+	     (each) < &(script)->steps[0][0] + (size_t)SCRIPT_RANKS * SCRIPT_STEPS; (each)++)

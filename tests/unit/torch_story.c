@@ -1,0 +1,143 @@
+/* The calls that a DataLoader's trainer, workers and their writer threads make. */
+#include "torch_story.h"
+
+#include "base/arith.h"
+#include "check.h"
+
+#define MAX_WORKERS 8
+#define MAX_STEPS 512
+#define ORDER_BYTES 30
+#define REPLY_BYTES 500
+
+struct actor {
+	uint32_t thread, replier, feeder;
+	uint64_t pipe;
+	int64_t free_ns;
+};
+
+struct stage {
+	struct story *story;
+	struct torch_job *job;
+	struct actor workers[MAX_WORKERS];
+	uint64_t reply_pipe;
+	uint32_t ordered;
+	int64_t ready_ns[MAX_STEPS];
+	bool received[MAX_STEPS];
+};
+
+static void send_message(struct story *story, uint32_t thread, uint64_t pipe, int64_t bytes,
+			 int64_t ns)
+{
+	story_add(story,
+		  (struct event){ ns, 0, pipe, bytes + 4, bytes + 4, thread, .kind = EVENT_SEND });
+}
+
+/* Polls from one time until the message is there, and reads it. */
+static int64_t receive_message(struct story *story, uint32_t thread, uint64_t pipe, int64_t bytes,
+			       int64_t from_ns, int64_t sent_ns)
+{
+	int64_t slept_ns = max(sent_ns - from_ns, 0);
+	int64_t ns = story_add(story, (struct event){ from_ns, slept_ns, pipe, slept_ns, 1, thread,
+						      .kind = EVENT_WAIT, .flags = WAIT_POLL });
+
+	story_add(story, (struct event){ ns, 0, pipe, 4, 4, thread, .kind = EVENT_RECEIVE });
+	return story_add(
+		story, (struct event){ ns, 0, pipe, bytes, bytes, thread, .kind = EVENT_RECEIVE });
+}
+
+static void order_batch(struct stage *stage, int64_t sent_ns)
+{
+	struct torch_job *job = stage->job;
+	uint32_t batch = stage->ordered++;
+	struct actor *worker = &stage->workers[batch % job->workers];
+	int64_t ns;
+
+	if (batch >= job->steps)
+		return;
+	send_message(stage->story, worker->feeder, worker->pipe, ORDER_BYTES, sent_ns);
+	ns = receive_message(stage->story, worker->thread, worker->pipe, ORDER_BYTES,
+			     worker->free_ns, sent_ns);
+	for (uint32_t i = 0; i < job->batch_size; i++) {
+		int64_t extra_ns =
+			job->seed ? (int64_t)(random_next(&job->seed) % job->read_ns) : 0;
+
+		ns = story_read(stage->story, worker->thread,
+				job->first_file + batch * job->batch_size + i, 0, job->sample_bytes,
+				ns, job->read_ns + extra_ns / 1000 * 1000) +
+		     job->decode_ns;
+	}
+	send_message(stage->story, worker->replier, stage->reply_pipe, REPLY_BYTES, ns);
+	worker->free_ns = stage->ready_ns[batch] = ns;
+}
+
+/* Reads replies in the order in which they came, until the wanted one is among them. */
+static int64_t fetch_batch(struct stage *stage, uint32_t wanted, int64_t ns)
+{
+	const struct torch_job *job = stage->job;
+
+	while (!stage->received[wanted]) {
+		uint32_t next = wanted;
+
+		for (uint32_t i = wanted; i < min(stage->ordered, job->steps); i++)
+			if (!stage->received[i] && stage->ready_ns[i] < stage->ready_ns[next])
+				next = i;
+		stage->received[next] = true;
+		ns = receive_message(stage->story, job->trainer, stage->reply_pipe, REPLY_BYTES, ns,
+				     stage->ready_ns[next]) +
+		     job->host_ns;
+	}
+	return ns;
+}
+
+static void stage_cast(struct stage *stage, int64_t start_ns)
+{
+	struct story *story = stage->story;
+	struct torch_job *job = stage->job;
+
+	REQUIRE(job->workers && job->workers <= MAX_WORKERS && job->steps <= MAX_STEPS);
+	if (!job->trainer)
+		job->trainer = story_thread(story, NO_ID, NO_ID, 0);
+	if (!job->first_file) {
+		job->first_file = story->files.count + 1;
+		for (uint32_t i = 0; i < job->steps * job->batch_size; i++)
+			story_file(story, job->sample_bytes, "/data/%u/%u.npz", i % 3, i);
+	}
+	job->first_worker = story->threads.count + 1;
+	stage->reply_pipe = 1000ULL * job->first_worker;
+	for (uint32_t i = 0; i < job->workers; i++) {
+		struct actor *worker = &stage->workers[i];
+
+		worker->thread = story_thread(story, NO_ID, job->trainer, start_ns);
+		worker->replier = story_thread(story, worker->thread, worker->thread, start_ns);
+		worker->feeder = story_thread(story, job->trainer, job->trainer, start_ns);
+		worker->pipe = stage->reply_pipe + 1 + i;
+		worker->free_ns = start_ns;
+	}
+}
+
+int64_t torch_epoch(struct story *story, struct torch_job *job, int64_t start_ns)
+{
+	struct stage stage = { story, job };
+	int64_t ns = start_ns, first_end_ns = 0;
+
+	stage_cast(&stage, start_ns);
+	for (uint32_t i = 0; i < job->workers * job->prefetch; i++)
+		order_batch(&stage, ns);
+	for (uint32_t step = 0; step < job->steps; step++) {
+		ns = fetch_batch(&stage, step, ns);
+		order_batch(&stage, ns);
+		ns += job->compute_ns;
+		if (!step)
+			first_end_ns = ns;
+	}
+	for (uint32_t i = 0; i < job->workers; i++) {
+		const struct actor *worker = &stage.workers[i];
+
+		send_message(story, worker->feeder, worker->pipe, 4, ns);
+		receive_message(story, worker->thread, worker->pipe, 4, worker->free_ns, ns);
+	}
+	job->utilization_pct =
+		100.0 * (double)job->compute_ns * (job->steps - 1) / (double)(ns - first_end_ns);
+	return story_add(story, (struct event){ ns, .thread = job->trainer, .kind = EVENT_WAIT,
+						.flags = WAIT_CHILD });
+}

@@ -1,0 +1,20 @@
+/* Acts out a PyTorch DataLoader in a story, with exact times. */
+#pragma once
+
+#include "story.h"
+
+struct torch_job {
+	uint32_t workers, prefetch, batch_size, steps;
+	uint64_t sample_bytes;
+	int64_t read_ns, decode_ns; /* of each sample */
+	int64_t host_ns, compute_ns;
+	uint64_t seed; /* if not 0, it makes each read take up to twice as long */
+
+	/* Set by the first epoch. */
+	uint32_t trainer, first_file;
+	uint32_t first_worker;	/* of the last epoch */
+	double utilization_pct; /* the same */
+};
+
+/* Adds an epoch with fresh workers, and returns when it ends. */
+int64_t torch_epoch(struct story *story, struct torch_job *job, int64_t start_ns);
