@@ -182,15 +182,16 @@ static bool families_add(struct families *families, const struct file_facts *fil
 
 static bool families_hold_data(const struct families *families, const struct file_facts *file)
 {
-	const struct family *family =
-		&families->list.items[*map_find(&families->places, file_family(file)) - 1];
-	double in_batches = family->bytes[SEEN_AT_START] + family->bytes[SEEN_LATER];
+	const uint64_t *place = map_find(&families->places, file_family(file));
+	struct family family =
+		families->list.count ? families->list.items[*place - 1] : families->all;
+	double in_batches = family.bytes[SEEN_AT_START] + family.bytes[SEEN_LATER];
 	double all = families->all.bytes[SEEN_AT_START] + families->all.bytes[SEEN_LATER];
 
 	if (roles_is_system(file))
-		return in_batches > all / 2 && family->bytes[SEEN_LATER] > 0;
+		return in_batches > all / 2 && family.bytes[SEEN_LATER] > 0;
 	/* A family that something else read first and last may still be read by batches between. */
-	return family->bytes[SEEN_LATER] > 0 || in_batches >= all / 4 || in_batches == 0;
+	return family.bytes[SEEN_LATER] > 0 || in_batches >= all / 4 || in_batches == 0;
 }
 
 int roles_assign(struct census *census, const struct plan *plan, struct error *err)

@@ -5,17 +5,16 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-#define ARITH_JOIN(a, b) a##b
-#define ARITH_NAME(a, b) ARITH_JOIN(a, b)
-#define ARITH_PICK(a, op, b, n)                                                                    \
+/* The locals are numbered, so that these nest without shadowing. */
+#define ARITH_CHOOSE(a, b, when_less, otherwise, n)                                                \
 	({                                                                                         \
-		__auto_type ARITH_NAME(left, n) = (a);                                             \
-		__auto_type ARITH_NAME(right, n) = (b);                                            \
-		ARITH_NAME(left, n)                                                                \
-			op ARITH_NAME(right, n) ? ARITH_NAME(left, n) : ARITH_NAME(right, n);      \
+		__auto_type left##n = (a);                                                         \
+		__auto_type right##n = (b);                                                        \
+		left##n < right##n ? when_less##n : otherwise##n;                                  \
 	})
-#define min(a, b) ARITH_PICK(a, <, b, __COUNTER__)
-#define max(a, b) ARITH_PICK(a, >, b, __COUNTER__)
+#define ARITH_PICK(a, b, when_less, otherwise, n) ARITH_CHOOSE(a, b, when_less, otherwise, n)
+#define min(a, b) ARITH_PICK(a, b, left, right, __COUNTER__)
+#define max(a, b) ARITH_PICK(a, b, right, left, __COUNTER__)
 
 static inline uint64_t divide_up(uint64_t value, uint64_t unit)
 {

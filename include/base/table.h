@@ -32,7 +32,7 @@ struct table_pages {
 	struct {                                                                                   \
 		struct table_pages pages;                                                          \
 		uint64_t count;                                                                    \
-		record *type;                                                                      \
+		__typeof__(record) *type;                                                          \
 	}
 
 /* A page's bytes, until the spill is next used. Page `ids.count` is a new one. */
