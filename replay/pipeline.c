@@ -38,7 +38,8 @@ struct pipeline {
 	struct tally *tally;
 	struct rank *ranks;
 	uint32_t *lane_ranks;
-	uint32_t lanes, depth;
+	uint32_t lanes;
+	size_t depth;
 	struct round *rounds; /* a ring of `depth` */
 	struct task_list ready;
 	uint64_t first, ended, end; /* steps of this epoch: those below `ended` are over */
@@ -55,6 +56,7 @@ static int pipeline_build(struct pipeline *pipeline, struct error *err)
 {
 	const struct workload *workload = pipeline->workload;
 	uint64_t lanes = 0;
+	uint32_t run_ahead = 0;
 
 	pipeline->ranks = calloc(workload->ranks, sizeof(*pipeline->ranks));
 	if (!pipeline->ranks)
@@ -68,9 +70,10 @@ static int pipeline_build(struct pipeline *pipeline, struct error *err)
 		if (lanes > PIPELINE_MAX_LANES)
 			return fail(err, E2BIG, "the workload has more than %u lanes, the limit",
 				    PIPELINE_MAX_LANES);
-		pipeline->depth = max(pipeline->depth, rank->feed.shape.run_ahead + 2);
+		run_ahead = max(run_ahead, rank->feed.shape.run_ahead);
 	}
 	pipeline->lanes = lanes;
+	pipeline->depth = (size_t)run_ahead + 2;
 	pipeline->lane_ranks = calloc(lanes, sizeof(*pipeline->lane_ranks));
 	pipeline->rounds = calloc(pipeline->depth, sizeof(*pipeline->rounds));
 	if (!pipeline->lane_ranks || !pipeline->rounds ||
