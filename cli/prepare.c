@@ -65,7 +65,7 @@ static int run(int argc, char **argv)
 	if (status)
 		return status;
 	command_catch_signals();
-	if (subject_open(&subject, true, &err) ||
+	if (subject_open(&subject, true, &err) || replay_check(subject.workload, &err) ||
 	    target_prepare(target, subject.workload, &subject.meter.progress, &preparation, &err))
 		return subject_fail(&subject, &err);
 	meter_clear(&subject.meter);
