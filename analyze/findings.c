@@ -4,6 +4,8 @@
 #include "base/arith.h"
 #include "base/units.h"
 
+#define OUT_OF_ORDER "the loader gave its batches out of order, which is not modelled"
+
 void findings_warn(const struct analysis *analysis, struct warnings *warnings)
 {
 	const struct trace_status *status = trace_reader_status(analysis->reader);
@@ -27,6 +29,8 @@ void findings_warn(const struct analysis *analysis, struct warnings *warnings)
 			"batches a worker is assumed",
 			analysis->plan.ranks.items[0].shape.lead /
 				analysis->plan.ranks.items[0].shape.workers);
+	if (analysis->plan.out_of_order)
+		warnings_add(warnings, "utilization is rough: " OUT_OF_ORDER);
 	if (recording->stray_bytes > recording->batch_bytes / 10 + MIB)
 		warnings_add(
 			warnings,
@@ -43,6 +47,8 @@ void analysis_doubt(const struct analysis *analysis, struct warnings *doubts)
 {
 	const struct trace_status *status = trace_reader_status(analysis->reader);
 
+	if (analysis->plan.out_of_order)
+		warnings_add(doubts, OUT_OF_ORDER);
 	/* A lost read becomes think time, which no drive can shorten or lengthen. */
 	if (status->lost_events > status->events / 100)
 		warnings_add(doubts, "over 1%% of the job's events were lost at capture");
@@ -71,7 +77,9 @@ static void findings_write_workload(const struct analysis *analysis, json_object
 		shape ? json_object_new_uint64(shape->loader == LOADER_TRAINER ? 0 : shape->workers)
 		      : NULL);
 	json_set_known(workload, "prefetch_batches",
-		       !shape || plan->lead_assumed ? 0 : shape->lead / shape->workers);
+		       !shape || plan->lead_assumed || plan->lead_unfilled
+			       ? 0
+			       : shape->lead / shape->workers);
 	json_set_known(workload, "batch_size", analysis->samples.batch_size);
 	json_set_known(workload, "steps", plan->steps + plan->partial_steps);
 	json_set_known(workload, "epochs", plan->epochs);

@@ -53,8 +53,13 @@ struct plan {
 	VECTOR(struct span_list) processes; /* by the id of the first thread */
 	uint64_t partial_steps;	   /* of a rank: seen, but their I/O was before the trace */
 	uint32_t least_batch_size; /* 0 where nothing shows it */
+	/* The orders that list their samples: how many, and the bytes of those lists. */
+	uint64_t listed_batches, listed_bytes;
+	bool indexed;	   /* the lists are of indexes, for certain */
+	bool out_of_order; /* the trainer took whichever batch was ready */
 	bool lead_assumed;
-	bool whole_epoch; /* one was seen from start to end */
+	bool lead_unfilled; /* no epoch had more batches than the loader might have kept ahead */
+	bool whole_epoch;   /* one was seen from start to end */
 
 	/* Set by plan_settle: what all ranks have in common. */
 	uint64_t steps;

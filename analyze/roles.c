@@ -11,6 +11,8 @@
 #define CHECKPOINT_LEAST_BYTES (32 * KIB)
 #define CHECKPOINT_LEAST_WRITE_BYTES (2 * KIB)
 #define CHECKPOINT_LEAST_BYTES_PER_S (256 * KIB)
+/* What follows a name's last dot may also be a hash or an id, which says nothing of its kind. */
+#define EXTENSION_MOST_BYTES 7
 
 static bool path_is_kept(const char *path, const char *const *folders, size_t count)
 {
@@ -70,7 +72,16 @@ static const char *path_extension(const char *path)
 {
 	const char *dot = strrchr(path, '.');
 
-	return dot && !strchr(dot, '/') ? dot + 1 : "";
+	return dot && !strchr(dot, '/') && strlen(dot + 1) <= EXTENSION_MOST_BYTES ? dot + 1 : "";
+}
+
+/* Such as libc.so.6. */
+static bool path_is_versioned_library(const char *path)
+{
+	const char *suffix = strstr(path, ".so.");
+
+	return suffix && !strchr(suffix, '/') && isdigit((unsigned char)suffix[4]) &&
+	       !isalpha((unsigned char)*path_extension(path));
 }
 
 static bool file_is_code(const struct file_facts *file)
@@ -81,7 +92,8 @@ static bool file_is_code(const struct file_facts *file)
 	for (size_t i = 0; i < COUNT_OF(extensions); i++)
 		if (strcmp(extension, extensions[i]) == 0)
 			return true;
-	return file->executed || strstr(file->path, ".so.") || strstr(file->path, "/__pycache__/");
+	return file->executed || path_is_versioned_library(file->path) ||
+	       strstr(file->path, "/__pycache__/");
 }
 
 bool roles_may_be_data(const struct file_facts *file)

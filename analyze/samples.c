@@ -1,6 +1,8 @@
 /* Finds the edges of samples in what the batches read. */
 #include "samples.h"
 
+#include <math.h>
+
 #include "base/arith.h"
 
 /* The commonest number of files a batch, if most batches have about that many; else 0. */
@@ -45,20 +47,51 @@ static bool files_are_samples(const struct recording *recording, uint32_t files)
 	return max(recording->whole_visits, recording->lone_visits) >= visits - visits / 10;
 }
 
+/* The fewest bytes, on average, that a pickle spends on each of so many different indexes. */
+static double least_index_bytes(double indexes)
+{
+	return 2 + (fmax(indexes - 256, 0) + 2 * fmax(indexes - 65536, 0)) / fmax(indexes, 1);
+}
+
+/*
+ * A sample may be several files, such as an image and its label. That shows when the loader's
+ * orders are too short to hold an index for every file.
+ */
+static uint32_t files_per_sample(const struct recording *recording, uint32_t files)
+{
+	const struct plan *plan = recording->plan;
+	double visits = (double)recording->visit_bytes.weight;
+	double in_epoch = (double)recording->lone_visits / plan->epochs;
+	double room = (double)plan->listed_bytes;
+
+	/* An iterable data set's orders spend a byte on a sample, and a few on their number. */
+	if (plan->listed_batches < plan->steps * plan->ranks.count ||
+	    (!plan->indexed && room <= visits + 4 * (double)plan->listed_batches))
+		return 1;
+	for (uint32_t each = 1; each <= files; each++)
+		if (files % each == 0 &&
+		    visits / each * least_index_bytes(in_epoch / each) <= 1.1 * room)
+			return each;
+	return 1;
+}
+
 int samples_measure(struct samples *samples, const struct recording *recording,
 		    const struct analysis_options *options, struct error *err)
 {
 	struct plan *plan = recording->plan;
-	uint32_t files = 0;
+	uint32_t files = 0, each = 1;
 	bool by_file;
 	int rc = usual_files(plan, &files, err);
 
 	if (rc)
 		return rc;
 	by_file = files_are_samples(recording, files) &&
-		  (!options->batch_size || options->batch_size == files);
-	samples->batch_size = by_file ? files : options->batch_size;
+		  (!options->batch_size || files % options->batch_size == 0);
 	if (by_file)
+		each = options->batch_size ? files / options->batch_size
+					   : files_per_sample(recording, files);
+	samples->batch_size = by_file ? files / each : options->batch_size;
+	if (by_file && each == 1)
 		samples->bytes = recording->visit_bytes;
 	for (size_t r = 0; r < plan->ranks.count; r++) {
 		struct plan_rank *rank = &plan->ranks.items[r];
@@ -66,13 +99,13 @@ int samples_measure(struct samples *samples, const struct recording *recording,
 		for (uint64_t i = 0; i < rank->steps.count; i++) {
 			struct step_record record = table_get(&rank->steps, i);
 
-			record.step.samples =
-				by_file && record.files ? record.files : samples->batch_size;
+			record.step.samples = by_file && record.files >= each ? record.files / each
+									      : samples->batch_size;
 			table_set(&rank->steps, i, record);
 			histogram_add(&samples->batch_bytes, record.step.bytes);
-			if (!by_file && samples->batch_size)
+			if ((!by_file || each > 1) && record.step.samples)
 				histogram_add(&samples->bytes,
-					      record.step.bytes / samples->batch_size);
+					      record.step.bytes / record.step.samples);
 		}
 	}
 	return 0;

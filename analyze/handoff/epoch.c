@@ -155,8 +155,12 @@ int epoch_gather(struct epoch *epoch, struct torch_loader *loader, uint32_t numb
 			heap_push(&heap, epoch_order_key(epoch, &order, ++turns[item.value]),
 				  item.value);
 	}
-	for (uint32_t i = 0; i < loader->worker_count; i++)
+	for (uint32_t i = 0; i < loader->worker_count; i++) {
 		loader->workers[i].cursor++;
+		epoch->uneven |= turns[i] > turns[0] || turns[i] + 1 < turns[0];
+	}
+	/* Unless the epoch is whole, and no worker ran out, the turns may be uneven anyway. */
+	epoch->uneven &= epoch->began && epoch->drained && !epoch->exhaustions.count;
 	return spill_check(census->spill, err);
 }
 

@@ -5,6 +5,17 @@
 /* An order's pickle takes at most this much, and then at most 5 bytes for each sample's index. */
 #define ORDER_FRAME_BYTES 40
 #define ORDER_INDEX_BYTES 5
+/* And at least this much, around a list. */
+#define ORDER_LEAST_FRAME_BYTES 20
+
+/* One epoch of a loader, in the terms that tell loaders apart. */
+struct pass {
+	uint64_t pipe; /* of the loader's replies */
+	uint64_t steps;
+	int64_t span_ns;
+	uint32_t workers;
+	bool persistent; /* its workers served several epochs */
+};
 
 struct search {
 	const struct evidence *evidence;
@@ -12,12 +23,15 @@ struct search {
 	struct plan *plan;
 	VECTOR(struct loader_worker) workers;
 	struct map ranks; /* a trainer's process, to its rank plus one */
+	/* By a trainer's process: its longest pass, which is taken to be one of training. */
+	VECTOR(struct pass) longest;
 };
 
 static void search_free(struct search *search)
 {
 	vector_free(&search->workers);
 	map_free(&search->ranks);
+	vector_free(&search->longest);
 }
 
 /* A pool's worker blocks in read; a loader's polls, so that it notices if the trainer dies. */
@@ -67,6 +81,24 @@ static int compare_workers(const void *a, const void *b, void *context)
 	return order ? order : ORDER(left->thread, right->thread);
 }
 
+/*
+ * The reply pipe of a worker that never replied, as in an epoch with fewer batches than workers;
+ * or NULL. A loader makes all its workers, and then the threads that feed them.
+ */
+static const struct pipe_facts *find_sibling_pipe(const struct search *search, uint32_t worker)
+{
+	const struct thread_facts *threads = search->census->threads.items;
+
+	for (size_t i = 0; threads[worker].started && i < search->workers.count; i++) {
+		const struct loader_worker *other = &search->workers.items[i];
+
+		if (threads[other->thread].parent == threads[worker].parent &&
+		    other->thread < worker && worker < other->feeder)
+			return census_pipe(search->census, other->reply_pipe);
+	}
+	return NULL;
+}
+
 static int search_workers(struct search *search, struct error *err)
 {
 	const struct census *census = search->census;
@@ -81,6 +113,8 @@ static int search_workers(struct search *search, struct error *err)
 		    worker == trainer || orders->reader != worker || map_find(&seen, worker))
 			continue;
 		replies = find_reply_pipe(census, worker, trainer);
+		if (!replies)
+			replies = find_sibling_pipe(search, worker);
 		/* With one worker the two pipes mirror each other; the worker is the younger. */
 		if (!replies || !thread_polls(&census->threads.items[worker], orders->inode) ||
 		    (!replies->many_writers && worker < trainer))
@@ -131,6 +165,10 @@ static int plan_epoch(struct search *search, uint32_t index, const struct epoch 
 		struct span span = { batch.order.received_ns, batch.order.done_ns,
 				     rank->steps.count, index, batch.order.lead_in_ns };
 
+		if (batch.order.bytes > ORDER_LEAST_FRAME_BYTES) {
+			search->plan->listed_batches++;
+			search->plan->listed_bytes += batch.order.bytes - ORDER_LEAST_FRAME_BYTES;
+		}
 		if (take.taken_ns == UNSEEN && !i)
 			take.asked_ns = take.taken_ns = batch.order.done_ns;
 		if (take.taken_ns != UNSEEN && i) {
@@ -161,7 +199,7 @@ static int plan_epoch(struct search *search, uint32_t index, const struct epoch 
 	return 0;
 }
 
-/* The rank's shape is that of its longest epoch, but with room for every loader's workers. */
+/* The rank's shape is that of its epoch with the deepest prefetch. */
 static void plan_shape(struct plan *plan, struct plan_rank *rank, const struct epoch *epoch)
 {
 	uint32_t workers = epoch->loader->worker_count;
@@ -174,26 +212,72 @@ static void plan_shape(struct plan *plan, struct plan_rank *rank, const struct e
 		rank->shape.lead = min(epoch->prefetch * workers, (uint32_t)PLAN_MAX_LEAD);
 		plan->lead_assumed = !epoch->prefetch_known;
 	}
+	plan->lead_unfilled = (plan->lead_unfilled || !rank->steps.count) && epoch->began &&
+			      !epoch->refills.count;
+	plan->out_of_order |= epoch->uneven;
+	plan->indexed |= epoch->began && epoch->drained && !epoch->exhaustions.count;
 	plan->whole_epoch |= epoch->began && epoch->drained;
 	if (!plan->least_batch_size && bytes > ORDER_FRAME_BYTES)
 		plan->least_batch_size = (bytes - ORDER_FRAME_BYTES) / ORDER_INDEX_BYTES;
 }
 
-static int plan_loader_epoch(struct search *search, struct torch_loader *loader, uint32_t number,
-			     struct error *err)
+static struct pass *search_longest(const struct search *search, const struct epoch *epoch)
 {
-	AUTO(epoch_free) struct epoch epoch = { 0 };
-	AUTO(takes_free) struct takes takes = { 0 };
+	return &search->longest.items[census_process(search->census, epoch->loader->trainer)];
+}
+
+static struct pass epoch_pass(const struct epoch *epoch, const struct takes *takes)
+{
+	const struct torch_loader *loader = epoch->loader;
+	struct pass pass = { loader->workers[0].reply_pipe, takes->list.count, 0,
+			     loader->worker_count, loader->epochs > 1 };
+	int64_t first_ns = table_get(&takes->list, 0).taken_ns;
+
+	for (uint64_t i = pass.steps; i && pass.span_ns <= 0; i--)
+		pass.span_ns = max(table_get(&takes->list, i - 1).taken_ns - first_ns, 0);
+	return pass;
+}
+
+static int survey_epoch(struct search *search, const struct epoch *epoch, const struct takes *takes,
+			struct error *err)
+{
+	struct pass pass = epoch_pass(epoch, takes), *longest = search_longest(search, epoch);
+
+	(void)err;
+	if (!longest->steps || pass.span_ns > longest->span_ns)
+		*longest = pass;
+	return 0;
+}
+
+/* A loader whose workers end with each epoch is known again only by its shape. */
+static bool epoch_trains(const struct search *search, const struct epoch *epoch,
+			 const struct takes *takes)
+{
+	struct pass pass = epoch_pass(epoch, takes);
+	const struct pass *longest = search_longest(search, epoch);
+
+	if (pass.pipe == longest->pipe)
+		return true;
+	if (pass.persistent || longest->persistent || pass.workers != longest->workers)
+		return false;
+	return !epoch->began || !epoch->drained || pass.steps >= longest->steps / 2;
+}
+
+static int plan_loader_epoch(struct search *search, const struct epoch *epoch,
+			     const struct takes *takes, struct error *err)
+{
+	const struct torch_loader *loader = epoch->loader;
 	struct plan *plan = search->plan;
 	struct plan_rank *rank;
 	uint64_t *place;
-	int rc = epoch_gather(&epoch, loader, number, search->census, err);
 
-	if (rc || !epoch.batches.count)
-		return rc;
-	takes_find(&epoch, search->census, &takes);
-	if (!takes.list.count)
+	if (!epoch_trains(search, epoch, takes)) {
+		warnings_add(
+			search->evidence->warnings,
+			"the trainer also used another loader, as for evaluation; only the one "
+			"that it spent longest on is counted");
 		return 0;
+	}
 	place = map_put(&search->ranks, census_process(search->census, loader->trainer));
 	if (!place || (!*place && !plan_add_rank(plan, loader->trainer)))
 		return fail_memory(err);
@@ -201,13 +285,55 @@ static int plan_loader_epoch(struct search *search, struct torch_loader *loader,
 		*place = plan->ranks.count;
 	rank = &plan->ranks.items[*place - 1];
 	if (rank->steps.count && table_get(&rank->steps, rank->steps.count - 1).taken_ns >
-					 table_get(&takes.list, 0).taken_ns) {
+					 table_get(&takes->list, 0).taken_ns) {
 		warnings_add(search->evidence->warnings,
 			     "the trainer used several loaders at once; only the first is counted");
 		return 0;
 	}
-	plan_shape(plan, rank, &epoch);
-	return plan_epoch(search, *place - 1, &epoch, &takes, err);
+	plan_shape(plan, rank, epoch);
+	return plan_epoch(search, *place - 1, epoch, takes, err);
+}
+
+typedef int epoch_visitor(struct search *search, const struct epoch *epoch,
+			  const struct takes *takes, struct error *err);
+
+static int search_loader(struct search *search, struct torch_loader *loader, epoch_visitor *visit,
+			 struct error *err)
+{
+	int rc = loader_read(loader, search->census, err);
+
+	for (uint32_t number = 0; !rc && number < loader->epochs; number++) {
+		AUTO(epoch_free) struct epoch epoch = { 0 };
+		AUTO(takes_free) struct takes takes = { 0 };
+
+		rc = epoch_gather(&epoch, loader, number, search->census, err);
+		if (!rc && epoch.batches.count)
+			takes_find(&epoch, search->census, &takes);
+		if (takes.list.count)
+			rc = visit(search, &epoch, &takes, err);
+	}
+	return rc;
+}
+
+/* Visits every loader's epochs that have a step. */
+static int search_epochs(struct search *search, epoch_visitor *visit, struct error *err)
+{
+	int rc = 0;
+
+	for (size_t first = 0, end = 0; !rc && first < search->workers.count; first = end) {
+		AUTO(loader_free) struct torch_loader loader = { &search->workers.items[first] };
+		uint64_t pipe = loader.workers[0].reply_pipe;
+
+		while (end < search->workers.count && search->workers.items[end].reply_pipe == pipe)
+			end++;
+		if (end - first > PLAN_MAX_WORKERS)
+			return fail(err, E2BIG, "a loader has more than %d workers, the limit",
+				    PLAN_MAX_WORKERS);
+		loader.worker_count = end - first;
+		loader.receiver = census_pipe(search->census, pipe)->reader;
+		rc = search_loader(search, &loader, visit, err);
+	}
+	return rc;
 }
 
 static int find_handoffs(const struct evidence *evidence, struct plan *plan, struct error *err)
@@ -215,22 +341,11 @@ static int find_handoffs(const struct evidence *evidence, struct plan *plan, str
 	AUTO(search_free) struct search search = { evidence, evidence->census, plan };
 	int rc = search_workers(&search, err);
 
-	for (size_t first = 0, end = 0; !rc && first < search.workers.count; first = end) {
-		AUTO(loader_free) struct torch_loader loader = { &search.workers.items[first] };
-		uint64_t pipe = loader.workers[0].reply_pipe;
-
-		while (end < search.workers.count && search.workers.items[end].reply_pipe == pipe)
-			end++;
-		if (end - first > PLAN_MAX_WORKERS)
-			return fail(err, E2BIG, "a loader has more than %d workers, the limit",
-				    PLAN_MAX_WORKERS);
-		loader.worker_count = end - first;
-		loader.receiver = census_pipe(search.census, pipe)->reader;
-		rc = loader_read(&loader, search.census, err);
-		for (uint32_t number = 0; !rc && number < loader.epochs; number++)
-			rc = plan_loader_epoch(&search, &loader, number, err);
-	}
-	return rc;
+	if (!rc && !vector_cover(&search.longest, search.census->threads.count))
+		rc = fail_memory(err);
+	if (!rc)
+		rc = search_epochs(&search, survey_epoch, err);
+	return rc ? rc : search_epochs(&search, plan_loader_epoch, err);
 }
 
 const struct finder finder_handoffs = { "loader_handoffs", find_handoffs };

@@ -247,7 +247,9 @@ int loader_read(struct torch_loader *loader, const struct census *census, struct
 
 void loader_free(struct torch_loader *loader)
 {
-	for (uint32_t i = 0; i < loader->worker_count; i++)
+	for (uint32_t i = 0; i < loader->worker_count; i++) {
 		table_free(&loader->workers[i].orders);
+		loader->workers[i].cursor = 0;
+	}
 	messages_free(&loader->receipts);
 }

@@ -82,6 +82,7 @@ struct epoch {
 	const struct torch_loader *loader;
 	bool began, drained; /* its start is in the trace; its every batch was received */
 	bool prefetch_known;
+	bool uneven; /* its workers were not given batches in turn */
 	uint32_t prefetch;
 	int64_t start_ns, end_ns;	   /* its first order, and the first sign that it is over */
 	TABLE(struct epoch_batch) batches; /* in the trainer's order */
