@@ -17,3 +17,4 @@ foreach(source ${tests})
 endforeach()
 
 add_subdirectory(rig)
+add_subdirectory(bench)

@@ -9,6 +9,7 @@ TRACES = REPOSITORY / "traces"
 
 TRAINTRACE = Path(os.environ.get("TRAINTRACE", REPOSITORY / "build" / "traintrace")).absolute()
 SLOWFILE = TRAINTRACE.parent / "slowfile"
+BENCH_PROGRAMS = TRAINTRACE.parent / "bench"
 
 # The interpreter of the example jobs; name another to try another PyTorch.
 JOB_PYTHON = os.environ.get("JOB_PYTHON", "/usr/bin/python3")
