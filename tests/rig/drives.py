@@ -18,6 +18,10 @@ DEFAULT_SIZE_BYTES = 2 << 30  # memory is taken only as it is written
 SECTOR_BYTES = 512
 MEMORY_FOLDER = "/dev/shm"
 
+# No journal, access times or lazy set-up: the drive sees no I/O but the test's own.
+MAKE_EXT4 = "mkfs.ext4 -q -F -b 4096 -m 0 -O ^has_journal -E lazy_itable_init=0,nodiscard"
+MOUNT_EXT4 = "mount -t ext4 -o noatime,no_prefetch_block_bitmaps"
+
 
 @dataclass(frozen=True)
 class Counters:
@@ -27,6 +31,10 @@ class Counters:
     read_bytes: int
     write_ops: int
     write_bytes: int
+
+    @staticmethod
+    def from_stat(stat: list[int]) -> "Counters":
+        return Counters(stat[0], stat[2] * SECTOR_BYTES, stat[4], stat[6] * SECTOR_BYTES)
 
     def __sub__(self, earlier: "Counters") -> "Counters":
         return Counters(self.read_ops - earlier.read_ops, self.read_bytes - earlier.read_bytes,
@@ -42,7 +50,7 @@ class Drive:
     def counters(self) -> Counters:
         stat = [int(word) for word in
                 Path("/sys/block", self.device.name, "stat").read_text().split()]
-        return Counters(stat[0], stat[2] * SECTOR_BYTES, stat[4], stat[6] * SECTOR_BYTES)
+        return Counters.from_stat(stat)
 
     def chill(self) -> None:
         """Leaves nothing dirty, no file's data cached, and every file's metadata cached."""
@@ -95,12 +103,10 @@ def _attach(stack: ExitStack, backing: Path, *options: str) -> Path:
 
 
 def _format_and_mount(stack: ExitStack, device: Path) -> Path:
-    # No journal, access times or lazy set-up: the drive sees no I/O but the test's own.
-    run(["mkfs.ext4", "-q", "-b", 4096, "-m", 0, "-O", "^has_journal",
-         "-E", "lazy_itable_init=0,nodiscard", device])
+    run([*MAKE_EXT4.split(), device])
     path = Path(tempfile.mkdtemp(prefix="traintrace-rig-"))
     stack.callback(path.rmdir)
-    run(["mount", "-o", "noatime,no_prefetch_block_bitmaps", device, path])
+    run([*MOUNT_EXT4.split(), device, path])
     stack.callback(_unmount, path)
     return path
 
