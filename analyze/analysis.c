@@ -7,6 +7,7 @@
 #include "recorded.h"
 #include "roles.h"
 #include "scan.h"
+#include "tidying.h"
 
 /* From the best evidence to the weakest. */
 static const struct finder *const finders[] = {
@@ -73,6 +74,8 @@ static int analysis_sum_up(struct analysis *analysis, const struct analysis_opti
 			analysis->data_bytes += max(file->size_bytes, file->extent_bytes);
 		}
 	}
+	for (size_t i = 0; i < analysis->plan.ranks.count; i++)
+		tidying_measure(&analysis->plan.ranks.items[i], &analysis->census);
 	cadence_measure(&analysis->cadence, &analysis->plan, options);
 	if (analysis->plan.steps)
 		rc = samples_measure(&analysis->samples, &analysis->recording, options, err);

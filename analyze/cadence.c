@@ -17,7 +17,7 @@ static int64_t checkpoint_within(const struct step_record *record, int64_t from_
 
 static int64_t record_compute_ns(const struct step_record *record)
 {
-	return max(record->ended_ns - record->taken_ns - record->barrier_ns -
+	return max(record->ended_ns - record->taken_ns - record->step.tidy_ns - record->barrier_ns -
 			   checkpoint_within(record, record->taken_ns, record->ended_ns),
 		   0);
 }
@@ -46,8 +46,8 @@ static uint64_t rank_measure_epoch(struct plan_rank *rank, uint64_t first)
 			if (end > first && table_get(&rank->steps, end - 1).end_unseen)
 				record.asked_ns = record.taken_ns = ended_ns;
 			record.step.compute_ns = (int64_t)histogram_quantile(&seen, 0.5);
-			record.ended_ns =
-				record.taken_ns + record.step.compute_ns + record.barrier_ns;
+			record.ended_ns = record.taken_ns + record.step.tidy_ns +
+					  record.step.compute_ns + record.barrier_ns;
 		}
 		ended_ns = record.ended_ns;
 		table_set(&rank->steps, end, record);

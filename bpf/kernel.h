@@ -99,12 +99,13 @@ struct inode {
 	uint16_t i_mode;
 	struct super_block *i_sb;
 	unsigned long i_ino;
-	uint32_t i_rdev, i_generation;
+	uint32_t i_rdev, i_generation, i_nlink;
 	int64_t i_size;
 };
 
 struct address_space {
 	struct inode *host;
+	unsigned long nrpages;
 };
 
 struct qstr {

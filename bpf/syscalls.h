@@ -5,6 +5,7 @@
 #pragma once
 
 #include "files.h"
+#include "freeing.h"
 #include "waits.h"
 
 static __always_inline bool call_enter(struct thread *thread)
@@ -21,6 +22,8 @@ static __always_inline bool call_enter(struct thread *thread)
 		return socket_enter(&thread->call, thread->call.call >= CALL_SENDTO);
 	case CALL_POLL ... CALL_WAIT_CHILD:
 		return wait_enter(thread);
+	case CALL_MUNMAP:
+		return unmap_enter(&thread->call);
 	default:
 		return false;
 	}

@@ -33,6 +33,7 @@ static const struct optional_probe {
 	{ "softirq_", NULL, false },
 	{ "hrtimer_", NULL, false },
 	{ "signal_", NULL, false },
+	{ "mm_filemap_delete_", NULL, false },
 	{ "sched_waking", "this kernel lacks sched_waking, so waits have no wakers", false },
 };
 

@@ -27,6 +27,7 @@ static const char *const kind_names[EVENT_KINDS] = {
 	[EVENT_EXEC] = "exec",
 	[EVENT_EXIT] = "exit",
 	[EVENT_CPU] = "cpu",
+	[EVENT_UNMAP] = "unmap",
 	[EVENT_MARK] = "mark",
 	[EVENT_ACCELERATOR] = "accelerator",
 };

@@ -136,7 +136,7 @@ static int pipeline_take(struct pipeline *pipeline, struct rank *rank, struct er
 	int rc = 0;
 
 	while (!rc && rank->next < pipeline->end && rank->must_end <= pipeline->ended) {
-		struct moment asked = rank->taken;
+		struct moment asked = rank->taken, refilled;
 		const struct batch *batch;
 		const struct step *step;
 
@@ -153,6 +153,8 @@ static int pipeline_take(struct pipeline *pipeline, struct rank *rank, struct er
 			moment_later(rank->staged, moment_after(batch->built, step->deliver_ns));
 		rank->staged = moment_after(rank->staged, step->stage_ns);
 		rank->taken = moment_after(moment_later(asked, rank->staged), step->host_ns);
+		refilled = rank->taken;
+		rank->taken = moment_after(rank->taken, step->tidy_ns);
 		rank->queue[rank->next % pipeline->depth] = (struct queued_step){
 			rank->taken, step->compute_ns, step->bytes, step->samples, step->checkpoint,
 		};
@@ -162,7 +164,7 @@ static int pipeline_take(struct pipeline *pipeline, struct rank *rank, struct er
 		else if (rank->next > rank->must_end + feed->shape.run_ahead)
 			rank->must_end = rank->next - feed->shape.run_ahead;
 		if (feed->shape.lead && feed->released < pipeline->end)
-			rc = feed_release(feed, rank->taken, &pipeline->ready, err);
+			rc = feed_release(feed, refilled, &pipeline->ready, err);
 	}
 	return rc;
 }

@@ -22,7 +22,7 @@ static bool message_handle(struct message *message, const struct event *sign)
 		     (sign->flags & (CHANNEL_SOCKET | CHANNEL_NETWORK)) == CHANNEL_SOCKET;
 
 	if (!talks)
-		return sign->kind == EVENT_CPU ||
+		return sign->kind == EVENT_CPU || sign->kind == EVENT_UNMAP ||
 		       (sign->kind == EVENT_WAIT && sign->flags == WAIT_FUTEX);
 	if (sign->start_ns > message->handled_ns + EXCHANGE_GAP_NS)
 		return false;

@@ -55,6 +55,7 @@ struct step {
 	int64_t deliver_ns; /* from the batch's last part until the trainer could take it */
 	int64_t stage_ns;   /* in a serial stage between loader and trainer */
 	int64_t host_ns;    /* the trainer's work of receiving it */
+	int64_t tidy_ns;    /* and then, once the loader may go on, of freeing the batch before */
 	int64_t compute_ns; /* the accelerator's, without waits for other ranks */
 	uint64_t bytes;	    /* read for the batch */
 	uint32_t samples;   /* 0 where unknown */

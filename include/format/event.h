@@ -55,6 +55,8 @@ enum event_kind {
 	EVENT_EXIT = 34,
 	/* The thread's totals so far, in ns: offset on a CPU, length waiting for one. */
 	EVENT_CPU = 35,
+	EVENT_UNMAP =
+		36, /* it gave back a mapping of `length` bytes, or an unlinked file's pages */
 
 	EVENT_MARK = 40,	/* flags hold an enum mark; length: samples in the batch, or 0 */
 	EVENT_ACCELERATOR = 41, /* flags hold an enum accelerator_call; length: bytes, or 0 */

@@ -389,3 +389,17 @@ def test_a_pytorch_jobs_workers_read_the_whole_data_set(traintrace, npz_capture,
     reads = [read for read in trace.select("read") if read["path"].endswith(".npz")]
     assert {read["path"] for read in reads} == {str(path) for path in npz_dataset.rglob("*.npz")}
     assert all(trace.threads[read["thread"]]["process"] != 1 for read in reads)
+
+
+def test_freeing_shared_memory_is_recorded_to_its_last_page(capture):
+    trace = capture(python("""
+        fd = os.memfd_create("batch")
+        os.write(fd, bytes(32 << 20))
+        mapping = mmap.mmap(fd, 32 << 20)
+        os.close(fd)
+        mapping.close()
+    """))
+    unmaps = trace.select("unmap")
+    call = [event for event in unmaps if event["length"] == 32 * MIB][-1]
+    [pages] = [event for event in unmaps if event["length"] == 0]
+    assert pages["start_ns"] == call["start_ns"] and pages["duration_ns"] > call["duration_ns"]

@@ -96,6 +96,20 @@ static void a_checkpoint_is_not_compute(void)
 	CHECK_KEY(result, "duration_s", 2 * 0.608);
 }
 
+static void freeing_a_batch_is_not_compute(void)
+{
+	AUTO(story_free) struct story story = { 0 };
+	struct torch_job job = usual_job();
+	AUTO_JSON json_object *result = NULL;
+
+	job.unmap_ns = 18 * MS;
+	torch_epoch(&story, &job, MS);
+	result = story_replay(&story, "sim:");
+	CHECK_KEY(story.report, "step_compute_s.max", 0.019);
+	CHECK_NEAR(json_get_number(story.report, "utilization_pct"), 50, 0.01);
+	CHECK_NEAR(json_get_number(result, "utilization_pct"), 50, 0.01);
+}
+
 /* The heart of the design: a trace from one drive predicts the job on another. */
 static void waits_at_capture_are_not_inputs(void)
 {
@@ -159,6 +173,7 @@ CU_TestInfo tests[] = {
 	TEST(the_programs_own_files_are_not_data),
 	TEST(a_byte_read_twice_counts_once),
 	TEST(a_checkpoint_is_not_compute),
+	TEST(freeing_a_batch_is_not_compute),
 	TEST(waits_at_capture_are_not_inputs),
 	TEST(a_trace_that_ends_in_mid_epoch_keeps_its_whole_steps),
 	TEST(many_lost_events_make_a_replay_not_valid),

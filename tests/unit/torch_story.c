@@ -126,6 +126,10 @@ int64_t torch_epoch(struct story *story, struct torch_job *job, int64_t start_ns
 	for (uint32_t step = 0; step < job->steps; step++) {
 		ns = fetch_batch(&stage, step, ns);
 		order_batch(&stage, ns);
+		if (job->unmap_ns)
+			ns = story_add(story, (struct event){ ns, job->unmap_ns, 0, 1 << 25,
+							      .thread = job->trainer,
+							      .kind = EVENT_UNMAP });
 		ns += job->compute_ns;
 		if (!step)
 			first_end_ns = ns;

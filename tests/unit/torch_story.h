@@ -7,7 +7,7 @@ struct torch_job {
 	uint32_t workers, prefetch, batch_size, steps;
 	uint64_t sample_bytes;
 	int64_t read_ns, decode_ns; /* of each sample */
-	int64_t host_ns, compute_ns;
+	int64_t host_ns, unmap_ns, compute_ns;
 	uint64_t seed; /* if not 0, it makes each read take up to twice as long */
 
 	/* Set by the first epoch. */
