@@ -5,6 +5,8 @@
 
 #define UNMAP_LEAST_BYTES 65536
 #define FREEING_LEAST_NS 50000
+/* The count of a file's pages may go down by a batch at a time. */
+#define LAST_PAGES 32
 
 static __always_inline bool unmap_enter(struct call_state *call)
 {
@@ -15,7 +17,7 @@ static __always_inline bool unmap_enter(struct call_state *call)
 
 /*
  * The pages of unlinked shared memory go only after the munmap or close has left the kernel's
- * exit tracepoint, so the last of them ends an event of its own. A folio begins as its page does.
+ * exit tracepoint, so the last of them end an event of its own. A folio begins as its page does.
  */
 SEC("tp_btf/mm_filemap_delete_from_page_cache")
 int BPF_PROG(on_page_deleted, void *page)
@@ -28,8 +30,9 @@ int BPF_PROG(on_page_deleted, void *page)
 	    (thread->call.record.kind != EVENT_UNMAP && thread->call.record.kind != EVENT_CLOSE))
 		return 0;
 	mapping = BPF_CORE_READ((struct page *)page, mapping);
-	if (BPF_CORE_READ(mapping, nrpages) != 1)
+	if (BPF_CORE_READ(mapping, nrpages) > LAST_PAGES)
 		return 0;
+	thread->call.record.kind = 0; /* once */
 	__builtin_memset(&record, 0, sizeof(record));
 	record.kind = EVENT_UNMAP;
 	record.start_ns = thread->call.record.start_ns;
