@@ -88,6 +88,12 @@ static __always_inline bool path_is_pseudo(uint64_t path)
 	       (start & 0xffffffffffffULL) == 0x2f636f72702fULL; /* "/proc/" */
 }
 
+/* Nor can it be known to lie under the user's folders. */
+static __always_inline bool path_is_kept(uint64_t path)
+{
+	return !settings.filters_paths && !path_is_pseudo(path);
+}
+
 static __always_inline uint16_t open_flags(uint32_t flags)
 {
 	uint32_t access = flags & O_ACCMODE;
@@ -106,7 +112,7 @@ static __always_inline bool open_exit(struct thread *thread, uint64_t path, uint
 
 	record_range(record, EVENT_OPEN, open_flags(flags), 0, 0);
 	if (fd < 0)
-		return !path_is_pseudo(path);
+		return path_is_kept(path);
 	record->result = 0;
 	return file_describe(thread, fd, SCRATCH_SYS_EXIT);
 }
@@ -118,7 +124,7 @@ static __always_inline bool stat_exit(struct thread *thread, int folder_fd, uint
 
 	record->kind = EVENT_STAT;
 	if (folder_fd < 0 || record->result < 0 || user_read(char, path))
-		return !path_is_pseudo(path);
+		return path_is_kept(path);
 	record->flags = STAT_OPEN_FILE;
 	return file_describe(thread, folder_fd, SCRATCH_SYS_EXIT);
 }

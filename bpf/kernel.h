@@ -55,6 +55,7 @@ enum {
 	CLONE_THREAD = 0x10000,
 	TASK_INTERRUPTIBLE = 0x1,
 	PF_WQ_WORKER = 0x20,
+	PF_KTHREAD = 0x200000,
 	MAX_PID_NS_LEVEL = 32,
 	PID_BITS = 22,
 
@@ -101,6 +102,7 @@ struct inode {
 	unsigned long i_ino;
 	uint32_t i_rdev, i_generation, i_nlink;
 	int64_t i_size;
+	void *i_private;
 };
 
 struct address_space {
@@ -116,6 +118,7 @@ struct qstr {
 struct dentry {
 	struct dentry *d_parent;
 	struct qstr d_name;
+	struct inode *d_inode;
 };
 
 struct vfsmount {
@@ -198,17 +201,37 @@ struct sched_info {
 	unsigned long long run_delay;
 };
 
+struct list_head {
+	struct list_head *next;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+};
+
+struct cgrp_cset_link {
+	struct cgroup *cgrp;
+	struct list_head cgrp_link;
+};
+
 struct css_set {
+	struct list_head cgrp_links;
 	struct cgroup_subsys_state *subsys[1];
 };
 
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state, flags;
-	int pid;
+	int pid, tgid;
 	uint64_t start_time;
 	char comm[16];
-	struct task_struct *group_leader;
+	struct task_struct *group_leader, *real_parent;
 	struct pid *thread_pid;
 	struct files_struct *files;
 	struct css_set *cgroups;
@@ -216,6 +239,10 @@ struct task_struct {
 	struct sched_info sched_info;
 	void *worker_private; /* a kernel thread's struct kthread; before 5.17, set_child_tid */
 	int *set_child_tid;
+};
+
+struct bpf_iter__task {
+	struct task_struct *task;
 };
 
 struct kthread {

@@ -198,7 +198,8 @@ __noinline int file_make_known(uint64_t address, uint64_t key, uint64_t thread, 
 		known->thread = thread;
 		if (!refresh)
 			return NAMING_DONE;
-	} else if (magic_is_pseudo(BPF_CORE_READ(file, f_inode, i_sb, s_magic))) {
+	} else if (magic_is_pseudo(BPF_CORE_READ(file, f_inode, i_sb, s_magic)) ||
+		   !scope_holds_file(file)) {
 		return NAMING_IGNORED;
 	}
 	__builtin_memset(&now, 0, sizeof(now));

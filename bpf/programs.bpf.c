@@ -1,4 +1,5 @@
 /* The kernel side of capture: one object, made of a header for each topic. */
+#include "adoption.h"
 #include "block.h"
 #include "interrupts.h"
 #include "syscalls.h"

@@ -1,7 +1,7 @@
 /* Decides which tasks belong to the job, and records their lives and their time on a CPU. */
 #pragma once
 
-#include "rings.h"
+#include "scope.h"
 
 #define CPU_PERIOD_NS 10000000
 
@@ -115,6 +115,29 @@ static __always_inline void thread_record(struct thread *thread, struct record *
 	}
 }
 
+/* The tracer may well be in the job's cgroup, or its descendant, but it is never the job's. */
+static __always_inline bool task_may_join(struct task_struct *task)
+{
+	return !(BPF_CORE_READ(task, flags) & PF_KTHREAD) &&
+	       pid_seen_by_tracer((uint64_t)BPF_CORE_READ(task, group_leader, thread_pid)) !=
+		       (int)settings.tracer_pid;
+}
+
+/* Makes the task the job's, with this state or a zeroed one. NULL, and counted, if it cannot. */
+static __always_inline struct thread *thread_enrol(struct task_struct *task, struct thread *state)
+{
+	struct thread *thread =
+		bpf_task_storage_get(&threads, task, state, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!thread) /* another CPU may have been enrolling it too */
+		thread = thread_enrolled(task);
+	if (!thread) {
+		__sync_fetch_and_add(&tallies.lost_threads, 1);
+		count_lost();
+	}
+	return thread;
+}
+
 /* Unlike sched_process_fork, this also sees the threads that io_uring makes. */
 SEC("tp_btf/task_newtask")
 int BPF_PROG(on_task_newtask, struct task_struct *task, uint64_t clone_flags)
@@ -122,16 +145,15 @@ int BPF_PROG(on_task_newtask, struct task_struct *task, uint64_t clone_flags)
 	struct thread *parent = thread_current();
 	struct thread *thread;
 
-	if (!parent)
+	if (!parent && !(settings.follows == FOLLOW_CGROUP && scope_holds_task((uint64_t)task) &&
+			 task_may_join(task)))
 		return 0;
-	thread = bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-	if (!thread) {
-		__sync_fetch_and_add(&tallies.lost_threads, 1);
-		count_lost();
+	thread = thread_enrol(task, NULL);
+	if (!thread)
 		return 0;
-	}
-	thread->parent = thread_key(parent, bpf_get_current_task_btf());
-	if (clone_flags & CLONE_THREAD)
+	if (parent)
+		thread->parent = thread_key(parent, bpf_get_current_task_btf());
+	if (parent && (clone_flags & CLONE_THREAD))
 		thread->process = parent->process;
 	thread_send_moment(thread, task, EVENT_START);
 	return 0;

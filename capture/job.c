@@ -26,6 +26,25 @@ static sigset_t job_signals(void)
 	return set;
 }
 
+void job_hold_signals(void)
+{
+	sigset_t signals = job_signals();
+
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	signal(SIGCHLD, SIG_DFL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+}
+
+bool job_signal_stops(int number)
+{
+	struct sigaction action;
+
+	if (number == SIGHUP) /* but not under nohup */
+		return sigaction(number, NULL, &action) < 0 || action.sa_handler != SIG_IGN;
+	return number == SIGINT || number == SIGTERM || number == SIGQUIT;
+}
+
 static _Noreturn void job_child(int gate, const struct capture_options *options,
 				const sigset_t *mask)
 {
@@ -37,7 +56,8 @@ static _Noreturn void job_child(int gate, const struct capture_options *options,
 	if (options->stdout_to_stderr)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	sigprocmask(SIG_SETMASK, mask, NULL);
-	execvp(options->command[0], options->command);
+	if (caller_become(options->caller) == 0)
+		execvp(options->command[0], options->command);
 	code = errno;
 	send(gate, &code, sizeof(code), MSG_NOSIGNAL);
 	_exit(code == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
@@ -63,9 +83,7 @@ int job_spawn(struct job *job, const struct capture_options *options, struct err
 		job_child(theirs, options, &mask);
 	}
 	/* After the fork, so that the job inherits none of this. */
-	signal(SIGCHLD, SIG_DFL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
+	job_hold_signals();
 	*job = (struct job){ .pid = pid, .gate = take_fd(&ours), .program = options->command[0] };
 	return 0;
 }
@@ -74,7 +92,7 @@ static void job_reap(struct job *job, int flags)
 {
 	int status;
 
-	if (job->ended || waitpid(job->pid, &status, flags) != job->pid)
+	if (!job->pid || job->ended || waitpid(job->pid, &status, flags) != job->pid)
 		return;
 	job->ended = true;
 	job->exit_status =

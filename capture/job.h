@@ -15,6 +15,10 @@ struct job {
 };
 
 /* From here on, signals that would end this process wait for job_await_signal. */
+void job_hold_signals(void);
+/* Whether the signal asks a capture that has no command to stop. */
+bool job_signal_stops(int number);
+/* Holds the signals too. */
 int job_spawn(struct job *job, const struct capture_options *options, struct error *err);
 /* Returns once the command runs. If it cannot, the job has ended with 126 or 127. */
 int job_release(struct job *job, struct error *err);

@@ -67,7 +67,7 @@ static int probe_select(struct bpf_program *program, const struct btf *kernel,
 	const char *tracepoint = probe_tracepoint(program);
 	char type[128];
 
-	if (!tracepoint)
+	if (!tracepoint || !bpf_program__autoload(program))
 		return 0;
 	snprintf(type, sizeof(type), "btf_trace_%s", tracepoint);
 	if (btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) > 0)
@@ -161,6 +161,24 @@ static int probes_install_rings(struct probes *probes)
 	return rc;
 }
 
+/* What only some captures need is not loaded for the others. */
+static void probes_configure_scope(struct probes *probes, const struct capture_options *options)
+{
+	struct programs *programs = probes->programs;
+	struct settings *settings = (struct settings *)&programs->rodata->settings;
+
+	settings->tracer_pid = getpid();
+	settings->filters_paths = options->path_count > 0;
+	if (options->pid)
+		settings->follows = FOLLOW_PROCESS;
+	if (options->cgroup)
+		settings->follows = FOLLOW_CGROUP;
+	else
+		bpf_program__set_autoload(programs->progs.on_cgroup_attach_task, false);
+	if (settings->follows == FOLLOW_COMMAND && !settings->filters_paths)
+		bpf_program__set_autoload(programs->progs.walk_tasks, false);
+}
+
 static int probes_load(struct probes *probes, struct error *err)
 {
 	int rc = programs__load(probes->programs);
@@ -186,6 +204,7 @@ int probes_open(struct probes *probes, const struct capture_options *options,
 	probes->programs = programs__open();
 	if (!probes->programs)
 		return fail(err, errno, "cannot open the built-in BPF programs: %m");
+	probes_configure_scope(probes, options);
 	rc = probes_select(probes, warnings, err);
 	if (!rc)
 		rc = probes_make_rings(probes, options->ring_bytes, err);
@@ -230,12 +249,17 @@ static uint64_t probe_misses(const struct bpf_program *program)
 
 uint64_t probes_lost_events(const struct probes *probes)
 {
-	uint64_t lost = __atomic_load_n(&probes->tallies->lost_events, __ATOMIC_RELAXED);
+	return __atomic_load_n(&probes->tallies->lost_events, __ATOMIC_RELAXED);
+}
+
+uint64_t probes_skipped_runs(const struct probes *probes)
+{
 	struct bpf_program *program;
+	uint64_t skipped = 0;
 
 	bpf_object__for_each_program(program, probes->programs->obj)
-		lost += probe_misses(program);
-	return lost;
+		skipped += probe_misses(program);
+	return skipped;
 }
 
 bool probes_requests_in_flight(const struct probes *probes)

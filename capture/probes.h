@@ -23,8 +23,9 @@ int probes_open(struct probes *probes, const struct capture_options *options,
 int probes_enrol_command(struct probes *probes, pid_t pid, struct error *err);
 /* Appends the names of the active probes to a JSON list. */
 void probes_list(const struct probes *probes, json_object *list);
-/* All so far, with each run of a program that the kernel skipped. */
 uint64_t probes_lost_events(const struct probes *probes);
+/* Runs of a program that the kernel skipped. They may have been for any process. */
+uint64_t probes_skipped_runs(const struct probes *probes);
 bool probes_requests_in_flight(const struct probes *probes);
 /* No more records come, but the rings can still be read. */
 void probes_detach(struct probes *probes);

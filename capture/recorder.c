@@ -77,6 +77,20 @@ static void recorder_count_lost(struct recorder *recorder, uint64_t count)
 	trace_writer_lost(recorder->writer, count);
 }
 
+static int recorder_write(struct recorder *recorder, const struct event *event, struct error *err)
+{
+	int rc = trace_writer_event(recorder->writer, event, err);
+
+	if (rc)
+		return rc;
+	recorder->events++;
+	if (event->kind == EVENT_READ || event->kind == EVENT_WRITE || event->kind == EVENT_FAULT) {
+		recorder->file_transfers++;
+		recorder->moved_bytes += max(event->result, 0);
+	}
+	return 0;
+}
+
 static int recorder_take(void *context, const void *data, size_t bytes, struct error *err)
 {
 	struct recorder *recorder = context;
@@ -101,8 +115,7 @@ static int recorder_take(void *context, const void *data, size_t bytes, struct e
 	if (event_is_file(&event))
 		event.offset = min(event.offset, TRACE_MAX_BYTES);
 	recorder_set_times(recorder, record, &event);
-	recorder->events++;
-	return trace_writer_event(recorder->writer, &event, err);
+	return recorder_write(recorder, &event, err);
 }
 
 static void recorder_collect_lost(struct recorder *recorder)
@@ -137,8 +150,8 @@ int recorder_finish(struct recorder *recorder, struct error *err)
 	int rc;
 
 	probes_detach(recorder->probes);
-	rc = recorder_drain(recorder, err);
-	if (rc)
+	rc = trace_writer_full(recorder->writer) ? 0 : recorder_drain(recorder, err);
+	if (rc && !trace_writer_full(recorder->writer))
 		return rc;
 	recorder_collect_lost(recorder);
 	return trace_writer_finish(recorder->writer, err);

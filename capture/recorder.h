@@ -12,6 +12,7 @@ struct recorder {
 	int64_t origin_ns; /* the trace's time 0 */
 	int64_t watermark_ns, flush_due_ns;
 	uint64_t events, lost_events;
+	uint64_t file_transfers, moved_bytes; /* reads, writes and faults */
 	uint64_t lost_by_probes; /* the part of lost_events that the kernel side counted */
 };
 

@@ -1,6 +1,7 @@
-/* The capture command: runs a job and writes its trace. */
+/* The capture command: runs a job or attaches to one, and writes its trace. */
 #include <ctype.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -9,13 +10,20 @@
 #include "capture/capture.h"
 #include "command.h"
 #include "output.h"
+#include "ticker.h"
 
 #define ACCELERATOR_NAME_MAX 31
 #define RING_BYTES_MIN (4 * KIB)
 #define RING_BYTES_MAX GIB
+#define TRACE_BYTES_MIN (16 * KIB)
 
 enum {
-	OPTION_RING_SIZE = OPTION_OWN
+	OPTION_RING_SIZE = OPTION_OWN,
+	OPTION_PID,
+	OPTION_CGROUP,
+	OPTION_PATH,
+	OPTION_DURATION,
+	OPTION_MAX_SIZE,
 };
 
 struct capture_arguments {
@@ -30,6 +38,15 @@ static const struct argp_option capture_option_list[] = {
 	  "standard error",
 	  0 },
 	{ "accelerator-type", 'g', "TYPE", 0, "What the job runs on, such as a100 or h100", 0 },
+	{ "pid", OPTION_PID, "PID", 0, "Record this running process and its descendants", 0 },
+	{ "cgroup", OPTION_CGROUP, "PATH", 0, "Record the processes in this cgroup and below it",
+	  0 },
+	{ "path", OPTION_PATH, "DIR", 0, "Keep only the files under this folder; may be repeated",
+	  0 },
+	{ "duration", OPTION_DURATION, "TIME", 0, "Stop recording after this long; the job runs on",
+	  0 },
+	{ "max-size", OPTION_MAX_SIZE, "SIZE", 0,
+	  "Stop recording before the trace outgrows this; the job runs on", 0 },
 	{ "ring-size", OPTION_RING_SIZE, "SIZE", 0,
 	  "Of each kernel buffer, a power of two (16MiB); raise it if events are lost", 0 },
 	FORCE_OPTION,
@@ -58,14 +75,66 @@ static uint64_t parse_ring_size(const char *text, const struct argp_state *state
 	return bytes;
 }
 
+static pid_t parse_pid(const char *text, const struct argp_state *state)
+{
+	char *end;
+	long pid = strtol(text, &end, 10);
+
+	if (*end || pid <= 0 || pid > INT_MAX)
+		argp_error(state, "--pid takes the id of one process, as ps shows it");
+	return pid;
+}
+
+/* The options that say what is recorded, and for how long. */
+static error_t parse_scope(int key, const char *arg, const struct argp_state *state,
+			   struct capture_options *options)
+{
+	struct error err;
+
+	if ((key == OPTION_PID && options->pid) || (key == OPTION_CGROUP && options->cgroup))
+		argp_error(state, "a capture has one job; name what its processes have in common");
+	switch (key) {
+	case OPTION_PID:
+		options->pid = parse_pid(arg, state);
+		return 0;
+	case OPTION_CGROUP:
+		options->cgroup = arg;
+		return 0;
+	case OPTION_PATH:
+		if (options->path_count == CAPTURE_PATHS_MAX)
+			argp_error(state, "--path may be given %d times at most",
+				   CAPTURE_PATHS_MAX);
+		else
+			options->paths[options->path_count++] = arg;
+		return 0;
+	case OPTION_DURATION:
+		command_check_option(state, "--duration",
+				     units_parse_time(arg, &options->duration_ns, &err), &err);
+		if (options->duration_ns <= 0)
+			argp_error(state, "--duration takes a time above zero, such as 5m");
+		return 0;
+	case OPTION_MAX_SIZE:
+		command_check_option(state, "--max-size",
+				     units_parse_size(arg, &options->max_bytes, &err), &err);
+		if (options->max_bytes < TRACE_BYTES_MIN)
+			argp_error(state, "--max-size takes a size of 16KiB or more");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
 static void check_arguments(const struct capture_arguments *arguments,
 			    const struct argp_state *state)
 {
+	const struct capture_options *options = &arguments->options;
+
 	if (!arguments->output)
 		argp_error(state, "name the trace to write with -o");
-	else if (!arguments->options.command)
-		argp_error(state, "name the command to run, after --");
-	else if (arguments->options.stdout_to_stderr && isatty(STDOUT_FILENO))
+	else if (!!options->command + !!options->pid + !!options->cgroup != 1)
+		argp_error(state,
+			   "name one job: a command to run, after --, or --pid, or --cgroup");
+	else if (options->stdout_to_stderr && isatty(STDOUT_FILENO))
 		argp_error(state, "a trace is not for a terminal; redirect it, or name a file");
 }
 
@@ -95,7 +164,7 @@ static error_t capture_parse(int key, char *arg, struct argp_state *state)
 		check_arguments(arguments, state);
 		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return parse_scope(key, arg, state, &arguments->options);
 	}
 }
 
@@ -110,13 +179,38 @@ static void hold_closed_streams(void)
 	cleanup_fd(&fd);
 }
 
-static void print_summary(const struct capture_result *result, const char *path)
+/* What is shown while recording. */
+struct display {
+	struct ticker ticker;
+	struct capture_status last;
+	bool announces; /* that recording has begun, where no job's output would show it */
+};
+
+static void display_status(void *context, const struct capture_status *status)
+{
+	struct display *display = context;
+	int64_t period_ns = status->duration_ns - display->last.duration_ns;
+	double moved_mib = (double)(status->moved_bytes - display->last.moved_bytes) / MIB;
+	char line[128];
+
+	if (display->announces)
+		fputs("traintrace: recording; Ctrl-C ends the capture, and not the job\n", stderr);
+	display->announces = false;
+	snprintf(line, sizeof(line), "traintrace: %s events, %.1f MiB/s, %s lost",
+		 units_count(status->events).text, moved_mib * NS_PER_S / (double)period_ns,
+		 units_count(status->lost_events).text);
+	if (display->last.duration_ns)
+		ticker_show(&display->ticker, line);
+	display->last = *status;
+}
+
+static void print_summary(const struct capture_status *status, const char *path)
 {
 	fprintf(stderr, "traintrace: %s events (%s lost), %s files, %s threads in %s; %s in ",
-		units_count(result->events).text, units_count(result->lost_events).text,
-		units_count(result->files).text, units_count(result->threads).text,
-		units_time((double)result->duration_ns / NS_PER_S).text,
-		units_size(result->trace_bytes).text);
+		units_count(status->events).text, units_count(status->lost_events).text,
+		units_count(status->files).text, units_count(status->threads).text,
+		units_time((double)status->duration_ns / NS_PER_S).text,
+		units_size(status->trace_bytes).text);
 	text_print(stderr, path);
 	fputc('\n', stderr);
 }
@@ -126,35 +220,59 @@ static void keep_cut_trace(struct output *output, struct warnings *warnings)
 {
 	AUTO_FREE char *written = take_pointer(&output->written);
 
-	warnings_add(warnings, "the job ran to its end, but its trace is cut short: %s",
+	warnings_add(warnings, "the job is not affected, but its trace is cut short: %s",
 		     written ? written : output->path);
 }
 
-static int capture_to_output(struct capture *capture, const struct capture_arguments *arguments)
+/* Under sudo, the output is only ever touched with the caller's rights. */
+static int open_as_caller(struct output *output, const struct capture_arguments *arguments,
+			  struct error *err)
 {
-	AUTO(output_discard) struct output output = { 0 };
+	int rc = caller_borrow(arguments->options.caller, err);
+	AUTO_FD int fd = rc ? rc : output_open(output, arguments->output, arguments->force, err);
+
+	rc = caller_return(arguments->options.caller, err);
+	return rc ? rc : take_fd(&fd);
+}
+
+static int settle_as_caller(struct output *output, const struct caller *caller, bool keep,
+			    struct error *err)
+{
+	int rc = caller_borrow(caller, err);
+
+	if (rc)
+		return rc;
+	if (keep)
+		rc = output_commit(output, err);
+	output_discard(output);
+	return caller_return(caller, err) ?: rc;
+}
+
+/* Returns EXIT_DONE or EXIT_FAILED. `ran` tells whether recording began. */
+static int capture_to_output(struct capture *capture, const struct capture_arguments *arguments,
+			     struct display *display, bool *ran)
+{
+	struct output output = { 0 };
 	struct capture_result result;
 	struct error err;
-	int fd = output_open(&output, arguments->output, arguments->force, &err);
+	int fd = open_as_caller(&output, arguments, &err);
 	int rc;
 
 	if (fd < 0)
 		return command_fail(&err);
 	rc = capture_run(capture, fd, arguments->output, &result, &err);
-	if (!result.ran) {
-		command_fail(&err);
-		return result.exit_status ? result.exit_status : EXIT_FAILED;
-	}
+	ticker_clear(&display->ticker);
+	*ran = result.ran;
 	if (rc)
+		command_fail(&err);
+	if (rc && result.ran)
 		keep_cut_trace(&output, &result.warnings);
-	else
-		rc = output_commit(&output, &err);
-	if (rc)
-		command_fail(&err);
-	else
-		print_summary(&result, arguments->output);
+	if (settle_as_caller(&output, arguments->options.caller, !rc, &err))
+		rc = command_fail(&err);
+	if (!rc)
+		print_summary(&result.status, arguments->output);
 	command_warn(&result.warnings);
-	return result.exit_status;
+	return rc ? EXIT_FAILED : EXIT_DONE;
 }
 
 static int capture_main(int argc, char **argv)
@@ -162,23 +280,35 @@ static int capture_main(int argc, char **argv)
 	static const struct argp argp = {
 		capture_option_list,
 		capture_parse,
-		"-o TRACE -- COMMAND...",
-		"Runs a command, and records its I/O and that of all its descendants. Exits with "
-		"the command's status. Needs root, or CAP_BPF and CAP_PERFMON.",
+		"-o TRACE -- COMMAND...\n-o TRACE --pid PID\n-o TRACE --cgroup PATH",
+		"Records the I/O of a command, or of a job that is running, with all its "
+		"descendants. Exits with the command's status. Needs root, or CAP_BPF and "
+		"CAP_PERFMON.",
+	};
+	AUTO(caller_free) struct caller caller = { 0 };
+	struct display display = { 0 };
+	struct capture_arguments arguments = {
+		.options = { .caller = &caller,
+			     .report = display_status,
+			     .report_context = &display },
 	};
 	AUTO(capture_cleanup) struct capture *capture = NULL;
-	struct capture_arguments arguments = { 0 };
+	int status, job_status;
 	struct error err;
+	bool ran = false;
 
 	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
 	hold_closed_streams();
-	if (capture_open(&capture, &arguments.options, &err))
+	display.announces = !arguments.options.command;
+	if (caller_find(&caller, &err) || capture_open(&capture, &arguments.options, &err))
 		return command_fail(&err);
-	return capture_to_output(capture, &arguments);
+	status = capture_to_output(capture, &arguments, &display, &ran);
+	job_status = capture_wait(capture);
+	return job_status || (ran && arguments.options.command) ? job_status : status;
 }
 
 const struct command command_capture = {
 	"capture",
-	"Run a job and record its I/O",
+	"Record a job's I/O",
 	capture_main,
 };

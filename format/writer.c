@@ -8,6 +8,11 @@
 /* When a frame is written. Both lie well within the format's limits. */
 #define WRITER_FRAME_EVENTS 32768
 #define WRITER_FRAME_DEFINED_BYTES (4 * MIB)
+/* The most that each can add to the file, however badly it compresses. */
+#define WRITER_ITEM_BYTES 160 /* an event, or a definition or note beside its text */
+#define WRITER_INDEX_ENTRY_BYTES 30
+#define WRITER_CLOSING_BYTES 512 /* the last frame's record, the index's and the end */
+#define WRITER_NOTES_RESERVE_BYTES 2048
 
 /* A sequence's events in the frame being gathered form a list, through `next`. */
 struct sequence {
@@ -24,9 +29,12 @@ struct trace_writer {
 	struct kind_limits limits[EVENT_KINDS];
 	bool limits_stale;
 	VECTOR(struct sequence) sequences;
+	uint64_t limit_bytes; /* 0 for none */
+	bool full;
 
 	/* The frame being gathered. */
 	struct frame_summary summary;
+	uint64_t promised_bytes; /* under a limit: the most that it can take */
 	struct buffer sections[SECTIONS];
 	struct table_history tables[TABLES];
 	uint32_t event_count, run_count;
@@ -45,6 +53,33 @@ static int writer_check(struct trace_writer *writer, int rc, struct error *err)
 static int writer_refuse(const struct trace_writer *writer, struct error *err)
 {
 	return fail(err, EINVAL, "cannot write %s: %s", writer->name, err->message);
+}
+
+static bool writer_fits(const struct trace_writer *writer, uint64_t bytes)
+{
+	uint64_t closing =
+		WRITER_CLOSING_BYTES + writer->sink.index_count * WRITER_INDEX_ENTRY_BYTES;
+
+	return !writer->limit_bytes ||
+	       writer->sink.bytes + writer->promised_bytes + closing + bytes <= writer->limit_bytes;
+}
+
+/* Only a frame that is written has a known size, so frames get shorter near the limit. */
+static int writer_make_room(struct trace_writer *writer, uint64_t text_bytes, struct error *err)
+{
+	uint64_t bytes = WRITER_ITEM_BYTES + text_bytes;
+
+	if (!writer->full && !writer_fits(writer, bytes + WRITER_NOTES_RESERVE_BYTES)) {
+		int rc = trace_writer_flush(writer, err);
+
+		if (rc)
+			return rc;
+		writer->full = !writer_fits(writer, bytes + WRITER_NOTES_RESERVE_BYTES);
+	}
+	if (writer->full)
+		return fail(err, ENOBUFS, "%s has reached its size limit", writer->name);
+	writer->promised_bytes += bytes;
+	return 0;
 }
 
 int trace_writer_open(struct trace_writer **writer, int fd, const char *name, json_object *header,
@@ -74,18 +109,21 @@ int trace_writer_open(struct trace_writer **writer, int fd, const char *name, js
 static int writer_define(struct trace_writer *writer, enum table table, const void *row,
 			 struct error *err)
 {
-	int rc;
+	int text_bytes, rc;
 
 	if (writer->failure)
 		return writer_check(writer, writer->failure, err);
 	if (!vector_cover(&writer->sequences, 2 * ((size_t)writer->defined[TABLE_THREADS] + 2)))
 		return fail_memory(err);
-	rc = table_admit(table, row, writer->defined, err);
-	if (rc < 0)
+	text_bytes = table_admit(table, row, writer->defined, err);
+	if (text_bytes < 0)
 		return writer_refuse(writer, err);
+	rc = writer_make_room(writer, text_bytes, err);
+	if (rc)
+		return rc;
 	table_encode(table, writer->sections, &writer->tables[table], row);
 	writer->limits_stale = true;
-	writer->summary.defined_bytes += rc;
+	writer->summary.defined_bytes += text_bytes;
 	if (writer->summary.defined_bytes < WRITER_FRAME_DEFINED_BYTES)
 		return 0;
 	return trace_writer_flush(writer, err);
@@ -130,10 +168,13 @@ static const char *writer_objection(const struct trace_writer *writer, const str
 
 int trace_writer_event(struct trace_writer *writer, const struct event *event, struct error *err)
 {
+	int rc = writer->limit_bytes ? writer_make_room(writer, 0, err) : 0;
 	uint32_t at = writer->event_count;
 	struct sequence *sequence;
 	const char *objection;
 
+	if (rc)
+		return rc;
 	if (writer->failure)
 		return writer_check(writer, writer->failure, err);
 	if (writer->limits_stale)
@@ -162,7 +203,10 @@ int trace_writer_note(struct trace_writer *writer, json_object *keys, struct err
 
 	if (!json)
 		return writer_refuse(writer, err);
-	buffer_add(&writer->sections[SECTION_NOTES], json, strlen(json) + 1);
+	if (writer_fits(writer, WRITER_ITEM_BYTES + strlen(json))) {
+		writer->promised_bytes += WRITER_ITEM_BYTES + strlen(json);
+		buffer_add(&writer->sections[SECTION_NOTES], json, strlen(json) + 1);
+	}
 	return writer_check(writer, writer->failure, err);
 }
 
@@ -199,7 +243,7 @@ int trace_writer_flush(struct trace_writer *writer, struct error *err)
 	}
 	rc = sink_frame(&writer->sink, writer->sections, summary);
 	writer->event_count = writer->run_count = 0;
-	summary->lost_events = summary->defined_bytes = 0;
+	summary->lost_events = summary->defined_bytes = writer->promised_bytes = 0;
 	memset(writer->tables, 0, sizeof(writer->tables));
 	return writer_check(writer, rc, err);
 }
@@ -207,6 +251,16 @@ int trace_writer_flush(struct trace_writer *writer, struct error *err)
 uint64_t trace_writer_bytes(const struct trace_writer *writer)
 {
 	return writer->sink.bytes;
+}
+
+void trace_writer_limit(struct trace_writer *writer, uint64_t bytes)
+{
+	writer->limit_bytes = bytes;
+}
+
+bool trace_writer_full(const struct trace_writer *writer)
+{
+	return writer->full;
 }
 
 int trace_writer_finish(struct trace_writer *writer, struct error *err)

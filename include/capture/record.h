@@ -121,12 +121,33 @@ struct abi {
 	uint32_t o_direct;
 };
 
+enum follow {
+	FOLLOW_COMMAND,
+	FOLLOW_PROCESS,
+	FOLLOW_CGROUP,
+};
+
 /* Fixed before the programs are loaded. */
 struct settings {
 	struct abi abi;
 	uint64_t secret; /* hides addresses */
-	uint32_t pid_namespace;
+	uint32_t pid_namespace, tracer_pid;
+	uint8_t follows; /* enum follow */
+	uint8_t filters_paths;
 	uint32_t event_rings;
+};
+
+#define FOLDERS_MAX 64
+
+/* What the user named. The tracer gives descriptors, and the kernel side finds their addresses. */
+struct scope_state {
+	uint32_t pid, folder_count;
+	int cgroup_fd, folder_fds[FOLDERS_MAX];
+	uint64_t cgroup_node, folder_inodes[FOLDERS_MAX];
+	uint64_t adopted;  /* tasks, by the tracer's walks */
+	uint64_t arrivals; /* moves into the cgroup */
+	uint8_t resolved;
+	uint8_t parents_first; /* a task waits for its parent's adoption */
 };
 
 #define SIGNAL_NUMBERS 32

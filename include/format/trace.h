@@ -104,6 +104,12 @@ void trace_writer_watermark(struct trace_writer *writer, int64_t ns);
 /* Writes what is held back as a frame. The writer also does so whenever it holds enough. */
 int trace_writer_flush(struct trace_writer *writer, struct error *err);
 uint64_t trace_writer_bytes(const struct trace_writer *writer);
+/*
+ * Keeps the finished trace within a size. Once it is full, events and definitions get -ENOBUFS,
+ * notes are kept while they fit in a small reserve, and the trace can still be finished.
+ */
+void trace_writer_limit(struct trace_writer *writer, uint64_t bytes);
+bool trace_writer_full(const struct trace_writer *writer);
 /* Writes the index and the end record, and closes the file with a check. */
 int trace_writer_finish(struct trace_writer *writer, struct error *err);
 /* Without trace_writer_finish first, this leaves a trace that reads as cut short. */

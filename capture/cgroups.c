@@ -1,0 +1,104 @@
+/* Finds a process's cgroups, and reads their limits. */
+#include "cgroups.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+
+/* Version 1 writes "no limit" as a number near 2^63. */
+#define MEMORY_UNLIMITED_BYTES 0x1p62
+
+double cgroup_number(const char *folder, const char *name, int index)
+{
+	char path[PATH_MAX], word[32] = "";
+
+	snprintf(path, sizeof(path), "%s/%s", folder, name);
+	AUTO_FILE FILE *file = fopen(path, "re");
+
+	for (int i = 0; i <= index; i++)
+		if (!file || fscanf(file, "%31s", word) != 1)
+			return 0;
+	return strtod(word, NULL);
+}
+
+static void limit_tighten(double *limit, double amount, double unit)
+{
+	if (amount > 0 && amount < MEMORY_UNLIMITED_BYTES && unit > 0)
+		*limit = fmin(*limit, amount / unit);
+}
+
+void cgroup_limit_by_folder(struct cgroup_limits *limits, const char *folder)
+{
+	AUTO_FREE char *at = realpath(folder, NULL);
+
+	for (char *slash; at && (slash = strrchr(at, '/')); *slash = '\0') {
+		limit_tighten(&limits->cores, cgroup_number(at, "cpu.max", 0),
+			      cgroup_number(at, "cpu.max", 1));
+		limit_tighten(&limits->cores, cgroup_number(at, "cpu.cfs_quota_us", 0),
+			      cgroup_number(at, "cpu.cfs_period_us", 0));
+		limit_tighten(&limits->memory_bytes, cgroup_number(at, "memory.max", 0), 1);
+		limit_tighten(&limits->memory_bytes, cgroup_number(at, "memory.limit_in_bytes", 0),
+			      1);
+	}
+}
+
+/* Version 2 has no controllers in its line; those of version 1 are among the mount's options. */
+static bool mount_serves(const char *description, const char *controllers)
+{
+	size_t length = strlen(controllers);
+	const char *found = length ? strstr(description, controllers) : NULL;
+
+	if (!length)
+		return strstr(description, " - cgroup2 ");
+	for (; found; found = strstr(found + 1, controllers))
+		if (found[-1] == ',' && strchr(",\n", found[length]))
+			return strstr(description, " - cgroup ");
+	return false;
+}
+
+/* A container's mount may show only its own part of the hierarchy, from `root` down. */
+static void cgroup_limit_by_name(struct cgroup_limits *limits, const char *controllers,
+				 const char *name)
+{
+	AUTO_FILE FILE *mounts = fopen("/proc/self/mountinfo", "re");
+	char root[PATH_MAX], point[PATH_MAX], folder[PATH_MAX];
+	AUTO_FREE char *line = NULL;
+	size_t capacity = 0;
+
+	while (mounts && getline(&line, &capacity, mounts) > 0) {
+		size_t shared;
+
+		if (!mount_serves(line, controllers) ||
+		    sscanf(line, "%*s %*s %*s %4095s %4095s", root, point) != 2)
+			continue;
+		shared = strcmp(root, "/") == 0 ? 0 : strlen(root);
+		if (strncmp(name, root, shared) != 0 || !strchr("/", name[shared]))
+			continue;
+		snprintf(folder, sizeof(folder), "%s%s", point, name + shared);
+		cgroup_limit_by_folder(limits, folder);
+	}
+}
+
+void cgroup_limit_by_process(struct cgroup_limits *limits, pid_t pid)
+{
+	AUTO_FREE char *line = NULL;
+	size_t capacity = 0;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/cgroup", pid);
+	AUTO_FILE FILE *list = fopen(pid ? path : "/proc/self/cgroup", "re");
+
+	while (list && getline(&line, &capacity, list) > 0) {
+		char *name = line;
+		const char *controllers;
+
+		line[strcspn(line, "\n")] = '\0';
+		strsep(&name, ":");
+		controllers = strsep(&name, ":");
+		if (name)
+			cgroup_limit_by_name(limits, controllers, name);
+	}
+}
