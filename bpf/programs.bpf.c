@@ -4,6 +4,7 @@
 #include "interrupts.h"
 #include "syscalls.h"
 #include "tasks.h"
+#include "uring.h"
 #include "waits.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -55,7 +55,7 @@ static __always_inline int64_t record_send(const struct record *record)
 	}
 	*sent = *record;
 	now_ns = bpf_ktime_get_ns();
-	sent->end_ns = now_ns;
+	sent->end_ns = record->kind == EVENT_FAULT && record->end_ns ? record->end_ns : now_ns;
 	bpf_ringbuf_submit(sent, BPF_RB_NO_WAKEUP);
 	return now_ns;
 }

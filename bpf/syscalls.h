@@ -4,8 +4,12 @@
  */
 #pragma once
 
+#include "aio.h"
+#include "changes.h"
+#include "faults.h"
 #include "files.h"
 #include "freeing.h"
+#include "splices.h"
 #include "waits.h"
 
 static __always_inline bool call_enter(struct thread *thread)
@@ -22,6 +26,14 @@ static __always_inline bool call_enter(struct thread *thread)
 		return socket_enter(&thread->call, thread->call.call >= CALL_SENDTO);
 	case CALL_POLL ... CALL_WAIT_CHILD:
 		return wait_enter(thread);
+	case CALL_LIST ... CALL_UNLINK:
+		return change_enter(thread);
+	case CALL_AIO_SUBMIT ... CALL_AIO_DESTROY:
+		return aio_enter(thread);
+	case CALL_SENDFILE ... CALL_SPLICE:
+		return true;
+	case CALL_MADVISE:
+		return madvise_enter(thread);
 	case CALL_MUNMAP:
 		return unmap_enter(&thread->call);
 	default:
@@ -37,10 +49,15 @@ static __always_inline bool call_exit(struct thread *thread)
 		return true;
 	case CALL_OPEN ... CALL_STATAT:
 		return path_exit(thread);
-	case CALL_MMAP: /* an address is not for the trace */
-		if (thread->call.record.result > 0)
-			thread->call.record.result = 0;
+	case CALL_MMAP:
+	case CALL_MADVISE:
+		mapping_exit(thread);
 		return true;
+	case CALL_AIO_SUBMIT ... CALL_AIO_DESTROY:
+		aio_exit(thread);
+		return false;
+	case CALL_SENDFILE ... CALL_SPLICE:
+		return splice_exit(thread);
 	case CALL_RECVFROM ... CALL_SENDMMSG:
 		socket_exit(&thread->call);
 		return true;
@@ -78,6 +95,8 @@ int BPF_PROG(on_sys_enter, struct pt_regs *registers, unsigned long number)
 		__sync_fetch_and_add(&tallies.compat_calls, 1);
 		return 0;
 	}
+	fault_close(thread);
+	aio_poll(thread);
 	/* The probes' own time falls inside the call, where it does not pass for think time. */
 	call->record = (struct record){ .start_ns = bpf_ktime_get_ns() };
 #pragma unroll

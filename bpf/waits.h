@@ -58,6 +58,9 @@ static __always_inline bool wait_enter(struct thread *thread)
 	case CALL_SLEEP:
 		record->flags = WAIT_SLEEP;
 		break;
+	case CALL_RESTART:
+		record->flags = thread->last_wait;
+		break;
 	case CALL_WAIT_CHILD:
 		record->flags = WAIT_CHILD;
 		break;
@@ -65,6 +68,7 @@ static __always_inline bool wait_enter(struct thread *thread)
 		record->flags = WAIT_POLL;
 	}
 	record->kind = EVENT_WAIT;
+	thread->last_wait = record->flags;
 	thread->woken_ns = 0;
 	thread->waker = 0;
 	return true;

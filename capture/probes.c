@@ -12,6 +12,7 @@
 #include "abi.h"
 #include "base/arith.h"
 #include "base/units.h"
+#include "paths.h"
 #include "privilege.h"
 #include "programs.skel.h"
 
@@ -32,6 +33,11 @@ static const struct optional_probe {
 	{ "irq_handler_", NULL, false },
 	{ "softirq_", NULL, false },
 	{ "hrtimer_", NULL, false },
+	{ "io_uring_", NULL, true },
+	{ "page_fault_", NULL, false },
+	{ "rss_stat", NULL, false },
+	{ "mmap_lock_", NULL, false },
+	{ "sched_switch", NULL, false },
 	{ "signal_", NULL, false },
 	{ "mm_filemap_delete_", NULL, false },
 	{ "sched_waking", "this kernel lacks sched_waking, so waits have no wakers", false },
@@ -96,6 +102,7 @@ static int probes_select(struct probes *probes, struct warnings *warnings, struc
 	bpf_object__for_each_program(program, probes->programs->obj)
 		if (!rc)
 			rc = probe_select(program, kernel, warnings, err);
+	paths_configure(probes->programs, kernel, warnings);
 	btf__free(kernel);
 	return rc;
 }

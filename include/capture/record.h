@@ -104,7 +104,25 @@ enum call {
 	CALL_FUTEX,
 	CALL_FUTEX_WAIT,
 	CALL_SLEEP,
+	CALL_RESTART, /* of an interrupted wait */
 	CALL_WAIT_CHILD,
+
+	CALL_LIST,
+	CALL_FTRUNCATE,
+	CALL_FALLOCATE,
+	CALL_TRUNCATE,
+	CALL_RENAME,
+	CALL_UNLINK,
+
+	CALL_AIO_SUBMIT,
+	CALL_AIO_REAP,
+	CALL_AIO_DESTROY,
+
+	CALL_SENDFILE,
+	CALL_SPLICE,
+
+	CALL_MADVISE,
+	CALL_EXIT, /* no event, but a last look at what the thread left open */
 
 	CALL_MUNMAP,
 };
@@ -127,9 +145,23 @@ enum follow {
 	FOLLOW_CGROUP,
 };
 
+/* How the tracepoint io_uring_complete tells of a request, from the oldest form to the newest. */
+enum uring_completion {
+	URING_COMPLETION_BY_TAG,
+	URING_COMPLETION_BY_REQUEST,
+	URING_COMPLETION_BY_ENTRY,
+};
+
+struct path_settings {
+	uint32_t page_bytes;
+	uint32_t uring_request_argument; /* of the tracepoint for a submission */
+	uint32_t uring_completion;	 /* enum uring_completion */
+};
+
 /* Fixed before the programs are loaded. */
 struct settings {
 	struct abi abi;
+	struct path_settings paths;
 	uint64_t secret; /* hides addresses */
 	uint32_t pid_namespace, tracer_pid;
 	uint8_t follows; /* enum follow */
@@ -169,6 +201,15 @@ struct call_state {
 	uint32_t call; /* enum call */
 };
 
+/* A page fault, which is open while its record has a kind. */
+struct fault_state {
+	struct record record;
+	uint64_t registers; /* their address, for a fault of user code */
+	int64_t folded;	    /* with `share`, the count of mapped pages before it */
+	int share;
+	int member; /* which count */
+};
+
 /* A task belongs to the job if it has one of these. The tracer enrols one with a zeroed key. */
 struct thread {
 	uint64_t key, process, parent;
@@ -177,6 +218,9 @@ struct thread {
 	int64_t woken_ns;
 	uint64_t waker;
 	struct call_state call;
+	uint64_t aio_context; /* the last that it used */
+	struct fault_state fault;
+	uint16_t last_wait; /* enum wait */
 	uint8_t defined;
 	uint8_t dormant; /* not recorded until it has run exec */
 	uint8_t is_command;

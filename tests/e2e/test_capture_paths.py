@@ -1,0 +1,173 @@
+"""Every way to do file I/O is recorded, in its true amount and place."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from rig.traces import read_trace
+from test_capture import cold_file, python, spans
+
+pytestmark = pytest.mark.usefixtures("root")
+PAGE = os.sysconf("SC_PAGESIZE")
+AMOUNT = 16 << 20
+QUEUED = "--iodepth=16 --rw=randread"
+ENGINES = [
+    "sync", "psync", "vsync", "pvsync2 --direct=1", "posixaio --iodepth=4", "splice",
+    f"libaio {QUEUED}",
+    f"libaio {QUEUED} --direct=1 --iodepth_batch=8",
+    f"libaio {QUEUED} --direct=1 --userspace_reap --iodepth_batch_complete_min=0",
+    f"io_uring {QUEUED}",
+    f"io_uring {QUEUED} --direct=1 --nonvectored=0",
+    f"io_uring {QUEUED} --force_async=1",
+    f"io_uring {QUEUED} --direct=1 --registerfiles --fixedbufs",
+    f"io_uring {QUEUED} --direct=1 --registerfiles --sqthread_poll=1",
+    "mmap", "mmap --rw=randread", "mmap --fadvise_hint=0",
+]
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "paths.ttr"
+
+
+@pytest.fixture
+def record(traintrace, out):
+    def run(command):
+        traintrace.run("capture", "-o", out, "--", *command)
+        return read_trace(traintrace, out)
+    return run
+
+
+@pytest.fixture
+def data(fast_drive, folder):
+    return cold_file(fast_drive, folder, AMOUNT)
+
+
+def mapped_bytes(trace, path):
+    return sum(event["result"] for event in trace.select("fault", path=str(path)))
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_fio_reads_its_amount(traintrace, record, out, fast_drive, data, engine):
+    before = fast_drive.counters()
+    record(["fio", "--name=job", f"--filename={data}", "--bs=16k", "--minimal",
+            *f"--ioengine={engine}".split()])
+    counted = fast_drive.counters() - before
+    report = traintrace.json("analyze", out, "--path", fast_drive.path)
+    assert report["file_io"]["read_bytes"] == pytest.approx(
+        AMOUNT, rel=0.05 if engine.startswith("mmap") else 0)
+    assert counted.read_bytes >= AMOUNT
+    assert report["block_io"]["read_bytes"] == pytest.approx(counted.read_bytes, rel=0.01)
+
+
+def test_a_static_program_with_linked_and_unreaped_requests(record, data, tmp_path):
+    program = tmp_path / "job"
+    subprocess.run(["cc", "-static", "-D_GNU_SOURCE", "-o", program,
+                    Path(__file__).with_name("paths_job.c"), "-luring"], check=True)
+    events = [event for event in record([program, data]).events if event.get("path") == str(data)]
+    assert [event["kind"] for event in events] == [
+        "open", "read", "read", "write", "sync", "advise", "close", "open", "read"]
+    assert spans(events[1:4] + events[5:6] + events[8:]) == [
+        (0, 100, 100), (100, 30, 30), (7000, 50, 50), (4096, 8192, 0), (9000, 300, 300)]
+    assert len({event["thread"] for event in events}) == 1
+
+
+@pytest.mark.parametrize("access", ["ACCESS_READ", "ACCESS_COPY"])
+@pytest.mark.parametrize("cached", [False, True])
+def test_faults_of_several_processes_sum_to_what_they_touch(record, data, access, cached):
+    if cached:
+        data.read_bytes()
+    trace = record(python(f"""
+        child = os.fork()
+        memory = mmap.mmap(os.open(sys.argv[1], os.O_RDONLY), 0, access=mmap.{access})
+        memory[::mmap.PAGESIZE]
+        child and os.wait()
+    """, data))
+    assert mapped_bytes(trace, data) == pytest.approx(2 * AMOUNT, rel=0.05)
+    assert {event["path"] for event in trace.select("fault") if ".so" in event["path"]} <= {
+        "/etc/ld.so.cache"}
+
+
+def test_faults_cover_the_wait_for_the_drive(record, latency_drive):
+    with latency_drive(0.02) as drive:
+        path = cold_file(drive, drive.path, AMOUNT // 4)
+        trace = record(python("""
+            memory = mmap.mmap(os.open(sys.argv[1], os.O_RDONLY), 0, access=mmap.ACCESS_READ)
+            memory[::mmap.PAGESIZE]
+        """, path))
+    faults = trace.select("fault", path=str(path))
+    gaps_ns = [later["start_ns"] - earlier["start_ns"] - earlier["duration_ns"]
+               for earlier, later in zip(faults, faults[1:])]
+    assert sum(event["duration_ns"] for event in faults) > max(20e6, sum(gaps_ns))
+    assert min(gaps_ns) >= 0
+
+
+def test_advice_and_population_are_in_file_offsets(record, data):
+    trace = record(python("""
+        fd, page = os.open(sys.argv[1], os.O_RDONLY), mmap.PAGESIZE
+        memory = mmap.mmap(fd, 8 * page, access=mmap.ACCESS_READ, offset=4 * page)
+        memory.madvise(mmap.MADV_RANDOM, page, 2 * page)
+        memory[page + 5]
+        mmap.mmap(fd, 3 * page, mmap.MAP_SHARED | mmap.MAP_POPULATE, mmap.PROT_READ,
+                  offset=64 * page)
+    """, data))
+    assert spans(trace.select("advise", path=str(data))) == [(5 * PAGE, 2 * PAGE, 0)]
+    assert spans(trace.select("fault", path=str(data))) == [
+        (5 * PAGE, 0, PAGE), (64 * PAGE, 0, 3 * PAGE)]
+
+
+def test_a_mapping_that_only_the_kernel_touches(record, data):
+    trace = record(python("""
+        memory = mmap.mmap(os.open(sys.argv[1], os.O_RDONLY), 0, access=mmap.ACCESS_READ)
+        os.write(os.open(sys.argv[1] + ".copy", os.O_WRONLY | os.O_CREAT), memory)
+    """, data))
+    assert mapped_bytes(trace, data) == pytest.approx(AMOUNT, rel=0.05)
+
+
+def test_shared_memory_is_not_data(record):
+    path = f"/dev/shm/traintrace-test-{os.getpid()}"
+    trace = record(python("""
+        for fd in os.open(sys.argv[1], os.O_RDWR | os.O_CREAT), os.memfd_create("tensor"):
+            os.ftruncate(fd, 1 << 20)
+            mmap.mmap(fd, 0).write(bytes(1 << 20))
+        os.unlink(sys.argv[1])
+    """, path))
+    assert trace.select("map", path=path)
+    assert not [event for event in trace.select("fault") if trace.files[event["file"]]["in_memory"]]
+
+
+def test_each_side_of_a_splice_counts_once(record, data):
+    copy = data.with_name("copy")
+    trace = record(python("""
+        source = os.open(sys.argv[1], os.O_RDONLY)
+        target = os.open(sys.argv[2], os.O_WRONLY | os.O_CREAT)
+        os.sendfile(target, source, 500, 100)
+        os.copy_file_range(source, target, 200, None, 1000)
+        near, far = os.pipe()
+        os.splice(source, far, 300)
+        os.splice(near, target, 300)
+    """, data, copy))
+    assert spans(trace.select("read", path=str(data))) == [
+        (500, 100, 100), (0, 200, 200), (200, 300, 300)]
+    assert spans(trace.select("write", path=str(copy))) == [
+        (0, 100, 100), (1000, 200, 200), (100, 300, 300)]
+
+
+def test_listing_and_changes(record, folder):
+    trace = record(python("""
+        os.chdir(sys.argv[1])
+        fd = os.open("draft", os.O_WRONLY | os.O_CREAT)
+        os.posix_fallocate(fd, 4096, 8192)
+        os.ftruncate(fd, 100)
+        os.close(fd)
+        os.rename("draft", "final")
+        os.truncate("final", 50)
+        os.unlink("final")
+        os.listdir(".")
+    """, folder))
+    assert spans(trace.select("allocate")) == [(4096, 8192, 0)]
+    assert spans(trace.select("truncate")) == [(0, 100, 0), (0, 50, 0)]
+    assert len(trace.select("rename")) == len(trace.select("unlink")) == 1
+    assert [event["result"] > 0 for event in trace.select("list", path=str(folder))] == [True, False]
