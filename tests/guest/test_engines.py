@@ -5,7 +5,7 @@ import pytest
 from rig.traces import read_trace
 
 AMOUNT = 4 << 20
-ENGINES = ("sync", "psync", "pvsync2", "posixaio")
+ENGINES = ("sync", "psync", "pvsync2", "posixaio", "libaio", "io_uring", "splice", "mmap")
 
 
 @pytest.fixture(scope="module")
