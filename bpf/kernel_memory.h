@@ -14,6 +14,7 @@ enum {
 	MM_FILEPAGES = 0,
 	MM_ANONPAGES = 1,
 	MM_SHMEMPAGES = 3,
+	MM_COUNTERS = 4,
 	TASK_RSS_EVENTS_THRESH = 64,
 
 	MAPLE_NODE_MASK = 0xff,
@@ -49,7 +50,7 @@ struct percpu_counter {
 struct mm_struct___memory {
 	struct maple_tree mm_mt;       /* from 6.1 */
 	struct rb_root___memory mm_rb; /* before */
-	struct percpu_counter rss_stat[4];
+	struct percpu_counter rss_stat[MM_COUNTERS];
 };
 
 struct vm_area_struct {
@@ -61,7 +62,7 @@ struct vm_area_struct {
 
 struct task_rss_stat {
 	int events;
-	int count[4];
+	int count[MM_COUNTERS];
 };
 
 struct task_struct___memory {
@@ -154,7 +155,7 @@ static __always_inline int kernel_thread_pages(struct task_struct *task, uint64_
 	int pages = 0;
 
 	bpf_probe_read_kernel(&pages, sizeof(pages),
-			      (int *)memory_of(task)->rss_stat.count + member);
+			      (int *)memory_of(task)->rss_stat.count + member % MM_COUNTERS);
 	return pages;
 }
 
