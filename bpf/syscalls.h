@@ -6,9 +6,11 @@
 
 #include "aio.h"
 #include "changes.h"
+#include "cufile.h"
 #include "faults.h"
 #include "files.h"
 #include "freeing.h"
+#include "marks.h"
 #include "splices.h"
 #include "waits.h"
 
@@ -16,11 +18,17 @@ static __always_inline bool call_enter(struct thread *thread)
 {
 	switch (thread->call.call) {
 	case CALL_READ ... CALL_PWRITEV2:
+		if (mark_is(thread->call.call, thread->call.arguments[0])) {
+			mark_send(thread, thread->call.arguments[3]);
+			return false;
+		}
 		return transfer_enter(thread, thread->call.call >= CALL_WRITE);
 	case CALL_OPEN ... CALL_STATAT:
 		owner_note_lookup(thread);
 		return true;
 	case CALL_CLOSE ... CALL_MMAP:
+		if (thread->call.call == CALL_MMAP)
+			cuda_note_mapping(thread->call.arguments[2], thread->call.arguments[3]);
 		return descriptor_enter(thread);
 	case CALL_RECVFROM ... CALL_SENDMMSG:
 		return socket_enter(&thread->call, thread->call.call >= CALL_SENDTO);
@@ -46,7 +54,7 @@ static __always_inline bool call_exit(struct thread *thread)
 	switch (thread->call.call) {
 	case CALL_READ ... CALL_PWRITEV2:
 		transfer_exit(&thread->call);
-		return true;
+		return !cufile_covers(&thread->call.record);
 	case CALL_OPEN ... CALL_STATAT:
 		return path_exit(thread);
 	case CALL_MMAP:

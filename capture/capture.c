@@ -5,6 +5,8 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "cuda_watch.h"
+#include "gpus.h"
 #include "header.h"
 #include "job.h"
 #include "recorder.h"
@@ -39,6 +41,7 @@ struct capture {
 	struct scope scope;
 	struct job job;
 	struct recorder recorder;
+	struct cuda_watch *cuda;
 	struct warnings warnings;
 	enum stop stop;
 	int64_t report_due_ns;
@@ -69,6 +72,8 @@ int capture_open(struct capture **capture, const struct capture_options *options
 		rc = probes_open(&opened->probes, options, &opened->warnings, err);
 	if (!rc)
 		rc = capture_prepare_job(opened, err);
+	if (!rc)
+		rc = cuda_watch_open(&opened->cuda, opened->probes.programs, options, err);
 	if (!rc)
 		*capture = take_pointer(&opened);
 	return rc;
@@ -133,6 +138,8 @@ static int capture_follow(struct capture *capture, struct error *err)
 		int rc = scope_refresh(&capture->scope, err);
 
 		if (!rc)
+			rc = cuda_watch_note(capture->cuda, capture->recorder.writer, err);
+		if (!rc)
 			rc = recorder_drain(&capture->recorder, err);
 		if (trace_writer_full(capture->recorder.writer))
 			capture->stop = STOP_SIZE;
@@ -163,6 +170,8 @@ static int capture_finish(struct capture *capture, struct error *err)
 	json_set_text(end, "cause", stop_names[capture->stop]);
 	json_set_count(end, "skipped_probe_runs", probes_skipped_runs(&capture->probes));
 	rc = trace_writer_note(capture->recorder.writer, note, err);
+	if (!rc)
+		rc = cuda_watch_note(capture->cuda, capture->recorder.writer, err);
 	return rc ? rc : recorder_finish(&capture->recorder, err);
 }
 
@@ -210,8 +219,10 @@ static void capture_warn(const struct capture *capture, struct warnings *warning
 static int capture_begin(struct capture *capture, int fd, const char *name, struct error *err)
 {
 	AUTO_JSON json_object *header = header_describe(&capture->scope, &capture->probes);
-	int rc = recorder_open(&capture->recorder, &capture->probes, fd, name, header, err);
+	int rc;
 
+	gpus_describe(header, capture->options->accelerator, &capture->warnings);
+	rc = recorder_open(&capture->recorder, &capture->probes, fd, name, header, err);
 	if (rc)
 		return rc;
 	trace_writer_limit(capture->recorder.writer, capture->options->max_bytes);
@@ -234,9 +245,11 @@ int capture_run(struct capture *capture, int fd, const char *name, struct captur
 		rc = capture_finish(capture, err);
 	if (rc) /* the job runs on, untraced */
 		probes_detach(&capture->probes);
+	cuda_watch_stop(capture->cuda);
 	result->status = capture_status(capture);
 	result->status.duration_ns = duration_ns;
 	result->warnings = capture->warnings;
+	cuda_watch_warn(capture->cuda, &result->warnings);
 	capture_warn(capture, &result->warnings);
 	return rc;
 }
@@ -253,6 +266,7 @@ void capture_close(struct capture *capture)
 	if (!capture)
 		return;
 	recorder_close(&capture->recorder);
+	cuda_watch_close(capture->cuda);
 	job_close(&capture->job);
 	scope_close(&capture->scope);
 	probes_close(&capture->probes);

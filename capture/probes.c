@@ -13,6 +13,7 @@
 #include "base/arith.h"
 #include "base/units.h"
 #include "paths.h"
+#include "cuda_watch.h"
 #include "privilege.h"
 #include "programs.skel.h"
 
@@ -212,6 +213,7 @@ int probes_open(struct probes *probes, const struct capture_options *options,
 	if (!probes->programs)
 		return fail(err, errno, "cannot open the built-in BPF programs: %m");
 	probes_configure_scope(probes, options);
+	cuda_select(probes->programs, options, warnings);
 	rc = probes_select(probes, warnings, err);
 	if (!rc)
 		rc = probes_make_rings(probes, options->ring_bytes, err);

@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "capture/capture.h"
+#include "capture/cuda.h"
 #include "capture/record.h"
 #include "ring.h"
 

@@ -19,6 +19,9 @@
 
 enum {
 	OPTION_RING_SIZE = OPTION_OWN,
+	OPTION_NO_CUDA,
+	OPTION_CUDA_LAUNCHES,
+	OPTION_CUDA_RETURNS,
 	OPTION_PID,
 	OPTION_CGROUP,
 	OPTION_PATH,
@@ -49,6 +52,11 @@ static const struct argp_option capture_option_list[] = {
 	  "Stop recording before the trace outgrows this; the job runs on", 0 },
 	{ "ring-size", OPTION_RING_SIZE, "SIZE", 0,
 	  "Of each kernel buffer, a power of two (16MiB); raise it if events are lost", 0 },
+	{ "no-cuda", OPTION_NO_CUDA, NULL, 0, "Put no probes on CUDA, NCCL or cuFile", 0 },
+	{ "cuda-launches", OPTION_CUDA_LAUNCHES, NULL, 0,
+	  "Record kernel launches too, which slows each a little", 0 },
+	{ "cuda-returns", OPTION_CUDA_RETURNS, NULL, 0,
+	  "Time CUDA calls with return probes; on some kernels these kill a job under seccomp", 0 },
 	FORCE_OPTION,
 	{ 0 },
 };
@@ -134,6 +142,8 @@ static void check_arguments(const struct capture_arguments *arguments,
 	else if (!!options->command + !!options->pid + !!options->cgroup != 1)
 		argp_error(state,
 			   "name one job: a command to run, after --, or --pid, or --cgroup");
+	else if (options->no_cuda && (options->cuda_launches || options->cuda_returns))
+		argp_error(state, "--no-cuda does not go with --cuda-launches or --cuda-returns");
 	else if (options->stdout_to_stderr && isatty(STDOUT_FILENO))
 		argp_error(state, "a trace is not for a terminal; redirect it, or name a file");
 }
@@ -152,6 +162,15 @@ static error_t capture_parse(int key, char *arg, struct argp_state *state)
 		return 0;
 	case OPTION_RING_SIZE:
 		arguments->options.ring_bytes = parse_ring_size(arg, state);
+		return 0;
+	case OPTION_NO_CUDA:
+		arguments->options.no_cuda = true;
+		return 0;
+	case OPTION_CUDA_LAUNCHES:
+		arguments->options.cuda_launches = true;
+		return 0;
+	case OPTION_CUDA_RETURNS:
+		arguments->options.cuda_returns = true;
 		return 0;
 	case OPTION_FORCE:
 		arguments->force = true;

@@ -85,12 +85,15 @@ static const struct flag mark_flags[] = {
 	{ 0 },
 };
 static const struct flag accelerator_flags[] = {
-	ONLY(ACCELERATOR_COPY_IN, "copy_in"),
-	ONLY(ACCELERATOR_COPY_OUT, "copy_out"),
-	ONLY(ACCELERATOR_COPY, "copy"),
-	ONLY(ACCELERATOR_SYNCHRONIZE, "synchronize"),
-	ONLY(ACCELERATOR_COLLECTIVE, "collective"),
-	ONLY(ACCELERATOR_LAUNCH, "launch"),
+	{ ACCELERATOR_CALL_MASK, ACCELERATOR_COPY_IN, "copy_in" },
+	{ ACCELERATOR_CALL_MASK, ACCELERATOR_COPY_OUT, "copy_out" },
+	{ ACCELERATOR_CALL_MASK, ACCELERATOR_COPY, "copy" },
+	{ ACCELERATOR_CALL_MASK, ACCELERATOR_SYNCHRONIZE, "synchronize" },
+	{ ACCELERATOR_CALL_MASK, ACCELERATOR_COLLECTIVE, "collective" },
+	{ ACCELERATOR_CALL_MASK, ACCELERATOR_LAUNCH, "launch" },
+	BIT(ACCELERATOR_QUEUED, "queued"),
+	BIT(ACCELERATOR_ON_STREAM, "stream"),
+	BIT(ACCELERATOR_ON_EVENT, "event"),
 	{ 0 },
 };
 

@@ -144,6 +144,12 @@ enum accelerator_call {
 	ACCELERATOR_SYNCHRONIZE = 3,
 	ACCELERATOR_COLLECTIVE = 4,
 	ACCELERATOR_LAUNCH = 5,
+
+	/* The flags hold one of those under this mask, and may add the bits below. */
+	ACCELERATOR_CALL_MASK = 0xf,
+	ACCELERATOR_QUEUED = 1 << 4,	/* a copy by one of the asynchronous calls */
+	ACCELERATOR_ON_STREAM = 1 << 5, /* a synchronization of one stream, not the context */
+	ACCELERATOR_ON_EVENT = 1 << 6,	/* or up to one event */
 };
 
 /* Fields that a kind does not name are 0. Times count from the start of the trace. */
