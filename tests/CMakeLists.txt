@@ -18,3 +18,4 @@ endforeach()
 
 add_subdirectory(rig)
 add_subdirectory(bench)
+add_subdirectory(standin)

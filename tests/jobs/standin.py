@@ -1,0 +1,138 @@
+"""The stand-in accelerator of tests/standin, for jobs in Python."""
+
+import ctypes
+import os
+import time
+from ctypes import byref, c_int, c_int64, c_size_t, c_void_p
+from pathlib import Path
+from typing import Any, Optional
+
+BUILT_PROGRAM = Path(__file__).resolve().parents[2] / "build" / "traintrace"
+FOLDER = Path(os.environ.get("TRAINTRACE", BUILT_PROGRAM)).absolute().parent / "standin"
+NCCL_FLOAT32 = 7
+BREAKPOINTS = (b"\xcc", b"\xa0\x00\x20\xd4")  # x86-64, arm64
+DIRECT, FALLBACK, POOL = range(3)
+
+
+def check(status: int) -> None:
+    if status:
+        raise RuntimeError(f"the stand-in failed with {status}")
+
+
+def is_probed(function: Any) -> bool:
+    address = ctypes.cast(function, c_void_p).value or 0
+    return ctypes.string_at(address, 4).startswith(BREAKPOINTS)
+
+
+def await_probes(*functions: Any, timeout_s: float = 20.0) -> None:
+    """Takes the place of the seconds that the real libraries need to start."""
+    deadline_s = time.monotonic() + timeout_s
+    while not all(map(is_probed, functions)):
+        if time.monotonic() > deadline_s:
+            raise TimeoutError("no probes came")
+        time.sleep(0.001)
+    time.sleep(0.05)  # a kernel that takes them one by one has yet to enable the last
+
+
+class UniqueId(ctypes.Structure):
+    _fields_ = [("internal", ctypes.c_char * 128)]
+
+
+class Accelerator:
+    """One queue of work. With `probed`, making or joining it waits for a capture's probes."""
+
+    def __init__(self, sleeps: bool = False, queue_depth: int = 0, probed: bool = False,
+                 folder: Path = FOLDER) -> None:
+        self.folder, self.probed = folder, probed
+        self.cuda = ctypes.CDLL(str(folder / "libcuda.so.1"))
+        self.nccl: Optional[ctypes.CDLL] = None
+        self.group = c_void_p()
+        check(self.cuda.cuInit(0))
+        self.cuda.standin_configure(sleeps, queue_depth)
+        if probed:
+            await_probes(self.cuda.cuCtxSynchronize, self.cuda.cuStreamSynchronize,
+                         self.cuda.cuEventSynchronize, self.cuda.cuMemcpyHtoDAsync_v2,
+                         self.cuda.cuMemcpyDtoH_v2)
+
+    def launch(self, seconds: float) -> None:
+        """Queues work and returns, unless the queue is full."""
+        check(self.cuda.cuLaunchKernel(None, round(seconds * 1e6), 1, 1, 1, 1, 1, 0, None, None,
+                                       None))
+
+    def copy_in(self, size: int) -> None:
+        """Does not wait."""
+        check(self.cuda.cuMemcpyHtoDAsync_v2(None, None, c_size_t(size), None))
+
+    def copy_out(self, size: int) -> None:
+        """Waits for all that is queued, as loss.item() does."""
+        check(self.cuda.cuMemcpyDtoH_v2(None, None, c_size_t(size)))
+
+    def synchronize(self) -> None:
+        check(self.cuda.cuStreamSynchronize(None))
+
+    def record(self) -> c_void_p:
+        """An event at the queue's present end, to be waited for once."""
+        event = c_void_p()
+        check(self.cuda.cuEventCreate(byref(event), 0))
+        check(self.cuda.cuEventRecord(event, None))
+        return event
+
+    def wait(self, event: c_void_p) -> None:
+        check(self.cuda.cuEventSynchronize(event))
+        check(self.cuda.cuEventDestroy_v2(event))
+
+    def join(self, name: str, rank: int, ranks: int) -> None:
+        """Returns once all ranks have joined under this name, which must be new to the host."""
+        self.nccl = ctypes.CDLL(str(self.folder / "libnccl.so.2"))
+        if self.probed:
+            await_probes(self.nccl.ncclAllReduce)
+        check(self.nccl.ncclCommInitRank(byref(self.group), ranks,
+                                         UniqueId(f"/standin-{name}".encode()), rank))
+
+    def all_reduce(self, floats: int = 1) -> None:
+        """Queues a meeting with the other ranks, and returns."""
+        if not self.nccl:
+            raise RuntimeError("join the other ranks first")
+        check(self.nccl.ncclAllReduce(None, None, c_size_t(floats), NCCL_FLOAT32, 0, self.group,
+                                      None))
+
+    def busy(self) -> list[tuple[float, float]]:
+        """Waits for the queue, and gives each kernel's start and end as time.monotonic() would."""
+        count = self.cuda.standin_busy(None, c_size_t(0))
+        times = (c_int64 * (2 * count))()
+        self.cuda.standin_busy(times, c_size_t(count))
+        return [(times[2 * i] / 1e9, times[2 * i + 1] / 1e9) for i in range(count)]
+
+
+class FileDescription(ctypes.Structure):
+    _fields_ = [("type", c_int), ("fd", c_int64), ("fs_ops", c_void_p)]
+
+
+class Storage:
+    """cuFile, by one of the routes DIRECT, FALLBACK and POOL."""
+
+    def __init__(self, route: int = DIRECT, probed: bool = False, folder: Path = FOLDER) -> None:
+        self.cufile = ctypes.CDLL(str(folder / "libcufile.so.0"))
+        self.cufile.standin_route_files(route)
+        if probed:
+            await_probes(self.cufile.cuFileRead, self.cufile.cuFileWrite,
+                         self.cufile.cuFileHandleRegister, self.cufile.cuFileHandleDeregister)
+
+    def register(self, fd: int) -> c_void_p:
+        handle = c_void_p()
+        check(self.cufile.cuFileHandleRegister(byref(handle), byref(FileDescription(1, fd))))
+        return handle
+
+    def deregister(self, handle: c_void_p) -> None:
+        self.cufile.cuFileHandleDeregister(handle)
+
+    def read(self, handle: c_void_p, size: int, offset: int) -> int:
+        return self._transfer(self.cufile.cuFileRead, handle, size, offset)
+
+    def write(self, handle: c_void_p, size: int, offset: int) -> int:
+        return self._transfer(self.cufile.cuFileWrite, handle, size, offset)
+
+    @staticmethod
+    def _transfer(function: Any, handle: c_void_p, size: int, offset: int) -> int:
+        buffer = ctypes.create_string_buffer(size)
+        return int(function(handle, buffer, c_size_t(size), c_int64(offset), c_int64(0)))

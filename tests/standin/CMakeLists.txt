@@ -1,0 +1,16 @@
+# Stand-ins for the CUDA driver, NCCL and cuFile, in standin/ beside traintrace.
+function(add_standin name version)
+  add_library(standin_${name} SHARED ${ARGN})
+  # More optimization would make one probed function jump to another.
+  target_compile_options(standin_${name} PRIVATE -O1)
+  set_target_properties(standin_${name} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${version}
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/standin
+                        BUILD_RPATH_USE_ORIGIN ON)
+endfunction()
+
+add_standin(cuda 1 cuda.c device.c)
+add_standin(nccl 2 nccl.c)
+add_standin(cufile 0 cufile.c)
+target_link_libraries(standin_cuda PRIVATE Threads::Threads)
+target_link_libraries(standin_nccl PRIVATE standin_cuda rt)
+target_link_libraries(standin_cufile PRIVATE Threads::Threads)

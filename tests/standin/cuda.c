@@ -1,0 +1,103 @@
+/* The stand-in's driver calls. None calls another, so each is one event. */
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "device.h"
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+// NOLINTBEGIN(misc-unused-parameters)
+
+struct standin_event {
+	size_t position;
+};
+
+static int drain(void)
+{
+	device_await(device_position());
+	return 0;
+}
+
+int cuInit(unsigned flags)
+{
+	return flags ? CUDA_ERROR_INVALID_VALUE : 0;
+}
+
+int cuLaunchKernel(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+		   unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+		   void *stream, void **parameters, void **extra)
+{
+	return device_queue(grid_x * NS_PER_US, NULL);
+}
+
+int cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t bytes)
+{
+	return drain();
+}
+
+int cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t bytes, void *stream)
+{
+	return 0;
+}
+
+int cuMemcpyHtoDAsync_v2_ptsz(CUdeviceptr to, const void *from, size_t bytes, void *stream)
+{
+	return 0;
+}
+
+int cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t bytes)
+{
+	return drain();
+}
+
+int cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t bytes, void *stream)
+{
+	return drain();
+}
+
+int cuMemcpy2D_v2(const void *copy)
+{
+	return copy ? drain() : CUDA_ERROR_INVALID_VALUE;
+}
+
+int cuCtxSynchronize(void)
+{
+	return drain();
+}
+
+int cuStreamSynchronize(void *stream)
+{
+	return drain();
+}
+
+int cuStreamSynchronize_ptsz(void *stream) __attribute__((alias("cuStreamSynchronize")));
+
+int cuEventCreate(CUevent *event, unsigned flags)
+{
+	*event = calloc(1, sizeof(**event));
+	return *event ? 0 : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+int cuEventRecord(CUevent event, void *stream)
+{
+	event->position = device_position();
+	return 0;
+}
+
+int cuEventQuery(CUevent event)
+{
+	return device_has_reached(event->position) ? 0 : CUDA_ERROR_NOT_READY;
+}
+
+int cuEventSynchronize(CUevent event)
+{
+	device_await(event->position);
+	return 0;
+}
+
+int cuEventDestroy_v2(CUevent event)
+{
+	free(event);
+	return 0;
+}
+
+// NOLINTEND(misc-unused-parameters)
