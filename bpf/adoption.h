@@ -35,10 +35,10 @@ static __always_inline void task_adopt(struct task_struct *task, struct task_str
 		if (!parent &&
 		    pid_seen_by_tracer((uint64_t)BPF_CORE_READ(task, thread_pid)) != (int)scope.pid)
 			return;
-	} else if (!scope_holds_task((uint64_t)task)) {
+	} else if (!scope_holds_task(task)) {
 		return;
 	} else if (!parent && scope.parents_first && maker && task_may_join(maker) &&
-		   scope_holds_task((uint64_t)maker)) {
+		   scope_holds_task(maker)) {
 		return;
 	}
 	adopted.parent = parent ? thread_key(parent, maker) : 0;
@@ -77,7 +77,7 @@ SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_cgroup_attach_task, struct cgroup *cgroup, const char *path,
 	     struct task_struct *task)
 {
-	if (!scope.cgroup_node || !scope_holds_cgroup((uint64_t)cgroup) || !task_may_join(task))
+	if (!scope.cgroup_node || !scope_holds_task(task) || !task_may_join(task))
 		return 0;
 	if (!thread_enrolled(task))
 		thread_enrol(task, NULL);

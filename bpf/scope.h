@@ -22,11 +22,9 @@ __noinline int scope_holds_cgroup(uint64_t address)
 }
 
 /* A task is in one cgroup of each hierarchy, of version 1 or 2, and its set links to them all. */
-__noinline int scope_holds_task(uint64_t address)
+__noinline int scope_holds_set(uint64_t set)
 {
-	struct task_struct *task = (struct task_struct *)address;
-	struct list_head *head = (void *)BPF_CORE_READ(task, cgroups) +
-				 bpf_core_field_offset(struct css_set, cgrp_links);
+	struct list_head *head = (void *)set + bpf_core_field_offset(struct css_set, cgrp_links);
 	struct list_head *at = BPF_CORE_READ(head, next);
 
 	if (!scope.cgroup_node)
@@ -40,6 +38,11 @@ __noinline int scope_holds_task(uint64_t address)
 		at = BPF_CORE_READ(at, next);
 	}
 	return false;
+}
+
+static __always_inline bool scope_holds_task(struct task_struct *task)
+{
+	return scope_holds_set((uint64_t)BPF_CORE_READ(task, cgroups));
 }
 
 __noinline int scope_names_folder(uint64_t inode)

@@ -145,8 +145,8 @@ int BPF_PROG(on_task_newtask, struct task_struct *task, uint64_t clone_flags)
 	struct thread *parent = thread_current();
 	struct thread *thread;
 
-	if (!parent && !(settings.follows == FOLLOW_CGROUP && scope_holds_task((uint64_t)task) &&
-			 task_may_join(task)))
+	if (!parent &&
+	    !(settings.follows == FOLLOW_CGROUP && scope_holds_task(task) && task_may_join(task)))
 		return 0;
 	thread = thread_enrol(task, NULL);
 	if (!thread)

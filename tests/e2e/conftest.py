@@ -66,6 +66,12 @@ def fast_drive(loop_devices):
 
 
 @pytest.fixture
+def out(tmp_path):
+    """Where to write a trace."""
+    return tmp_path / "job.ttr"
+
+
+@pytest.fixture
 def folder(fast_drive):
     """An empty folder on the fast drive."""
     path = Path(tempfile.mkdtemp(dir=fast_drive.path))

@@ -1,0 +1,132 @@
+"""Whatever befalls the tracer, the job runs on and the trace opens."""
+
+import os
+import pty
+import re
+import signal
+import subprocess
+from contextlib import ExitStack, suppress
+
+import pytest
+
+from rig import commands
+from rig.capturing import attached, python, read_sizes, waiting
+from rig.traces import read_trace
+from rig.waiting import eventually
+
+pytestmark = pytest.mark.usefixtures("root")
+
+READS = 20_000
+# Between its cues it makes READS events, and no others.
+BURST = f"""
+    import random
+    fd = os.open(sys.argv[1], os.O_RDONLY)
+    offsets = [random.randrange(60_000) for _ in range({READS})]
+    cue()
+    for offset in offsets:
+        os.pread(fd, 1, offset)
+    cue()
+"""
+
+
+@pytest.fixture
+def data(folder):
+    (folder / "data").write_bytes(bytes(60_000))
+    return folder / "data"
+
+
+def burst(job):
+    job.go()
+    job.ready()
+
+
+def test_recorded_and_lost_are_exactly_what_was_issued(traintrace, out, data):
+    """The job is run twice, and a ring that loses nothing tells how many events it makes."""
+    totals = []
+    for ring in ("16M", "4k"):
+        with waiting(python(BURST, data)) as job:
+            assert eventually(lambda: "pipe" in open(f"/proc/{job.pid}/wchan").read())
+            with attached(traintrace, out, "--force", "--pid", job.pid, "--ring-size",
+                          ring) as tracer:
+                burst(job)
+                tracer.finish(send=signal.SIGINT)
+        trace = read_trace(traintrace, out)
+        totals.append((len(read_sizes(trace, data)), len(trace.select("send")),
+                       traintrace.json("verify", out)["lost_events"]))
+    assert totals[0] == (READS, 1, 0)
+    assert totals[1][2] > 0 and sum(totals[1]) == READS + 1
+
+
+def test_a_stopped_tracer_does_not_hold_the_job_up(traintrace, out, data):
+    with waiting([traintrace.path, "capture", "-o", out, "--ring-size", "64k", "--",
+                  *python(BURST, data)]) as tracer:
+        os.kill(tracer.pid, signal.SIGSTOP)
+        burst(tracer)
+        os.kill(tracer.pid, signal.SIGCONT)
+        assert "events were lost" in tracer.finish()
+    assert traintrace.json("verify", out)["complete"]
+
+
+def test_a_killed_tracer_leaves_an_attached_job_alone(traintrace, out, data):
+    with waiting(python(BURST, data)) as job, attached(traintrace, out, "--pid", job.pid) as tracer:
+        burst(job)
+        assert eventually(lambda: read_sizes(read_trace(traintrace, out), data))
+        tracer.finish(status=-signal.SIGKILL, send=signal.SIGKILL)
+        job.finish()
+    report = traintrace.json("verify", out, status=1)
+    assert report["events"] and not report["complete"]
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    commands.run(["mount", "-t", "tmpfs", "-o", "size=16k", "none", disk])
+    yield disk
+    commands.run(["umount", disk])
+
+
+def test_a_full_disk_ends_the_trace_and_not_the_job(traintrace, small_disk, data):
+    out = small_disk / "job.ttr"
+    with waiting([traintrace.path, "capture", "-o", out, "--",
+                  *python(BURST + "    sys.exit(5)", data)]) as tracer:
+        assert eventually(lambda: read_trace(traintrace, out).events)
+        burst(tracer)
+        assert "No space left" in tracer.stderr.readline()
+        tracer.finish(status=5)
+    assert traintrace.json("verify", out, status=1)["events"]
+
+
+@pytest.mark.parametrize("limit", [16_384, 30_000])
+def test_a_trace_is_whole_and_within_its_size(traintrace, out, data, limit):
+    result = traintrace.run("capture", "-o", out, "--max-size", limit, "--",
+                            *python(BURST + "    sys.exit(5)", data), status=5)
+    assert "--max-size" in result.stderr and result.stdout == "ready\n" * 2
+    assert limit - 4096 < out.stat().st_size <= limit
+    assert traintrace.json("verify", out)["complete"]
+
+
+def test_an_empty_capture_names_its_likely_cause(traintrace, out, data):
+    options = ["capture", "-o", out, "--force", "--path", data.parent, "--", "head", "-c1"]
+    assert "no file under --path" in traintrace.run(*options, "/etc/passwd").stderr
+    assert "empty" not in traintrace.run(*options, data).stderr
+
+
+def test_the_status_line_leaves_the_jobs_output_whole(traintrace, out):
+    ours, theirs = pty.openpty()
+    job = python("os.write(1, b'half a '); os.read(0, 1); os.write(1, b'line')")
+    screen = b""
+    with ExitStack() as stack:
+        stack.callback(os.close, ours)
+        tracer = stack.enter_context(subprocess.Popen(
+            [traintrace.path, "capture", "-o", out, "--", *job], stdin=subprocess.PIPE,
+            stdout=theirs, stderr=theirs, env={**os.environ, "TERM": "xterm"}))
+        os.close(theirs)
+        with suppress(OSError):  # the terminal's last writer has gone
+            while True:
+                screen += os.read(ours, 4096)
+                if b"MiB/s, 0 lost" in screen:
+                    tracer.stdin.close()
+    # All that is drawn lies between a save of the cursor and its restoring.
+    assert re.sub(rb"(\x1bD\x1b\[A)?\x1b7.*?\x1b8", b"", screen).startswith(b"half a line")
+    assert b"\x1b[r" in screen.rpartition(b"MiB/s")[2]

@@ -1,0 +1,54 @@
+"""What doctor says of this machine, with and without privilege."""
+
+from dataclasses import replace
+
+import pytest
+
+
+def checks(report):
+    return {check["name"]: check for check in report["capture"] + report["replay"]}
+
+
+def under(traintrace, *launcher):
+    return replace(traintrace, launcher=launcher)
+
+
+@pytest.mark.usefixtures("root")
+def test_root_can_capture(traintrace):
+    report = traintrace.json("doctor")
+    found = checks(report)
+    assert report["can_capture"] and report["schema"] == 1
+    assert all(found[name]["ok"] for name in ("privilege", "btf", "lockdown", "probes", "block"))
+    assert all((check["ok"] is False) == bool(check["fix"]) for check in found.values())
+    assert "Capture works" in traintrace.run("doctor").stdout
+
+
+@pytest.mark.usefixtures("root")
+def test_without_privilege_it_says_how_to_get_it_and_guesses_nothing(traintrace):
+    program = under(traintrace, "setpriv", "--bounding-set=-all", "--inh-caps=-all")
+    report = program.json("doctor")
+    found = checks(report)
+    assert not report["can_capture"] and "sudo" in found["privilege"]["fix"]
+    assert [found[name]["ok"] for name in ("btf", "probes", "block", "uprobes")] == [
+        True, None, None, False]
+    assert "To fix" in program.run("doctor").stdout
+
+
+@pytest.mark.usefixtures("root")
+@pytest.mark.parametrize("name, mock", [
+    ("btf", "mount -t tmpfs none /sys/kernel/btf"),
+    ("lockdown", "mount -t tmpfs none /sys/kernel/security && "
+                 "echo 'none integrity [confidentiality]' >/sys/kernel/security/lockdown")])
+def test_an_unfit_kernel_is_named(traintrace, name, mock):
+    program = under(traintrace, "unshare", "--mount", "sh", "-c", mock + ' && exec "$@"', "sh")
+    check = checks(program.json("doctor"))[name]
+    assert check["ok"] is False and check["fix"]
+
+
+def test_a_low_descriptor_limit_is_named(traintrace):
+    check = checks(under(traintrace, "prlimit", "--nofile=256").json("doctor"))["descriptors"]
+    assert check["ok"] is False and "256" in check["detail"] and "ulimit" in check["fix"]
+
+
+def test_it_takes_no_arguments(traintrace):
+    assert traintrace.run("doctor", "extra", status=2).stdout == ""
