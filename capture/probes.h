@@ -5,7 +5,6 @@
 
 #include "base/json.h"
 #include "capture/capture.h"
-#include "capture/cuda.h"
 #include "capture/record.h"
 #include "ring.h"
 

@@ -1,7 +1,7 @@
 /* What the accelerator probes and the tracer tell each other. Private to one build. */
 #pragma once
 
-#include "capture/record.h"
+#include "format/event.h"
 
 /* How a probed function's parameters are read. */
 enum cuda_shape {

@@ -1,6 +1,7 @@
 /* What the BPF programs and the tracer tell each other. Private to one build: not a format. */
 #pragma once
 
+#include "capture/cuda.h"
 #include "format/event.h"
 
 /*
