@@ -54,8 +54,10 @@ static bool census_thread(struct census *census, const struct trace_thread *thre
 
 static bool census_drive(struct census *census, const struct trace_drive *drive)
 {
-	return vector_cover(&census->drives, (size_t)drive->id + 1) &&
-	       replace_text(&census->drives.items[drive->id].name, drive->name) &&
+	if (!vector_cover(&census->drives, (size_t)drive->id + 1))
+		return false;
+	census->drives.items[drive->id].group = drive->group;
+	return replace_text(&census->drives.items[drive->id].name, drive->name) &&
 	       replace_text(&census->drives.items[drive->id].model, drive->model);
 }
 

@@ -42,6 +42,7 @@ struct thread_facts {
 struct drive_facts {
 	char *name, *model;
 	uint64_t requests;
+	uint32_t group;
 	bool holds_files;
 	bool kept; /* by --path */
 };
@@ -89,4 +90,10 @@ static inline bool event_reads_file(const struct event *event)
 {
 	return event->kind == EVENT_READ ||
 	       (event->kind == EVENT_FAULT && !(event->flags & FAULT_WRITE));
+}
+
+/* The drive that stands for all that share a file system with this one. */
+static inline uint32_t census_group(const struct census *census, uint32_t drive)
+{
+	return census->drives.items[drive].group ?: drive;
 }

@@ -6,6 +6,23 @@
 
 #define OUT_OF_ORDER "the loader gave its batches out of order, which is not modelled"
 
+static void findings_warn_of_file_systems(json_object *list, struct warnings *warnings)
+{
+	for (size_t i = 0; i < json_length(list); i++) {
+		json_object *entry = json_object_array_get_idx(list, i);
+		const char *type = json_get_text(entry, "type");
+		const char *point = json_get_text(entry, "mount_point");
+
+		if (type && point && !json_get_bool(entry, "block_layer") &&
+		    !json_get_bool(entry, "in_memory"))
+			warnings_add(
+				warnings,
+				"the %s file system at %s showed no block layer, so block I/O and "
+				"queue depth leave it out",
+				type, point);
+	}
+}
+
 void findings_warn(const struct analysis *analysis, struct warnings *warnings)
 {
 	const struct trace_status *status = trace_reader_status(analysis->reader);
@@ -22,6 +39,8 @@ void findings_warn(const struct analysis *analysis, struct warnings *warnings)
 			units_count((double)status->lost_events).text,
 			100.0 * (double)status->lost_events /
 				((double)status->lost_events + (double)status->events));
+	findings_warn_of_file_systems(
+		json_get(trace_reader_header(analysis->reader), "file_systems"), warnings);
 	if (analysis->plan.lead_assumed)
 		warnings_add(
 			warnings,

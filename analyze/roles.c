@@ -55,16 +55,21 @@ void roles_keep(struct census *census, const struct analysis_options *options,
 	roles_keep_files(census, options, warnings);
 	for (size_t id = 1; id < census->files.count; id++) {
 		const struct file_facts *file = &census->files.items[id];
+		struct drive_facts *first =
+			&census->drives.items[census_group(census, file->drive)];
 
-		census->drives.items[file->drive].holds_files = true;
-		census->drives.items[file->drive].kept |= file->kept;
-		unplaced |= file->kept && !file->drive && !file->in_memory;
+		first->holds_files = true;
+		first->kept |= file->kept;
+		unplaced |=
+			file->kept && !file->drive && !file->in_memory && file->type != FILE_FOLDER;
 	}
 	/* A file whose drive is not known may be on any that no other file claims. */
 	for (size_t id = 1; id < census->drives.count; id++) {
 		struct drive_facts *drive = &census->drives.items[id];
+		const struct drive_facts *first = &census->drives.items[census_group(census, id)];
 
-		drive->kept |= !options->path_count || (unplaced && !drive->holds_files);
+		drive->kept =
+			first->kept || !options->path_count || (unplaced && !first->holds_files);
 	}
 }
 

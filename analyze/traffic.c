@@ -15,15 +15,15 @@ int traffic_start(struct traffic *traffic, const struct census *census, struct e
 		const struct file_facts *file = &census->files.items[id];
 
 		if (file->role == ROLE_DATA) {
-			data_bytes[file->drive] += (double)file->read_bytes;
+			data_bytes[census_group(census, file->drive)] += (double)file->read_bytes;
 			all_bytes += (double)file->read_bytes;
 		}
 	}
 	/* Depth is that of the data set's drives: a few imports from another would stretch its
 	 * time. */
 	for (size_t id = 1; id < drives; id++) {
-		traffic->in_depth[id] =
-			census->drives.items[id].requests && data_bytes[id] > all_bytes / 100;
+		traffic->in_depth[id] = census->drives.items[id].requests &&
+					data_bytes[census_group(census, id)] > all_bytes / 100;
 		any |= traffic->in_depth[id];
 	}
 	for (size_t id = 1; id < drives && !any; id++)

@@ -3,20 +3,8 @@
 
 #include "owners.h"
 
-#define OWNED_BIOS 65536
 #define ISSUED_REQUESTS 16384
 #define BIOS_SEARCHED 32
-
-/*
- * From a bio's address to its owner, and from a disk's to the thread that waits for its flush.
- * An entry outlives its bio, and is put right when the address is next queued.
- */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, OWNED_BIOS);
-	__type(key, uint64_t);
-	__type(value, uint64_t);
-} owners SEC(".maps");
 
 /* From the address of a request that is at the drive to its record so far. */
 struct {
@@ -26,23 +14,27 @@ struct {
 	__type(value, struct record);
 } requests SEC(".maps");
 
-static __always_inline uint64_t owner_get(const void *object)
+/* A disk's device number. One that is named like nvme3c5n1 is a hidden path to nvme3n1. */
+__noinline int disk_number(uint64_t address)
 {
-	uint64_t address = (uint64_t)object;
-	uint64_t *owner = bpf_map_lookup_elem(&owners, &address);
+	struct gendisk *disk = (struct gendisk *)address;
+	uint32_t subsystem = 0, number = 0;
+	bool hidden = false;
+	char name[24] = "";
 
-	return owner ? *owner : 0;
-}
-
-static __always_inline void owner_set(const void *object, uint64_t owner)
-{
-	uint64_t address = (uint64_t)object;
-	uint64_t *known = bpf_map_lookup_elem(&owners, &address);
-
-	if (known)
-		*known = owner;
-	else if (owner && bpf_map_update_elem(&owners, &address, &owner, BPF_ANY))
-		count_lost();
+	BPF_CORE_READ_STR_INTO(&name, disk, disk_name);
+	if (name[0] == 'n' && name[1] == 'v' && name[2] == 'm' && name[3] == 'e') {
+		for (uint32_t i = 4; i < sizeof(name) && name[i]; i++) {
+			if (name[i] == 'c') {
+				hidden = true;
+				subsystem = number;
+			}
+			number = name[i] > '9' ? 0 : number * 10 + name[i] - '0';
+		}
+	}
+	if (hidden)
+		return (int)(DRIVE_MULTIPATH | subsystem << DRIVE_NAMESPACE_BITS | number);
+	return BPF_CORE_READ(disk, major) << KERNEL_MINOR_BITS | BPF_CORE_READ(disk, first_minor);
 }
 
 SEC("tp_btf/block_bio_queue")
@@ -51,7 +43,19 @@ int BPF_PROG(on_block_bio_queue, struct bio *bio)
 	uint64_t owner = owner_of_bio(bio);
 
 	owner_set(bio, owner);
+	owner_hand_down(bio, owner);
 	if (owner && (bio->bi_opf & REQUEST_FLAG(PREFLUSH)))
+		owner_set(BPF_CORE_READ(bio, bi_bdev, bd_disk), owner);
+	return 0;
+}
+
+/* A multipath drive sends a bio on to one of its paths without queueing it again. */
+SEC("tp_btf/block_bio_remap")
+int BPF_PROG(on_block_bio_remap, struct bio *bio)
+{
+	uint64_t owner = bio->bi_opf & REQUEST_FLAG(PREFLUSH) ? owner_of_bio(bio) : 0;
+
+	if (owner)
 		owner_set(BPF_CORE_READ(bio, bi_bdev, bd_disk), owner);
 	return 0;
 }
@@ -135,8 +139,7 @@ int BPF_PROG(on_block_rq_issue, struct request *request)
 		return 0;
 	}
 	record.flags = request_flags(request->cmd_flags);
-	record.object = (uint32_t)BPF_CORE_READ(disk, major) << KERNEL_MINOR_BITS |
-			(uint32_t)BPF_CORE_READ(disk, first_minor);
+	record.object = (uint32_t)disk_number((uint64_t)disk);
 	record.start_ns = bpf_ktime_get_ns();
 	if (bpf_map_update_elem(&requests, &address, &record, BPF_ANY))
 		count_lost();

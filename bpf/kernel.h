@@ -54,8 +54,9 @@ enum {
 
 	CLONE_THREAD = 0x10000,
 	TASK_INTERRUPTIBLE = 0x1,
-	PF_WQ_WORKER = 0x20,
 	PF_KTHREAD = 0x200000,
+	PF_WQ_WORKER = 0x20,
+	PF_LOCAL_THROTTLE = 0x100000, /* serves another device: a loop worker, or nfsd */
 	MAX_PID_NS_LEVEL = 32,
 	PID_BITS = 22,
 
@@ -91,7 +92,13 @@ struct pt_regs;
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+struct file_system_type {
+	const char *name;
+};
+
 struct super_block {
+	struct file_system_type *s_type;
+	char s_id[32];
 	uint32_t s_dev;
 	unsigned long s_magic;
 };
@@ -117,6 +124,7 @@ struct qstr {
 
 struct dentry {
 	struct dentry *d_parent;
+	struct super_block *d_sb;
 	struct qstr d_name;
 	struct inode *d_inode;
 };
@@ -143,6 +151,10 @@ struct file {
 	unsigned int f_flags;
 	int64_t f_pos;
 	void *private_data;
+};
+
+struct fs_struct {
+	struct path root;
 };
 
 struct kiocb {
@@ -234,6 +246,7 @@ struct task_struct {
 	struct task_struct *group_leader, *real_parent;
 	struct pid *thread_pid;
 	struct files_struct *files;
+	struct fs_struct *fs;
 	struct css_set *cgroups;
 	struct sched_entity se;
 	struct sched_info sched_info;
@@ -263,6 +276,8 @@ struct throtl_data {
 
 struct gendisk {
 	int major, first_minor;
+	char disk_name[32];
+	struct request_queue *queue;
 };
 
 struct block_device {
@@ -272,6 +287,7 @@ struct block_device {
 struct request_queue {
 	struct gendisk *disk;
 	struct throtl_data *td;
+	const struct blk_mq_ops *mq_ops;
 };
 
 struct blkcg_gq {
@@ -280,6 +296,7 @@ struct blkcg_gq {
 };
 
 struct page {
+	unsigned long compound_head, compound_info; /* one or the other */
 	struct address_space *mapping;
 };
 
@@ -292,6 +309,7 @@ struct bio {
 	struct block_device *bi_bdev;
 	unsigned int bi_opf;
 	struct bio_vec *bi_io_vec;
+	unsigned short bi_max_vecs; /* 0 if the vector is borrowed */
 	void *bi_private;
 	struct blkcg_gq *bi_blkg;
 };
@@ -330,6 +348,18 @@ static __always_inline struct gendisk *kernel_request_disk(struct request *reque
 static __always_inline int kernel_block_errno(int error)
 {
 	return error > 0 ? -EIO : error;
+}
+
+/* The first page of a page's folio. The others hold its address or, on new kernels, a mask. */
+static __always_inline struct page *kernel_head_page(struct page *page)
+{
+	uint64_t link = bpf_core_field_exists(page->compound_head)
+				? BPF_CORE_READ(page, compound_head)
+				: BPF_CORE_READ(page, compound_info);
+
+	if (!(link & 1))
+		return page;
+	return (struct page *)(~link >> 32 ? link - 1 : (uint64_t)page & (link - 1));
 }
 
 static __always_inline bool kernel_can_throttle(void)

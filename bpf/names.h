@@ -1,8 +1,7 @@
 /* Finds the file behind a descriptor, gives it a key, and tells the tracer its path once. */
 #pragma once
 
-#include <linux/magic.h>
-
+#include "inodes.h"
 #include "tasks.h"
 
 #define PATH_STEPS 160
@@ -57,15 +56,6 @@ static __always_inline struct file *file_of_descriptor(uint32_t fd)
 	if (fd < table->max_fds)
 		bpf_probe_read_kernel(&file, sizeof(file), table->fd + fd);
 	return file;
-}
-
-/* The generation tells a file from an earlier one that had its inode number. */
-static __always_inline uint64_t inode_key(struct inode *inode)
-{
-	uint64_t device = BPF_CORE_READ(inode, i_sb, s_dev);
-	uint64_t number = BPF_CORE_READ(inode, i_ino);
-
-	return scramble(scramble(number) ^ (device << 32 | BPF_CORE_READ(inode, i_generation)));
 }
 
 static __always_inline bool magic_is_pseudo(uint32_t magic)
@@ -126,16 +116,23 @@ static __always_inline bool path_add_name(struct file_definition *definition, st
 	return true;
 }
 
-/* Walks up to the root of the mount namespace. False if the path is too long or too deep. */
-static __always_inline bool path_walk(struct file_definition *definition, struct file *file)
+/* Walks up to the task's root, or its namespace's. False if the path is too long or too deep. */
+static __always_inline bool path_walk(struct file_definition *definition, struct path *path)
 {
-	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
-	struct mount *mount =
-		(void *)BPF_CORE_READ(file, f_path.mnt) - bpf_core_field_offset(struct mount, mnt);
+	struct task_struct *task = bpf_get_current_task_btf();
+	uint64_t within = bpf_core_field_offset(struct mount, mnt);
+	struct dentry *root = BPF_CORE_READ(task, fs, root.dentry);
+	struct mount *root_mount = (void *)BPF_CORE_READ(task, fs, root.mnt) - within;
+	struct dentry *dentry = BPF_CORE_READ(path, dentry);
+	struct mount *own = (void *)BPF_CORE_READ(path, mnt) - within, *mount = own;
 
 	for (int step = 0; step < PATH_STEPS; step++) {
 		struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
 
+		if (mount == own)
+			definition->below_mount_bytes = definition->names_bytes;
+		if (dentry == root && mount == root_mount)
+			return true;
 		if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
 			struct mount *above = BPF_CORE_READ(mount, mnt_parent);
 
@@ -154,13 +151,33 @@ static __always_inline bool path_walk(struct file_definition *definition, struct
 	return false;
 }
 
+static __always_inline void file_system_describe(struct file_definition *definition,
+						 struct path *path, struct inode *inode)
+{
+	struct super_block *seen = BPF_CORE_READ(path, dentry, d_sb);
+	struct super_block *holder = BPF_CORE_READ(inode, i_sb);
+	uint32_t magic = BPF_CORE_READ(holder, s_magic);
+
+	definition->device = inode_device(inode);
+	definition->seen_device = BPF_CORE_READ(seen, s_dev);
+	definition->in_memory =
+		magic == TMPFS_MAGIC || magic == RAMFS_MAGIC || magic == HUGETLBFS_MAGIC;
+	definition->by_daemon = magic == FUSE_MAGIC_NUMBER;
+	definition->overlaid = BPF_CORE_READ(seen, s_magic) == OVERLAYFS_SUPER_MAGIC;
+	bpf_probe_read_kernel_str(definition->file_system, sizeof(definition->file_system),
+				  BPF_CORE_READ(seen, s_type, name));
+	definition->btrfs_member[0] = '\0';
+	if (magic == BTRFS_SUPER_MAGIC)
+		BPF_CORE_READ_STR_INTO(&definition->btrfs_member, holder, s_id);
+}
+
 /* Global, so that it is verified once; that is why the file comes as a number. */
 __noinline int file_send_definition(uint64_t address, uint64_t key, uint32_t scratch)
 {
 	struct file_definition *definition = bpf_map_lookup_elem(&scratches, &scratch);
 	struct file *file = (struct file *)address;
-	struct inode *inode = BPF_CORE_READ(file, f_inode);
-	uint32_t magic = BPF_CORE_READ(inode, i_sb, s_magic);
+	struct inode *inode = file_backing_inode(file, BPF_CORE_READ(file, f_inode));
+	struct path *path = file_job_path(file);
 	uint64_t bytes;
 
 	if (!definition)
@@ -168,14 +185,12 @@ __noinline int file_send_definition(uint64_t address, uint64_t key, uint32_t scr
 	definition->kind = DEFINITION_FILE;
 	definition->key = key;
 	definition->mode = BPF_CORE_READ(inode, i_mode);
-	definition->device = BPF_CORE_READ(inode, i_sb, s_dev);
 	definition->special_device = BPF_CORE_READ(inode, i_rdev);
 	definition->inode = BPF_CORE_READ(inode, i_ino);
 	definition->size_bytes = file_size_bytes(file);
-	definition->in_memory =
-		magic == TMPFS_MAGIC || magic == RAMFS_MAGIC || magic == HUGETLBFS_MAGIC;
+	file_system_describe(definition, path, inode);
 	definition->names_bytes = 0;
-	definition->rooted = path_walk(definition, file);
+	definition->rooted = path_walk(definition, path);
 	bytes = __builtin_offsetof(struct file_definition, names) +
 		(uint64_t) * (volatile uint32_t *)&definition->names_bytes;
 	barrier_var(bytes);
@@ -248,7 +263,7 @@ static __always_inline enum naming file_name(struct thread *thread, struct recor
 
 	if (opened->type != S_IFREG && opened->type != S_IFDIR && opened->type != S_IFBLK)
 		return NAMING_IGNORED;
-	key = inode_key(opened->inode);
+	key = inode_key(file_backing_inode(opened->file, opened->inode));
 	if (refresh || key != thread->last_file)
 		naming =
 			file_make_known((uint64_t)opened->file, key, thread->key, scratch, refresh);

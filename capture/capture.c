@@ -108,7 +108,7 @@ static struct capture_status capture_status(const struct capture *capture)
 	return (struct capture_status){
 		.events = recorder->events,
 		.lost_events = recorder->lost_events,
-		.files = recorder->catalog.file_ids.count,
+		.files = recorder->catalog.file_count,
 		.threads = recorder->catalog.thread_ids.count,
 		.trace_bytes = trace_writer_bytes(recorder->writer),
 		.moved_bytes = recorder->moved_bytes,
@@ -250,6 +250,7 @@ int capture_run(struct capture *capture, int fd, const char *name, struct captur
 	result->status.duration_ns = duration_ns;
 	result->warnings = capture->warnings;
 	cuda_watch_warn(capture->cuda, &result->warnings);
+	warnings_append(&result->warnings, &capture->recorder.catalog.file_systems.warnings);
 	capture_warn(capture, &result->warnings);
 	return rc;
 }

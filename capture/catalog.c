@@ -5,16 +5,9 @@
 #include <sys/stat.h>
 
 #include "base/arith.h"
-#include "drives.h"
 
 /* Stands for the start of a path that was too long to keep. */
 #define CUT_PATH_MARK "..."
-
-static uint64_t device_from_kernel(uint32_t device)
-{
-	return (uint64_t)(device >> KERNEL_MINOR_BITS) << 32 |
-	       (device & ((1U << KERNEL_MINOR_BITS) - 1));
-}
 
 /* The key's id, which is the next one if it is new. NO_ID when memory ran out. */
 static uint32_t catalog_assign(struct map *ids, uint64_t key)
@@ -24,43 +17,6 @@ static uint32_t catalog_assign(struct map *ids, uint64_t key)
 	if (id && !*id)
 		*id = ids->count;
 	return id ? *id : NO_ID;
-}
-
-static int catalog_drive_id(struct catalog *catalog, uint64_t device, uint32_t *id,
-			    struct error *err)
-{
-	struct drive_facts facts;
-
-	*id = catalog_id(&catalog->drive_ids, device);
-	if (*id)
-		return 0;
-	drive_describe(device, &facts);
-	facts.drive.id = *id = catalog_assign(&catalog->drive_ids, device);
-	return *id ? trace_writer_drive(catalog->writer, &facts.drive, err) : fail_memory(err);
-}
-
-int catalog_drive(struct catalog *catalog, uint32_t kernel_device, uint32_t *id, struct error *err)
-{
-	return catalog_drive_id(catalog, device_from_kernel(kernel_device), id, err);
-}
-
-static int catalog_drive_under(struct catalog *catalog, uint64_t device, uint32_t *id,
-			       struct error *err)
-{
-	uint64_t *known = map_find(&catalog->drives_under, device);
-	uint64_t drive;
-	int rc;
-
-	*id = known ? *known : NO_ID;
-	if (known)
-		return 0;
-	known = map_put(&catalog->drives_under, device);
-	if (!known)
-		return fail_memory(err);
-	drive = drive_under(device);
-	rc = drive ? catalog_drive_id(catalog, drive, id, err) : 0;
-	*known = *id;
-	return rc;
 }
 
 /* Builds the path backwards from the end of the buffer, and returns its start. */
@@ -86,12 +42,43 @@ static const char *path_join(const struct file_definition *definition, char path
 	return *start ? start : "/";
 }
 
+/*
+ * A file gets a new key when overlayfs copies it up, and when a FUSE daemon has forgotten it. There
+ * it is known again by its path and size. Returns 0 where that says nothing.
+ */
+static uint64_t file_likeness(const struct file_definition *definition)
+{
+	uint64_t likeness = mix64(definition->size_bytes);
+
+	if (!definition->size_bytes || !(definition->overlaid || definition->by_daemon))
+		return 0;
+	for (uint32_t i = 0; i < definition->names_bytes; i++)
+		likeness = mix64(likeness + (uint8_t)definition->names[i]);
+	return likeness ^ mix64(definition->seen_device);
+}
+
+/* NO_ID when memory ran out. */
+static uint32_t catalog_file_id(struct catalog *catalog, const struct file_definition *definition)
+{
+	uint64_t likeness = file_likeness(definition);
+	uint64_t *alike = likeness ? map_put(&catalog->files_alike, likeness) : NULL;
+	uint64_t *id = map_put(&catalog->file_ids, definition->key);
+
+	if (!id || (likeness && !alike))
+		return NO_ID;
+	if (!*id)
+		*id = alike && *alike ? *alike : ++catalog->file_count;
+	if (alike)
+		*alike = *id;
+	return *id;
+}
+
 static int catalog_define_file(struct catalog *catalog, const struct file_definition *definition,
 			       struct error *err)
 {
 	char path[TRACE_MAX_PATH];
 	struct trace_file file = {
-		.id = catalog_assign(&catalog->file_ids, definition->key),
+		.id = catalog_file_id(catalog, definition),
 		.type = S_ISDIR(definition->mode) ? FILE_FOLDER : FILE_REGULAR,
 		.in_memory = definition->in_memory,
 		.device = device_from_kernel(definition->device),
@@ -99,7 +86,6 @@ static int catalog_define_file(struct catalog *catalog, const struct file_defini
 		.size_bytes = min(definition->size_bytes, TRACE_MAX_BYTES),
 		.path = path_join(definition, path),
 	};
-	uint64_t holder = file.device;
 	int rc;
 
 	if (!file.id)
@@ -107,9 +93,8 @@ static int catalog_define_file(struct catalog *catalog, const struct file_defini
 	if (S_ISBLK(definition->mode)) {
 		file.type = FILE_DEVICE;
 		file.in_memory = false; /* only its node is */
-		holder = device_from_kernel(definition->special_device);
 	}
-	rc = catalog_drive_under(catalog, holder, &file.drive, err);
+	rc = file_systems_place(&catalog->file_systems, &catalog->drives, definition, &file, err);
 	return rc ? rc : trace_writer_file(catalog->writer, &file, err);
 }
 
@@ -169,7 +154,8 @@ void catalog_free(struct catalog *catalog)
 {
 	map_free(&catalog->thread_ids);
 	map_free(&catalog->file_ids);
-	map_free(&catalog->drive_ids);
-	map_free(&catalog->drives_under);
+	map_free(&catalog->files_alike);
+	drive_list_free(&catalog->drives);
+	file_systems_free(&catalog->file_systems);
 	vector_free(&catalog->threads);
 }

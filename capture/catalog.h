@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/vector.h"
 #include "capture/record.h"
+#include "file_systems.h"
 #include "format/trace.h"
 
 struct catalog_thread {
@@ -14,16 +15,16 @@ struct catalog_thread {
 /* Zeroed is empty; set the writer before use. */
 struct catalog {
 	struct trace_writer *writer;
-	struct map thread_ids, file_ids;       /* by key */
-	struct map drive_ids;		       /* by device */
-	struct map drives_under;	       /* from a file system's device to a drive's id */
+	struct map thread_ids, file_ids; /* by key */
+	struct map files_alike;		 /* ids by likeness */
+	uint32_t file_count;
+	struct drive_list drives;
+	struct file_systems file_systems;
 	VECTOR(struct catalog_thread) threads; /* by id */
 };
 
 /* Takes a definition from the kernel side. A ring_handler, whose context is the catalog. */
 int catalog_define(void *context, const void *definition, size_t bytes, struct error *err);
-/* The id of the drive that a request names, which is defined if it is new. */
-int catalog_drive(struct catalog *catalog, uint32_t kernel_device, uint32_t *id, struct error *err);
 void catalog_free(struct catalog *catalog);
 
 /* NO_ID for a key that has not been defined. */

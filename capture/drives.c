@@ -1,114 +1,131 @@
-/* Reads the facts of block devices from sysfs. */
+/* Defines drives, and groups those that share a file system. */
 #include "drives.h"
 
-#include <glob.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 
-#include "base/units.h"
+#include "base/arith.h"
+#include "base/sysfs.h"
+#include "capture/record.h"
 
-#define SYSFS_SECTOR_BYTES 512
-#define STACK_DEPTH_MAX 16
-
-struct sysfs_path {
-	char text[PATH_MAX];
-};
-
-static struct sysfs_path drive_path(uint64_t device, const char *attribute)
+uint64_t device_from_kernel(uint32_t device)
 {
-	struct sysfs_path path;
-
-	snprintf(path.text, sizeof(path.text), "/sys/dev/block/%" PRIu64 ":%" PRIu32 "%s%s",
-		 device >> 32, (uint32_t)device, *attribute ? "/" : "", attribute);
-	return path;
+	return (uint64_t)(device >> KERNEL_MINOR_BITS) << 32 |
+	       (device & ((1U << KERNEL_MINOR_BITS) - 1));
 }
 
-/* The first line, less trailing space; empty if there is none. */
-static void sysfs_text(const char *path, char text[DRIVE_TEXT_BYTES])
+/* 0 if it has gone. */
+static uint64_t disk_device(const char *disk)
 {
-	AUTO_FILE FILE *file = fopen(path, "re");
-	size_t length;
+	struct sysfs_text number = sysfs_text(disk, "dev");
+	char *end;
+	uint64_t major = strtoull(number.text, &end, 10);
 
-	if (!file || !fgets(text, DRIVE_TEXT_BYTES, file))
-		text[0] = '\0';
-	length = strlen(text);
-	while (length && strchr(" \n", text[length - 1]))
-		text[--length] = '\0';
-}
-
-static uint64_t sysfs_device(const char *path)
-{
-	char text[DRIVE_TEXT_BYTES], *end;
-	uint64_t major;
-
-	sysfs_text(path, text);
-	major = strtoull(text, &end, 10);
 	return *end == ':' ? major << 32 | strtoull(end + 1, NULL, 10) : 0;
 }
 
-static uint64_t drive_number(uint64_t device, const char *attribute)
+static int drive_list_define(struct drive_list *list, uint32_t id, struct error *err)
 {
-	char text[DRIVE_TEXT_BYTES];
+	const struct known_drive *known = &list->known.items[id - 1];
+	struct sysfs_text disk = sysfs_device_folder(known->device >> 32, known->device);
+	struct disk_facts facts = sysfs_disk_facts(disk.text);
+	AUTO_FREE char *real = realpath(disk.text, NULL);
 
-	sysfs_text(drive_path(device, attribute).text, text);
-	return strtoull(text, NULL, 10);
+	return trace_writer_drive(list->writer,
+				  &(struct trace_drive){ .id = id,
+							 .group = known->group,
+							 .device = known->device,
+							 .sector_bytes = facts.sector_bytes,
+							 .size_bytes = facts.size_bytes,
+							 .readahead_bytes = facts.readahead_bytes,
+							 .name = real ? basename(real) : "",
+							 .model = facts.model.text,
+							 .scheduler = facts.scheduler.text },
+				  err);
 }
 
-/* One layer down, or 0 at the bottom. */
-static uint64_t drive_below(uint64_t device)
+static int drive_list_add(struct drive_list *list, uint64_t device, uint32_t *id, struct error *err)
 {
-	uint64_t below = 0;
-	glob_t slaves;
-
-	if (drive_number(device, "partition"))
-		return sysfs_device(drive_path(device, "../dev").text);
-	if (glob(drive_path(device, "slaves/*/dev").text, 0, NULL, &slaves) == 0)
-		below = sysfs_device(slaves.gl_pathv[0]);
-	globfree(&slaves);
-	return below;
+	for (*id = 1; *id <= list->known.count; ++*id)
+		if (list->known.items[*id - 1].device == device)
+			return 0;
+	if (!vector_push(&list->known, (struct known_drive){ device }))
+		return fail_memory(err);
+	return drive_list_define(list, *id, err);
 }
 
-uint64_t drive_under(uint64_t device)
+static uint64_t request_device(uint32_t number)
 {
-	if (access(drive_path(device, "").text, F_OK) < 0)
-		return 0;
-	for (int depth = 0; depth < STACK_DEPTH_MAX; depth++) {
-		uint64_t below = drive_below(device);
+	char disk[64];
 
-		if (!below)
-			break;
-		device = below;
+	if (!(number & DRIVE_MULTIPATH))
+		return device_from_kernel(number);
+	snprintf(disk, sizeof(disk), "/sys/block/nvme%un%u",
+		 (number & ~DRIVE_MULTIPATH) >> DRIVE_NAMESPACE_BITS,
+		 number & ((1U << DRIVE_NAMESPACE_BITS) - 1));
+	return disk_device(disk);
+}
+
+int drive_list_find(struct drive_list *list, uint32_t number, uint32_t *id, struct error *err)
+{
+	uint64_t *known = map_put(&list->ids, number);
+	int rc = 0;
+
+	if (!known)
+		return fail_memory(err);
+	*id = *known;
+	if (!*id)
+		rc = drive_list_add(list, request_device(number), id, err);
+	*known = *id;
+	return rc;
+}
+
+static uint32_t drive_list_leader(const struct drive_list *list, uint32_t id)
+{
+	return list->known.items[id - 1].group ?: id;
+}
+
+static int drive_list_join(struct drive_list *list, uint32_t one, uint32_t other, struct error *err)
+{
+	uint32_t stays = min(drive_list_leader(list, one), drive_list_leader(list, other));
+	uint32_t goes = max(drive_list_leader(list, one), drive_list_leader(list, other));
+	int rc = 0;
+
+	for (uint32_t id = goes; id <= list->known.count && stays != goes && !rc; id++) {
+		if (drive_list_leader(list, id) != goes)
+			continue;
+		list->known.items[id - 1].group = stays;
+		rc = drive_list_define(list, id, err);
 	}
-	return device;
+	return rc;
 }
 
-/* The file lists them all, with the one in use in brackets. */
-static const char *drive_scheduler(uint64_t device, char text[DRIVE_TEXT_BYTES])
+int drive_list_under(struct drive_list *list, uint32_t device, const char *btrfs_member,
+		     uint32_t *id, struct error *err)
 {
-	char *chosen;
+	AUTO(drives_free) struct drives drives = { 0 };
+	uint64_t number = device_from_kernel(device);
+	struct sysfs_text pattern = sysfs_device_folder(number >> 32, number);
+	int rc = 0;
 
-	sysfs_text(drive_path(device, "queue/scheduler").text, text);
-	text[strcspn(text, "]")] = '\0';
-	chosen = strchr(text, '[');
-	return chosen ? chosen + 1 : text;
+	*id = NO_ID;
+	if (btrfs_member)
+		pattern = sysfs_btrfs_devices(btrfs_member);
+	if (!drives_add(&drives, pattern.text))
+		return fail_memory(err);
+	for (size_t i = 0; i < drives.disks.list.count && !rc; i++) {
+		uint32_t next;
+
+		rc = drive_list_add(list, disk_device(drives.disks.list.items[i]), &next, err);
+		*id = *id ?: next;
+		if (!rc)
+			rc = drive_list_join(list, *id, next, err);
+	}
+	return rc;
 }
 
-void drive_describe(uint64_t device, struct drive_facts *facts)
+void drive_list_free(struct drive_list *list)
 {
-	char link[PATH_MAX] = "";
-
-	*facts = (struct drive_facts){ 0 };
-	if (readlink(drive_path(device, "").text, link, sizeof(link) - 1) > 0)
-		snprintf(facts->name, sizeof(facts->name), "%s", basename(link));
-	sysfs_text(drive_path(device, "device/model").text, facts->model);
-	facts->drive = (struct trace_drive){
-		.device = device,
-		.sector_bytes = drive_number(device, "queue/logical_block_size"),
-		.size_bytes = drive_number(device, "size") * SYSFS_SECTOR_BYTES,
-		.readahead_bytes = drive_number(device, "queue/read_ahead_kb") * KIB,
-		.name = facts->name,
-		.model = facts->model,
-		.scheduler = drive_scheduler(device, facts->scheduler),
-	};
+	vector_free(&list->known);
+	map_free(&list->ids);
 }

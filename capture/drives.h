@@ -1,17 +1,30 @@
-/* What sysfs says of block devices. Devices are major << 32 | minor, as in a trace. */
+/* Gives drives their ids, and defines them in the trace from what sysfs says. */
 #pragma once
 
+#include "base/map.h"
+#include "base/vector.h"
 #include "format/trace.h"
 
-#define DRIVE_TEXT_BYTES 128
-
-/* The definition's strings point into the same struct. */
-struct drive_facts {
-	struct trace_drive drive;
-	char name[DRIVE_TEXT_BYTES], model[DRIVE_TEXT_BYTES], scheduler[DRIVE_TEXT_BYTES];
+struct known_drive {
+	uint64_t device;
+	uint32_t group; /* as in its definition */
 };
 
-/* The first whole drive under a partition or a stacked device, or itself. 0 if it is none. */
-uint64_t drive_under(uint64_t device);
-/* Fills in all but the id. What sysfs does not show stays 0 or empty. */
-void drive_describe(uint64_t device, struct drive_facts *facts);
+/* Zeroed is empty; set the writer before use. */
+struct drive_list {
+	struct trace_writer *writer;
+	VECTOR(struct known_drive) known; /* by id, less one */
+	struct map ids;			  /* by the kernel side's number */
+};
+
+/* As a trace has it: major << 32 | minor. */
+uint64_t device_from_kernel(uint32_t device);
+/* The id of the drive that a request names. */
+int drive_list_find(struct drive_list *list, uint32_t number, uint32_t *id, struct error *err);
+/*
+ * The first of the drives under a device, or NO_ID. They are put in one group. For btrfs, whose
+ * device is none, `btrfs_member` names one of its own; otherwise it is NULL.
+ */
+int drive_list_under(struct drive_list *list, uint32_t device, const char *btrfs_member,
+		     uint32_t *id, struct error *err);
+void drive_list_free(struct drive_list *list);

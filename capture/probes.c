@@ -12,8 +12,9 @@
 #include "abi.h"
 #include "base/arith.h"
 #include "base/units.h"
-#include "paths.h"
 #include "cuda_watch.h"
+#include "file_systems.h"
+#include "paths.h"
 #include "privilege.h"
 #include "programs.skel.h"
 
@@ -31,6 +32,7 @@ static const struct optional_probe {
 	bool makes_events;
 } optional_probes[] = {
 	{ "block_", "this kernel lacks block tracepoints, so block requests are missing", true },
+	{ "writeback_dirty_", NULL, false }, /* each kernel has one of the two */
 	{ "irq_handler_", NULL, false },
 	{ "softirq_", NULL, false },
 	{ "hrtimer_", NULL, false },
@@ -104,6 +106,8 @@ static int probes_select(struct probes *probes, struct warnings *warnings, struc
 		if (!rc)
 			rc = probe_select(program, kernel, warnings, err);
 	paths_configure(probes->programs, kernel, warnings);
+	file_systems_find_btrfs((struct btrfs_layout *)&probes->programs->rodata->settings.btrfs,
+				kernel);
 	btf__free(kernel);
 	return rc;
 }

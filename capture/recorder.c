@@ -16,7 +16,7 @@ int recorder_open(struct recorder *recorder, struct probes *probes, int fd, cons
 	*recorder = (struct recorder){ .probes = probes, .origin_ns = clock_now_ns() };
 	recorder->flush_due_ns = FLUSH_PERIOD_NS;
 	rc = trace_writer_open(&recorder->writer, fd, name, header, err);
-	recorder->catalog.writer = recorder->writer;
+	recorder->catalog.writer = recorder->catalog.drives.writer = recorder->writer;
 	return rc;
 }
 
@@ -50,7 +50,7 @@ static int recorder_resolve_ids(struct recorder *recorder, const struct record *
 	if (rc)
 		return rc;
 	if (event_is_block(event))
-		return catalog_drive(catalog, record->object, &event->object, err);
+		return drive_list_find(&catalog->drives, record->object, &event->object, err);
 	return recorder_resolve(recorder,
 				event_is_file(event) ? &catalog->file_ids : &catalog->thread_ids,
 				record->object, &event->object, err);

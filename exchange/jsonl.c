@@ -136,6 +136,7 @@ static void jsonl_drive(struct jsonl *jsonl, const struct trace_drive *drive)
 	at = put_text(at, "name", drive->name);
 	at = put_text(at, "model", drive->model);
 	at = put_text(at, "scheduler", drive->scheduler);
+	at = put_id(at, "group", drive->group);
 	at = put_device(at, drive->device);
 	at = put_count(at, "size_bytes", drive->size_bytes);
 	at = put_count(at, "sector_bytes", drive->sector_bytes);

@@ -7,6 +7,7 @@
 
 enum coding {
 	CODING_PLAIN,
+	CODING_OPTIONAL, /* plain, and all 0 if the column is absent */
 	CODING_DELTA,
 	CODING_TEXT,
 };
@@ -33,6 +34,7 @@ static const struct field drive_fields[] = {
 	FIELD(trace_drive, name, TEXT, TRACE_MAX_PATH),
 	FIELD(trace_drive, model, TEXT, TRACE_MAX_PATH),
 	FIELD(trace_drive, scheduler, TEXT, TRACE_MAX_PATH),
+	FIELD(trace_drive, group, OPTIONAL, TRACE_MAX_DRIVES),
 };
 static const struct field thread_fields[] = {
 	FIELD(trace_thread, id, DELTA, TRACE_MAX_THREADS),
@@ -101,11 +103,14 @@ static bool table_links_hold(enum table table, const void *row, const uint32_t *
 {
 	const struct trace_thread *thread = row;
 	const struct trace_file *file = row;
+	const struct trace_drive *drive = row;
 
 	if (table == TABLE_THREADS)
 		return thread->process && thread->process <= thread->id &&
 		       thread->parent < thread->id;
-	return table != TABLE_FILES || file->drive <= defined[TABLE_DRIVES];
+	if (table == TABLE_DRIVES)
+		return drive->group < drive->id;
+	return file->drive <= defined[TABLE_DRIVES];
 }
 
 int table_admit(enum table table, const void *row, uint32_t defined[TABLES], struct error *err)
@@ -177,7 +182,8 @@ struct previous {
 static bool decode_field(struct table_decoder *decoder, const struct field *field,
 			 struct cursor *column, struct previous *last, void *row)
 {
-	uint64_t value = cursor_varint(column);
+	uint64_t value =
+		field->coding == CODING_OPTIONAL && !column->size ? 0 : cursor_varint(column);
 	char *text = decoder->texts.items + decoder->texts.count;
 	const char *rest;
 	size_t length;

@@ -24,6 +24,9 @@ struct record {
 
 /* The kernel's own dev_t. */
 #define KERNEL_MINOR_BITS 20
+/* An NVMe multipath drive's requests are on hidden disks. Its number is from their names. */
+#define DRIVE_MULTIPATH (1U << 31)
+#define DRIVE_NAMESPACE_BITS 16
 
 enum definition_kind {
 	DEFINITION_THREAD,
@@ -47,9 +50,14 @@ struct file_definition {
 	uint32_t kind;
 	uint32_t mode;
 	uint32_t device;	 /* of its file system */
+	uint32_t seen_device;	 /* of the file system that its path is on */
 	uint32_t special_device; /* for a block device, itself */
 	uint64_t key, inode, size_bytes;
 	uint32_t names_bytes;
+	uint32_t below_mount_bytes; /* how much of `names` is under the file's mount point */
+	char file_system[16];	    /* the type that the job sees */
+	char btrfs_member[32];	    /* on btrfs, the name of one of its devices */
+	uint8_t overlaid, by_daemon;
 	uint8_t in_memory;
 	uint8_t rooted; /* the names reach the root */
 	/* The path's names from the last to the first, each ended by a NUL. */
@@ -159,10 +167,16 @@ struct path_settings {
 	uint32_t uring_completion;	 /* enum uring_completion */
 };
 
+/* Offsets in bytes. */
+struct btrfs_layout {
+	int inode_to_root, root_to_device;
+};
+
 /* Fixed before the programs are loaded. */
 struct settings {
 	struct abi abi;
 	struct path_settings paths;
+	struct btrfs_layout btrfs;
 	uint64_t secret; /* hides addresses */
 	uint32_t pid_namespace, tracer_pid;
 	uint8_t follows; /* enum follow */

@@ -68,6 +68,7 @@ struct trace_thread {
 struct trace_drive {
 	uint32_t id;
 	uint32_t sector_bytes; /* 0 where unknown, as are the rest */
+	uint32_t group;	       /* the first drive with which it shares a file system: a lower id */
 	uint64_t device;       /* major << 32 | minor */
 	uint64_t size_bytes;
 	uint64_t readahead_bytes;

@@ -23,7 +23,8 @@ from rig.waiting import eventually
 QEMU = "qemu-system-x86_64"
 INIT = Path(__file__).with_name("guest_init.sh")
 PROGRAMS = ("busybox", "fio", "mkfs.ext4", "mkfs.btrfs", "btrfs", "mdadm", "dmsetup", "bindfs")
-MODULES = ("crc32c_generic", "loop", "raid0", "raid1", "dm-mod", "btrfs", "overlay", "fuse")
+MODULES = ("crc32c_generic", "loop", "raid0", "raid1", "dm-mod", "btrfs", "overlay", "fuse",
+           "dm-round-robin", "sd_mod", "scsi_debug")
 
 
 @dataclass(frozen=True)
