@@ -84,7 +84,7 @@ static __always_inline int owner_note_dirty(struct page *page, struct address_sp
 	struct thread *thread = thread_of(task);
 
 	/* A kernel worker only dirties again what it could not write yet. */
-	if (!(task->flags & PF_WQ_WORKER))
+	if (mapping && !(task->flags & PF_WQ_WORKER))
 		owner_set(dirty_object(page, mapping), thread ? thread_key(thread, task) : 0);
 	return 0;
 }

@@ -63,15 +63,16 @@ def test_a_stack_is_counted_once_and_on_all_its_drives(request, traintrace, gues
     assert not any("block layer" in warning for warning in report["warnings"])
 
     trace = read_trace(traintrace, path)
-    assert {f"/dev/{drive['name']}" for drive in trace.drives.values()} == set(
-        map(guest.device, stack))
-    assert {drive["group"] or drive["id"] for drive in trace.drives.values()} == {1}
-    assert trace.files_at("/stack/a")[0]["drive"] in trace.drives
-    assert trace.drives[1]["sector_bytes"] == (4096 if "large_sectors" in stack else 512)
+    first = trace.drives[trace.files_at("/stack/a")[0]["drive"]]
+    group = [drive for drive in trace.drives.values()
+             if (first["group"] or first["id"]) in (drive["id"], drive["group"])]
+    assert sorted(f"/dev/{drive['name']}" for drive in group) == sorted(map(guest.device, stack))
+    assert first["sector_bytes"] == (4096 if "large_sectors" in stack else 512)
     if len(stack) == 1:
-        assert trace.select("block_flush")
+        assert trace.select("block_flush", drive=first["id"])
     if request.node.callspec.params["stack"] == "partition":
-        assert min(event["offset"] for event in trace.select("block_read")) >= PARTITION_START
+        reads = trace.select("block_read", drive=first["id"])
+        assert min(event["offset"] for event in reads) >= PARTITION_START
 
 
 def test_a_read_that_is_retried_and_fails_is_one_event(traintrace, guest, capture):
