@@ -59,6 +59,31 @@ struct {
 	__type(value, struct cufile_file);
 } cufile_handles SEC(".maps");
 
+/* A uprobe's program can be preempted by another run of itself, which must not share its scratch.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, uint64_t);
+} cufile_namers SEC(".maps");
+
+static __always_inline enum naming cufile_name(struct thread *thread, struct record *record,
+					       const struct opened *opened)
+{
+	enum naming naming = NAMING_FAILED;
+	uint32_t first = 0;
+	uint64_t *namers = bpf_map_lookup_elem(&cufile_namers, &first);
+
+	if (!namers)
+		return naming;
+	__sync_fetch_and_add(namers, 1);
+	if (*(volatile uint64_t *)namers == 1)
+		naming = file_name(thread, record, opened, SCRATCH_CUFILE, false);
+	__sync_fetch_and_add(namers, -1);
+	return naming;
+}
+
 static __always_inline struct cufile_process *cufile_process(bool make)
 {
 	uint64_t key = cuda_process();
@@ -96,7 +121,7 @@ static __always_inline void cufile_register(struct thread *thread, uint64_t addr
 	if (user_field(struct user_cufile_description, description, type) != CUFILE_BY_DESCRIPTOR)
 		return;
 	__builtin_memset(&record, 0, sizeof(record));
-	if (file_name(thread, &record, &opened, SCRATCH_CUFILE, false) == NAMING_FAILED)
+	if (cufile_name(thread, &record, &opened) == NAMING_FAILED)
 		return;
 	pending->file.key = record.object;
 	pending->file.size_bytes = file_size_bytes(opened.file);

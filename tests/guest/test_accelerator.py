@@ -1,0 +1,58 @@
+"""Accelerator probes and marks, on a kernel with each way of attaching uprobes."""
+
+import pytest
+
+from rig import commands
+from rig.paths import REPOSITORY, TRAINTRACE
+from rig.traces import read_trace
+
+JOB = """
+#include <fcntl.h>
+#include <pthread.h>
+#include <standin.h>
+#include <traintrace.h>
+#include <unistd.h>
+
+static void *train(void *unused)
+{
+    CUfileDescr_t description = { 1, { open("/tmp/job", O_RDONLY) } };
+    CUfileHandle_t handle;
+    char buffer[100];
+
+    traintrace_step(8);
+    standin_route_files(STANDIN_FALLBACK);
+    cuFileHandleRegister(&handle, &description);
+    cuFileRead(handle, buffer, sizeof(buffer), 7, 0);
+    cuMemcpyDtoH_v2(buffer, 0, 4);
+    return unused;
+}
+
+int main(void)
+{
+    pthread_t thread;
+
+    while (*(volatile unsigned char *)cuFileRead != 0xcc ||
+           *(volatile unsigned char *)cuMemcpyDtoH_v2 != 0xcc)
+        usleep(10000);
+    sleep(2); /* for the rest, which may come one by one */
+    return pthread_create(&thread, NULL, train, NULL) || pthread_join(thread, NULL);
+}
+"""
+
+
+@pytest.mark.parametrize("option", ["", "--cuda-returns"])
+def test_calls_of_a_second_thread_are_recorded(guest, traintrace, tmp_path, option):
+    libraries = [TRAINTRACE.parent / "standin" / name
+                 for name in ("libcuda.so.1", "libcufile.so.0")]
+    (tmp_path / "job.c").write_text(JOB)
+    commands.run(["cc", "-fPIE", "-pie", "-I", REPOSITORY / "include", "-I",
+                  REPOSITORY / "tests/standin", "-o", tmp_path / "job", tmp_path / "job.c",
+                  *libraries, "-Wl,-rpath,/tmp"])
+    for path in (*libraries, tmp_path / "job"):
+        guest.put(path, f"/tmp/{path.name}")
+    guest.run(f"traintrace capture --force -o /tmp/job.ttr {option} -- timeout 40 /tmp/job")
+    trace = read_trace(traintrace, guest.get("/tmp/job.ttr", tmp_path / "job.ttr"))
+    assert [event["length"] for event in trace.select("mark") + trace.select("accelerator")] == [
+        8, 4]
+    assert [(event["offset"], event["result"], event["flags"])
+            for event in trace.select("read", path="/tmp/job")] == [(7, 100, ["cufile", "direct"])]
