@@ -26,6 +26,12 @@ static const struct probe_group {
 	{ "sched_waking",
 	  { "wakers", "who ended each wait",
 	    "use a kernel that has the sched_waking tracepoint" } },
+	{ "page_fault_user",
+	  { "faults", "reads through mmap",
+	    "use an x86-64 kernel that has the page_fault_user and rss_stat tracepoints" } },
+	{ "io_uring_complete",
+	  { "io_uring_calls", "a job's I/O through io_uring",
+	    "nothing, unless the job needs a kernel built with CONFIG_IO_URING" } },
 	{ "cgroup_attach_task",
 	  { "cgroup", "following a cgroup", "use a kernel built with CONFIG_CGROUPS" } },
 };
@@ -146,7 +152,7 @@ static int uprobe_try(uint32_t type)
 
 static void check_uprobes(json_object *checks)
 {
-	struct check check = { "uprobes", "accelerator calls and step marks",
+	struct check check = { "uprobes", "accelerator calls",
 			       "use a kernel built with CONFIG_UPROBE_EVENTS" };
 	char line[LINE_BYTES];
 	int rc = read_line(UPROBE_TYPE_PATH, line) ? uprobe_try(strtoul(line, NULL, 10)) : -ENOENT;
