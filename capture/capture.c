@@ -226,7 +226,10 @@ static int capture_begin(struct capture *capture, int fd, const char *name, stru
 	if (rc)
 		return rc;
 	trace_writer_limit(capture->recorder.writer, capture->options->max_bytes);
-	rc = scope_apply(&capture->scope, &capture->probes, err);
+	for (uint32_t i = 0; i < capture->scope.folder_count && !rc; i++)
+		rc = recorder_keep_drives(&capture->recorder, capture->scope.folder_fds[i], err);
+	if (!rc)
+		rc = scope_apply(&capture->scope, &capture->probes, err);
 	return rc || !capture->job.pid ? rc : job_release(&capture->job, err);
 }
 

@@ -118,8 +118,10 @@ int drive_list_under(struct drive_list *list, uint32_t device, const char *btrfs
 
 		rc = drive_list_add(list, disk_device(drives.disks.list.items[i]), &next, err);
 		*id = *id ?: next;
-		if (!rc)
-			rc = drive_list_join(list, *id, next, err);
+		if (rc)
+			break;
+		list->known.items[next - 1].holds_files = true;
+		rc = drive_list_join(list, *id, next, err);
 	}
 	return rc;
 }

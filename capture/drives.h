@@ -7,7 +7,8 @@
 
 struct known_drive {
 	uint64_t device;
-	uint32_t group; /* as in its definition */
+	uint32_t group;	  /* as in its definition */
+	bool holds_files; /* drive_list_under found it */
 };
 
 /* Zeroed is empty; set the writer before use. */

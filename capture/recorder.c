@@ -1,6 +1,9 @@
 /* Drains the rings, and turns records into events. */
 #include "recorder.h"
 
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
 #include "base/arith.h"
 #include "base/clock.h"
 
@@ -18,6 +21,19 @@ int recorder_open(struct recorder *recorder, struct probes *probes, int fd, cons
 	rc = trace_writer_open(&recorder->writer, fd, name, header, err);
 	recorder->catalog.writer = recorder->catalog.drives.writer = recorder->writer;
 	return rc;
+}
+
+int recorder_keep_drives(struct recorder *recorder, int folder_fd, struct error *err)
+{
+	struct stat st;
+	uint32_t id;
+
+	recorder->filters_drives = true;
+	if (fstat(folder_fd, &st) < 0)
+		return fail(err, errno, "cannot examine a folder of --path: %m");
+	return drive_list_under(&recorder->catalog.drives,
+				major(st.st_dev) << KERNEL_MINOR_BITS | minor(st.st_dev), NULL, &id,
+				err);
 }
 
 static int recorder_drain_definitions(struct recorder *recorder, struct error *err)
@@ -77,6 +93,12 @@ static void recorder_count_lost(struct recorder *recorder, uint64_t count)
 	trace_writer_lost(recorder->writer, count);
 }
 
+static bool recorder_filters_out(const struct recorder *recorder, const struct event *event)
+{
+	return recorder->filters_drives && event_is_block(event) &&
+	       !recorder->catalog.drives.known.items[event->object - 1].holds_files;
+}
+
 static int recorder_write(struct recorder *recorder, const struct event *event, struct error *err)
 {
 	int rc = trace_writer_event(recorder->writer, event, err);
@@ -106,7 +128,9 @@ static int recorder_take(void *context, const void *data, size_t bytes, struct e
 	int rc = recorder_resolve_ids(recorder, record, &event, err);
 
 	(void)bytes;
-	if (rc)
+	if (!rc && recorder_filters_out(recorder, &event)) /* its file may be yet to come */
+		rc = recorder_drain_definitions(recorder, err);
+	if (rc || recorder_filters_out(recorder, &event))
 		return rc;
 	if (!event.thread || (event_is_file(&event) && record->object && !event.object)) {
 		recorder_count_lost(recorder, 1);

@@ -11,6 +11,7 @@ struct recorder {
 	struct catalog catalog;
 	int64_t origin_ns; /* the trace's time 0 */
 	int64_t watermark_ns, flush_due_ns;
+	bool filters_drives; /* keeps the requests only of drives that hold files */
 	uint64_t events, lost_events;
 	uint64_t file_transfers, moved_bytes; /* reads, writes and faults */
 	uint64_t lost_by_probes; /* the part of lost_events that the kernel side counted */
@@ -19,6 +20,8 @@ struct recorder {
 /* Takes over `fd`, and writes the header. */
 int recorder_open(struct recorder *recorder, struct probes *probes, int fd, const char *name,
 		  json_object *header, struct error *err);
+/* From here on, requests are kept only for the drives of such folders, and of recorded files. */
+int recorder_keep_drives(struct recorder *recorder, int folder_fd, struct error *err);
 /* Empties the rings once, and writes a frame if one is due. */
 int recorder_drain(struct recorder *recorder, struct error *err);
 /* Detaches the probes, and writes what is left and the trace's end. */

@@ -222,7 +222,9 @@ def test_a_path_keeps_its_files_and_its_drive(traintrace, out, folder, fast_driv
     trace = read_trace(traintrace, out)
     assert {file["path"] for file in trace.files.values()} == {str(path) for path in paths[:2]}
     assert all(event["path"] for event in trace.select("open") + trace.select("stat"))
-    assert trace.select("block_read") and trace.select("send") and trace.select("wait")
+    [held] = {file["drive"] for file in trace.files.values()}
+    assert {request["drive"] for request in trace.select("block_read")} == {held}
+    assert trace.select("send") and trace.select("wait")
     assert trace.header["capture"]["paths"] == [str(folder / "set"), str(folder / "more")]
     assert traintrace.json("verify", out)["lost_events"] == 0
 
