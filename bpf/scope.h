@@ -1,6 +1,7 @@
 /* Whether a task is in the cgroup, and a file under the folders, that the user named. */
 #pragma once
 
+#include "inodes.h"
 #include "rings.h"
 
 #define HIERARCHIES_MAX 24
@@ -82,7 +83,8 @@ __noinline int scope_holds_path(uint64_t vfsmount, uint64_t address)
 
 static __always_inline bool scope_holds_file(struct file *file)
 {
-	return !settings.filters_paths ||
-	       scope_holds_path((uint64_t)BPF_CORE_READ(file, f_path.mnt),
-				(uint64_t)BPF_CORE_READ(file, f_path.dentry));
+	struct path *path = file_job_path(file);
+
+	return !settings.filters_paths || scope_holds_path((uint64_t)BPF_CORE_READ(path, mnt),
+							   (uint64_t)BPF_CORE_READ(path, dentry));
 }
