@@ -29,7 +29,11 @@ static __always_inline bool call_enter(struct thread *thread)
 	case CALL_CLOSE ... CALL_MMAP:
 		if (thread->call.call == CALL_MMAP)
 			cuda_note_mapping(thread->call.arguments[2], thread->call.arguments[3]);
-		return descriptor_enter(thread);
+		if (!descriptor_enter(thread))
+			return false;
+		if (thread->call.call == CALL_CLOSE)
+			written_note_close(thread);
+		return true;
 	case CALL_RECVFROM ... CALL_SENDMMSG:
 		return socket_enter(&thread->call, thread->call.call >= CALL_SENDTO);
 	case CALL_POLL ... CALL_WAIT_CHILD:
@@ -61,6 +65,8 @@ static __always_inline bool call_exit(struct thread *thread)
 	case CALL_MADVISE:
 		mapping_exit(thread);
 		return true;
+	case CALL_TRUNCATE ... CALL_UNLINK:
+		return change_by_path_exit(thread);
 	case CALL_AIO_SUBMIT ... CALL_AIO_DESTROY:
 		aio_exit(thread);
 		return false;

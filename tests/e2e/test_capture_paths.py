@@ -74,6 +74,13 @@ def test_a_static_program_with_linked_and_unreaped_requests(record, data, tmp_pa
     assert len({event["thread"] for event in events}) == 1
 
 
+def test_threads_that_fault_at_once_count_their_own_pages(record, data):
+    data.read_bytes()
+    trace = record(["fio", "--name=job", f"--filename={data}", "--ioengine=mmap", "--thread",
+                    "--numjobs=4", "--invalidate=0", "--minimal"])
+    assert mapped_bytes(trace, data) == pytest.approx(4 * AMOUNT, rel=0.05)
+
+
 @pytest.mark.parametrize("access", ["ACCESS_READ", "ACCESS_COPY"])
 @pytest.mark.parametrize("cached", [False, True])
 def test_faults_of_several_processes_sum_to_what_they_touch(record, data, access, cached):
@@ -164,10 +171,24 @@ def test_listing_and_changes(record, folder):
         os.close(fd)
         os.rename("draft", "final")
         os.truncate("final", 50)
+        os.mkdir("other")
+        os.rename("other", "another")
+        os.rmdir("another")
         os.unlink("final")
         os.listdir(".")
     """, folder))
     assert spans(trace.select("allocate")) == [(4096, 8192, 0)]
     assert spans(trace.select("truncate")) == [(0, 100, 0), (0, 50, 0)]
-    assert len(trace.select("rename")) == len(trace.select("unlink")) == 1
-    assert [event["result"] > 0 for event in trace.select("list", path=str(folder))] == [True, False]
+    [file] = trace.files_at(folder / "final")
+    assert [event.get("file") for event in trace.select("rename") + trace.select("unlink")] == [
+        file["id"], None, None, file["id"]]
+    listings = trace.select("list", path=str(folder))
+    assert [event["result"] > 0 for event in listings] == [True, False]
+
+
+def test_a_wait_that_is_stopped_and_continued_goes_on(record):
+    trace = record(["sh", "-c", "sleep 0.6 & sleep 0.2; kill -STOP $!; sleep 0.1; kill -CONT $!; "
+                    "wait"])
+    sleeps = [event for event in trace.select("wait")
+              if trace.threads[event["thread"]]["name"] == "sleep"]
+    assert sum(event["result"] == 0 for event in sleeps) == 3
