@@ -58,36 +58,51 @@ static __always_inline bool aio_describe(struct record *record, const struct ioc
 	return reads || vectored || command == IOCB_CMD_PWRITE;
 }
 
-static __always_inline void aio_submit(struct thread *thread, uint64_t address, bool withdraws)
-{
+/* Not on the stack, which naming a file needs most of. */
+struct aio_scratch {
 	struct pending pending;
-	struct opened opened;
 	struct iocb iocb;
-	uint64_t key;
+};
 
-	if (bpf_probe_read_user(&iocb, sizeof(iocb), (void *)address))
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, struct aio_scratch);
+} aio_scratches SEC(".maps");
+
+static __always_inline void aio_submit(struct thread *thread, uint64_t address, uint64_t key)
+{
+	uint32_t zero = 0;
+	struct aio_scratch *scratch = bpf_map_lookup_elem(&aio_scratches, &zero);
+	struct record *record;
+	struct opened opened;
+
+	if (!scratch || bpf_probe_read_user(&scratch->iocb, sizeof(scratch->iocb), (void *)address))
 		return;
-	key = aio_request_key(aio_context_key(thread), address, iocb.aio_data);
-	if (withdraws) {
-		bpf_map_delete_elem(&pendings, &key);
+	record = &scratch->pending.record;
+	*record = (struct record){ .start_ns = thread->call.record.start_ns };
+	opened = opened_file(file_of_descriptor(scratch->iocb.aio_fildes));
+	if (!aio_describe(record, &scratch->iocb, opened.file) ||
+	    file_name(thread, record, &opened, SCRATCH_SYS_ENTER, false) != NAMING_DONE)
 		return;
-	}
-	__builtin_memset(&pending, 0, sizeof(pending));
-	opened = opened_file(file_of_descriptor(iocb.aio_fildes));
-	if (!aio_describe(&pending.record, &iocb, opened.file) ||
-	    file_name(thread, &pending.record, &opened, SCRATCH_SYS_ENTER, false) != NAMING_DONE)
-		return;
-	pending.record.start_ns = thread->call.record.start_ns;
-	pending.record.thread = thread_key(thread, bpf_get_current_task_btf());
-	pending_add(key, &pending);
+	record->thread = thread_key(thread, bpf_get_current_task_btf());
+	pending_add(key, &scratch->pending);
 }
 
 __noinline int aio_step_submit(uint64_t pointer_at, bool withdraws)
 {
+	uint64_t address = user_read(uint64_t, pointer_at), key;
 	struct thread *thread = thread_current();
 
-	if (thread)
-		aio_submit(thread, user_read(uint64_t, pointer_at), withdraws);
+	if (!thread)
+		return 0;
+	key = aio_request_key(aio_context_key(thread), address,
+			      user_field(struct iocb, address, aio_data));
+	if (withdraws)
+		bpf_map_delete_elem(&pendings, &key);
+	else
+		aio_submit(thread, address, key);
 	return 0;
 }
 
