@@ -218,8 +218,7 @@ __noinline int file_make_known(uint64_t address, uint64_t key, uint64_t thread, 
 		known->thread = thread;
 		if (!refresh)
 			return NAMING_DONE;
-	} else if (magic_is_pseudo(BPF_CORE_READ(file, f_inode, i_sb, s_magic)) ||
-		   !scope_holds_file(file)) {
+	} else if (magic_is_pseudo(BPF_CORE_READ(file, f_inode, i_sb, s_magic))) {
 		return NAMING_IGNORED;
 	}
 	__builtin_memset(&now, 0, sizeof(now));
@@ -264,9 +263,13 @@ static __always_inline enum naming file_name(struct thread *thread, struct recor
 	if (opened->type != S_IFREG && opened->type != S_IFDIR && opened->type != S_IFBLK)
 		return NAMING_IGNORED;
 	key = inode_key(file_backing_inode(opened->file, opened->inode));
-	if (refresh || key != thread->last_file)
+	if (refresh || key != thread->last_file) {
+		/* Not in file_make_known: a chain of calls has 512 bytes of stack in all. */
+		if (!scope_holds_file(opened->file))
+			return NAMING_IGNORED;
 		naming =
 			file_make_known((uint64_t)opened->file, key, thread->key, scratch, refresh);
+	}
 	if (naming == NAMING_DONE)
 		record->object = thread->last_file = key;
 	else if (naming == NAMING_FAILED)
