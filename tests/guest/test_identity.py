@@ -49,7 +49,8 @@ def test_fuse_has_file_events_and_says_that_it_has_no_block_layer(traintrace, gu
                      f"sh -c 'wc a/f b/f; {FORGET}; sleep 0.2; wc b/f a/f'").stderr
     guest.run("umount /fuse")
     path = guest.get("/tmp/fuse.ttr", tmp_path / "fuse.ttr")
-    trace, report = read_trace(traintrace, path), traintrace.json("analyze", path, "--path", "/fuse")
+    trace = read_trace(traintrace, path)
+    report = traintrace.json("analyze", path, "--path", "/fuse")
     [one], [other] = trace.files_at("/fuse/a/f"), trace.files_at("/fuse/b/f")
     assert one["inode"] == other["inode"]
     assert report["file_io"]["read_bytes"] == 16
