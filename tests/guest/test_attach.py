@@ -10,15 +10,15 @@ from rig.traces import read_trace
 ATTACH = """
     group=/tmp/groups/job
     mkdir -p /tmp/groups /mnt/kept; mount -t cgroup2 none /tmp/groups; mkdir $group
-    echo four >/mnt/kept/data; echo other >/mnt/other; mkfifo /tmp/gate /tmp/said
-    sh -c 'echo $$ >$0/cgroup.procs; exec 3</mnt/kept/data; echo >/tmp/said
+    echo four >/mnt/kept/data; echo other >/mnt/other; mkfifo /tmp/gate /tmp/ready /tmp/said
+    sh -c 'echo $$ >$0/cgroup.procs; exec 3</mnt/kept/data; echo >/tmp/ready
            (read _ </tmp/gate; dd bs=64 count=1 <&3; cat /mnt/other); true' $group >/dev/null &
     job=$!
-    read _ </tmp/said
+    read _ </tmp/ready
     traintrace capture --force -o /tmp/job.ttr --path /mnt/kept {job} 2>/tmp/said &
     exec 4</tmp/said; read line <&4; echo "$line" >&2
     echo >/tmp/gate; wait $job; rmdir $group; cat <&4 >&2; wait
-    rm -r /tmp/gate /tmp/said /mnt/kept /mnt/other; umount /tmp/groups
+    rm -r /tmp/gate /tmp/ready /tmp/said /mnt/kept /mnt/other; umount /tmp/groups
 """
 
 
