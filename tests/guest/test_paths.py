@@ -20,11 +20,10 @@ def test_each_way_reads_its_amount(traintrace, guest, capture):
     jobs = " ".join(f"--name={way} --filename={way} --ioengine={options} --stonewall"
                     for way, options in WAYS.items())
     trace = read_trace(traintrace, capture(
-        f"cd /mnt/ways; fio --minimal --bs=64k {jobs}\n"
-        "python3 -IS -c 'import os; open(\"a\", \"w\").close(); os.rename(\"a\", \"b\")'"))
+        f"cd /mnt/ways; fio --minimal --bs=64k {jobs}\necho a >b; sed -i s/a/b/ b"))
     for way, options in WAYS.items():
         maps = options.startswith("mmap")
         events = trace.select("fault" if maps else "read", path=f"/mnt/ways/{way}")
         assert sum(event["result"] for event in events) == pytest.approx(
             AMOUNT, rel=0.05 if maps else 0), way
-    assert trace.select("rename")[-1]["file"] == trace.files_at("/mnt/ways/b")[0]["id"]
+    assert trace.files[trace.select("rename")[-1]["file"]]["path"] == "/mnt/ways/b"
