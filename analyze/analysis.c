@@ -17,7 +17,7 @@ static const struct finder *const finders[] = {
 static int analysis_find_steps(struct analysis *analysis, const struct analysis_options *options,
 			       struct warnings *warnings, struct error *err)
 {
-	struct evidence evidence = { &analysis->census, options, warnings };
+	struct evidence evidence = { &analysis->census, options, warnings, analysis->reader };
 	struct plan *plan = &analysis->plan;
 	int rc = 0;
 

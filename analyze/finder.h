@@ -8,6 +8,7 @@ struct evidence {
 	const struct census *census;
 	const struct analysis_options *options;
 	struct warnings *warnings;
+	struct trace_reader *reader; /* for a pass of a finder's own */
 };
 
 struct finder {

@@ -23,6 +23,12 @@ static void findings_warn_of_file_systems(json_object *list, struct warnings *wa
 	}
 }
 
+/* In batches, for each worker. */
+static uint32_t shape_prefetch(const struct workload_rank *shape)
+{
+	return shape->loader == LOADER_SHARED ? shape->lead : shape->lead / shape->workers;
+}
+
 void findings_warn(const struct analysis *analysis, struct warnings *warnings)
 {
 	const struct trace_status *status = trace_reader_status(analysis->reader);
@@ -46,8 +52,7 @@ void findings_warn(const struct analysis *analysis, struct warnings *warnings)
 			warnings,
 			"the trace shows neither an epoch's start nor a stall, so a prefetch of %u "
 			"batches a worker is assumed",
-			analysis->plan.ranks.items[0].shape.lead /
-				analysis->plan.ranks.items[0].shape.workers);
+			shape_prefetch(&analysis->plan.ranks.items[0].shape));
 	if (analysis->plan.out_of_order)
 		warnings_add(warnings, "utilization is rough: " OUT_OF_ORDER);
 	if (recording->stray_bytes > recording->batch_bytes / 10 + MIB)
@@ -96,9 +101,8 @@ static void findings_write_workload(const struct analysis *analysis, json_object
 		shape ? json_object_new_uint64(shape->loader == LOADER_TRAINER ? 0 : shape->workers)
 		      : NULL);
 	json_set_known(workload, "prefetch_batches",
-		       !shape || plan->lead_assumed || plan->lead_unfilled
-			       ? 0
-			       : shape->lead / shape->workers);
+		       !shape || plan->lead_assumed || plan->lead_unfilled ? 0
+									   : shape_prefetch(shape));
 	json_set_known(workload, "batch_size", analysis->samples.batch_size);
 	json_set_known(workload, "steps", plan->steps + plan->partial_steps);
 	json_set_known(workload, "epochs", plan->epochs);

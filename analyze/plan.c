@@ -126,6 +126,7 @@ void plan_free(struct plan *plan)
 	for (size_t i = 0; i < plan->ranks.count; i++) {
 		table_free(&plan->ranks.items[i].steps);
 		table_free(&plan->ranks.items[i].replayed);
+		table_free(&plan->ranks.items[i].calls);
 	}
 	for (size_t i = 0; i < plan->processes.count; i++)
 		table_free(&plan->processes.items[i].spans);

@@ -27,11 +27,23 @@ struct step_record {
 	uint64_t checkpoint_bytes;
 };
 
+#define NO_STEP UINT64_MAX
+
+/* A file call by one of a shared loader's readers. */
+struct shared_call {
+	struct event event;
+	int64_t work_ns;     /* of its reader after it, without the time that it was held back */
+	uint64_t step, user; /* the steps that wait for it and that use it, or NO_STEP */
+	uint64_t run_end;    /* the place of the last call before its file is closed or set aside */
+	uint32_t lane;
+};
+
 struct plan_rank {
 	struct workload_rank shape;
 	uint32_t trainer; /* a thread */
 	TABLE(struct step_record) steps;
-	TABLE(uint64_t) replayed; /* for each step of the workload, its place in `steps` */
+	TABLE(uint64_t) replayed;	 /* for each step of the workload, its place in `steps` */
+	TABLE(struct shared_call) calls; /* under LOADER_SHARED, in place of spans */
 };
 
 /* A time in which a process's reads were for one batch. */
@@ -55,8 +67,9 @@ struct plan {
 	uint32_t least_batch_size; /* 0 where nothing shows it */
 	/* The orders that list their samples: how many, and the bytes of those lists. */
 	uint64_t listed_batches, listed_bytes;
-	bool indexed;	   /* the lists are of indexes, for certain */
-	bool out_of_order; /* the trainer took whichever batch was ready */
+	bool indexed;	     /* the lists are of indexes, for certain */
+	bool out_of_order;   /* the trainer took whichever batch was ready */
+	bool compute_hidden; /* the trace does not tell compute from waiting for data */
 	bool lead_assumed;
 	bool lead_unfilled; /* no epoch had more batches than the loader might have kept ahead */
 	bool whole_epoch;   /* one was seen from start to end */

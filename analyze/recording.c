@@ -2,6 +2,7 @@
 #include "recording.h"
 
 #include "base/arith.h"
+#include "shared/parts.h"
 
 int recording_start(struct recording *recording, struct error *err)
 {
@@ -23,7 +24,7 @@ int recording_start(struct recording *recording, struct error *err)
 		recording->last_ns = max(recording->last_ns,
 					 table_get(&rank->steps, rank->steps.count - 1).taken_ns);
 	}
-	return 0;
+	return parts_record(recording) ? 0 : fail_memory(err);
 }
 
 static bool strand_is_checkpoint(const struct recording *recording, const struct strand *strand)
@@ -31,17 +32,22 @@ static bool strand_is_checkpoint(const struct recording *recording, const struct
 	return (size_t)(strand - recording->strands.items) >= recording->census->threads.count;
 }
 
+void recording_count_visit(struct recording *recording, uint32_t id, uint32_t epoch, uint64_t bytes)
+{
+	struct file_facts *file = &recording->census->files.items[id];
+
+	histogram_add(&recording->visit_bytes, bytes);
+	recording->whole_visits += bytes >= file->size_bytes / 4 * 3;
+	recording->lone_visits += file->visited_epoch != epoch + 1;
+	file->visited_epoch = epoch + 1;
+}
+
 static void strand_end_visit(struct recording *recording, struct strand *strand,
 			     const struct visit *visit)
 {
-	struct file_facts *file = &recording->census->files.items[visit->file];
-
 	strand->bytes += visit->bytes;
 	strand->files++;
-	histogram_add(&recording->visit_bytes, visit->bytes);
-	recording->whole_visits += visit->bytes >= file->size_bytes / 4 * 3;
-	recording->lone_visits += file->visited_epoch != strand->epoch + 1;
-	file->visited_epoch = strand->epoch + 1;
+	recording_count_visit(recording, visit->file, strand->epoch, visit->bytes);
 }
 
 static void strand_end_part(struct recording *recording, struct strand *strand)
@@ -89,8 +95,7 @@ static void strand_begin_part(struct recording *recording, struct strand *strand
 	strand->bytes = strand->files = 0;
 }
 
-static void strand_add_op(struct recording *recording, struct strand *strand,
-			  const struct event *event)
+void recording_add_op(struct recording *recording, struct strand *strand, const struct event *event)
 {
 	bool moves = event->kind == EVENT_READ || event->kind == EVENT_WRITE;
 	struct op op = {
@@ -147,7 +152,7 @@ static bool recording_batch_call(struct recording *recording, struct strand *str
 	uint64_t bytes = event_reads_file(event) ? event_moved_bytes(event) : 0;
 	const struct visit *displaced;
 
-	strand_add_op(recording, strand, event);
+	recording_add_op(recording, strand, event);
 	if (!bytes)
 		return true;
 	recording->batch_bytes += bytes;
@@ -202,7 +207,7 @@ static bool recording_checkpoint_call(struct recording *recording, const struct 
 	strand->open_files += event->kind == EVENT_OPEN;
 	strand->open_files -= event->kind == EVENT_CLOSE && strand->open_files;
 	strand->bytes += event->kind == EVENT_WRITE ? event_moved_bytes(event) : 0;
-	strand_add_op(recording, strand, event);
+	recording_add_op(recording, strand, event);
 	return true;
 }
 
@@ -211,6 +216,8 @@ static bool recording_call(struct recording *recording, const struct event *even
 	const struct file_facts *file = &recording->census->files.items[event->object];
 	struct strand *strand;
 
+	if (recording->shared && file->role == ROLE_DATA && file->used)
+		return true;
 	if (file->role == ROLE_DATA && (strand = recording_batch_strand(recording, event)))
 		return recording_batch_call(recording, strand, event);
 	if (file->role == ROLE_CHECKPOINT && recording_checkpoint_call(recording, event))

@@ -35,7 +35,8 @@ struct recording {
 	struct plan *plan;
 	bool keep_ops;
 
-	VECTOR(struct strand) strands; /* by thread; then one a rank */
+	VECTOR(struct strand) strands; /* by thread; then one a rank; then shared lanes */
+	bool shared;		       /* the batches came from the plan's calls */
 	struct map trainers;	       /* a process, to its rank plus one */
 	int64_t first_ns, last_ns;     /* of the steps */
 	TABLE(struct part) parts;
@@ -50,4 +51,10 @@ struct recording {
 int recording_start(struct recording *recording, struct error *err);
 int recording_add(struct recording *recording, const struct trace_frame *frame, struct error *err);
 int recording_finish(struct recording *recording, struct error *err);
+/* Adds an operation to the strand's part. Its think time runs from the strand's `free_ns`. */
+void recording_add_op(struct recording *recording, struct strand *strand,
+		      const struct event *event);
+/* Counts what one batch read of one file. */
+void recording_count_visit(struct recording *recording, uint32_t id, uint32_t epoch,
+			   uint64_t bytes);
 void recording_free(struct recording *recording);

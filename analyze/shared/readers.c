@@ -1,0 +1,88 @@
+/* Collects what each rank's readers did, and takes it through to lanes and batches. */
+#include "readers.h"
+
+#include "../roles.h"
+#include "../scan.h"
+
+struct collection {
+	const struct census *census;
+	struct plan *plan;
+	uint32_t *ranks; /* by thread */
+	bool *wanted;	 /* by file */
+};
+
+bool readers_may_read(const struct file_facts *file)
+{
+	/* A checkpoint that the job reads back is read no more than it is written. */
+	return roles_may_be_data(file) && (file->declared_role || !roles_is_system(file)) &&
+	       file->read_bytes >= file->written_bytes;
+}
+
+size_t readers_rank(const struct census *census, const struct plan *plan, uint32_t thread)
+{
+	for (uint32_t process = census_process(census, thread); process;) {
+		uint32_t parent = census->threads.items[process].parent;
+
+		for (size_t i = 0; i < plan->ranks.count; i++)
+			if (census_process(census, plan->ranks.items[i].trainer) == process)
+				return i;
+		process = parent < process ? census_process(census, parent) : NO_ID;
+	}
+	return plan->ranks.count;
+}
+
+static int readers_take_frame(void *context, const struct trace_frame *frame, struct error *err)
+{
+	struct collection *collection = context;
+	const struct census *census = collection->census;
+
+	for (size_t i = 0; i < frame->event_count; i++) {
+		const struct event *event = &frame->events[i];
+		uint32_t rank = collection->ranks[event->thread];
+
+		if (event_is_file(event) && event->result >= 0 && event->kind != EVENT_WRITE &&
+		    rank < collection->plan->ranks.count && collection->wanted[event->object])
+			table_add(&collection->plan->ranks.items[rank].calls, census->spill,
+				  (struct shared_call){ .event = *event, .step = NO_STEP });
+	}
+	return spill_check(census->spill, err);
+}
+
+int readers_collect(const struct evidence *evidence, struct plan *plan, struct error *err)
+{
+	const struct census *census = evidence->census;
+	AUTO_FREE uint32_t *ranks = calloc(census->threads.count, sizeof(*ranks));
+	AUTO_FREE bool *wanted = calloc(census->files.count, sizeof(*wanted));
+	struct collection collection = { census, plan, ranks, wanted };
+	struct scan scan = { "Following the readers", true, readers_take_frame, &collection };
+
+	if (!ranks || !wanted)
+		return fail_memory(err);
+	for (uint32_t id = 0; id < census->threads.count; id++)
+		ranks[id] = readers_rank(census, plan, id);
+	for (size_t i = 0; i < plan->ranks.count; i++)
+		ranks[plan->ranks.items[i].trainer] = plan->ranks.count;
+	for (size_t id = 1; id < census->files.count; id++)
+		wanted[id] = readers_may_read(&census->files.items[id]);
+	return scan_trace(evidence->reader, &scan, evidence->options->progress, err);
+}
+
+int readers_attach(const struct census *census, struct plan *plan, struct error *err)
+{
+	for (size_t i = 0; i < plan->ranks.count; i++) {
+		struct plan_rank *rank = &plan->ranks.items[i];
+
+		rank->shape.loader = LOADER_SHARED;
+		if (!lanes_assign(rank) || !batches_cut(plan, rank, census) ||
+		    !effort_measure(plan, rank, census))
+			return fail_memory(err);
+	}
+	return spill_check(census->spill, err);
+}
+
+int shared_attach(const struct evidence *evidence, struct plan *plan, struct error *err)
+{
+	int rc = readers_collect(evidence, plan, err);
+
+	return rc ? rc : readers_attach(evidence->census, plan, err);
+}
