@@ -36,9 +36,9 @@ static int analysis_find_steps(struct analysis *analysis, const struct analysis_
 static int analysis_take_frame(void *context, const struct trace_frame *frame, struct error *err)
 {
 	struct analysis *analysis = context;
-	int rc = traffic_add(&analysis->traffic, &analysis->census, frame, err);
+	int rc = recording_add(&analysis->recording, frame, err);
 
-	return rc ? rc : recording_add(&analysis->recording, frame, err);
+	return rc ? rc : traffic_add(&analysis->traffic, &analysis->census, frame, err);
 }
 
 static int analysis_second_pass(struct analysis *analysis, const struct analysis_options *options,
@@ -51,7 +51,7 @@ static int analysis_second_pass(struct analysis *analysis, const struct analysis
 	analysis->recording.plan = &analysis->plan;
 	analysis->recording.keep_ops = options->for_replay;
 	if (!rc)
-		rc = traffic_start(&analysis->traffic, &analysis->census, err);
+		rc = traffic_start(&analysis->traffic, &analysis->census, &analysis->plan, err);
 	if (!rc)
 		rc = recording_start(&analysis->recording, err);
 	if (!rc)

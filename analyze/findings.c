@@ -130,5 +130,5 @@ void analysis_write(const struct analysis *analysis, json_object *report)
 	checkpoints = json_set_object(report, "checkpoints");
 	json_set_count(checkpoints, "count", cadence->checkpoints);
 	json_set_count(checkpoints, "bytes", cadence->checkpoint_bytes);
-	traffic_write(&analysis->traffic, report);
+	traffic_write(&analysis->traffic, &analysis->census, report);
 }

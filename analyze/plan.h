@@ -38,6 +38,14 @@ struct shared_call {
 	uint32_t lane;
 };
 
+/* How long the trainer waited for the batch. */
+static inline int64_t record_wait_ns(const struct step_record *record)
+{
+	int64_t wait_ns = record->taken_ns - record->asked_ns - record->step.host_ns;
+
+	return wait_ns > 0 ? wait_ns : 0;
+}
+
 struct plan_rank {
 	struct workload_rank shape;
 	uint32_t trainer; /* a thread */

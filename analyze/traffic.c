@@ -1,19 +1,22 @@
 /* Counts a trace's I/O. */
 #include "traffic.h"
 
-int traffic_start(struct traffic *traffic, const struct census *census, struct error *err)
+#include "base/arith.h"
+
+#define MAX_DRIVE_DEPTHS 256
+
+static bool traffic_find_data_drives(struct traffic *traffic, const struct census *census)
 {
-	size_t drives = census->drives.count;
-	AUTO_FREE double *data_bytes = calloc(drives, sizeof(*data_bytes));
+	AUTO_FREE double *data_bytes = calloc(census->drives.count, sizeof(*data_bytes));
 	double all_bytes = 0;
 	bool any = false;
 
-	traffic->in_depth = calloc(drives, sizeof(*traffic->in_depth));
-	if (!traffic->in_depth || !data_bytes)
-		return fail_memory(err);
+	if (!data_bytes)
+		return false;
 	for (size_t id = 1; id < census->files.count; id++) {
 		const struct file_facts *file = &census->files.items[id];
 
+		traffic->has_files |= file->read_bytes != 0;
 		if (file->role == ROLE_DATA) {
 			data_bytes[census_group(census, file->drive)] += (double)file->read_bytes;
 			all_bytes += (double)file->read_bytes;
@@ -21,73 +24,210 @@ int traffic_start(struct traffic *traffic, const struct census *census, struct e
 	}
 	/* Depth is that of the data set's drives: a few imports from another would stretch its
 	 * time. */
-	for (size_t id = 1; id < drives; id++) {
-		traffic->in_depth[id] = census->drives.items[id].requests &&
-					data_bytes[census_group(census, id)] > all_bytes / 100;
-		any |= traffic->in_depth[id];
+	for (size_t id = 1; id < census->drives.count; id++) {
+		struct drive_traffic *drive = &traffic->drives.items[id];
+
+		drive->holds_data = data_bytes[census_group(census, id)] > all_bytes / 100;
+		drive->in_depth = drive->holds_data && census->drives.items[id].requests;
+		any |= drive->in_depth;
 	}
-	for (size_t id = 1; id < drives && !any; id++)
-		traffic->in_depth[id] = true;
+	for (size_t id = 1; id < census->drives.count && !any; id++)
+		traffic->drives.items[id].in_depth = census->drives.items[id].requests;
+	return true;
+}
+
+/* A drive that makes up the whole depth shares it, which saves sorting its requests twice. */
+static bool traffic_make_depths(struct traffic *traffic, const struct census *census)
+{
+	size_t in_depth = 0, made = 0;
+
+	for (size_t id = 1; id < traffic->drives.count; id++)
+		in_depth += traffic->drives.items[id].in_depth;
+	for (size_t id = 1; id < traffic->drives.count && made < MAX_DRIVE_DEPTHS; id++) {
+		struct drive_traffic *drive = &traffic->drives.items[id];
+
+		if (!census->drives.items[id].requests || !census->drives.items[id].kept)
+			continue;
+		drive->depth = drive->in_depth && in_depth == 1 ? &traffic->depth
+								: calloc(1, sizeof(*drive->depth));
+		if (!drive->depth)
+			return false;
+		made++;
+	}
+	return true;
+}
+
+static int64_t plan_first_batch_ns(const struct plan *plan)
+{
+	int64_t first_ns = INT64_MAX;
+
+	for (size_t i = 0; i < plan->processes.count; i++)
+		if (plan->processes.items[i].spans.count)
+			first_ns = min(first_ns,
+				       table_get(&plan->processes.items[i].spans, 0).start_ns);
+	return first_ns == INT64_MAX ? 0 : first_ns;
+}
+
+int traffic_start(struct traffic *traffic, const struct census *census, const struct plan *plan,
+		  struct error *err)
+{
+	traffic->axis = series_axis_between(census->first_ns, census->last_ns);
+	traffic->queued_ns.axis = &traffic->axis;
+	layer_start(&traffic->file, &traffic->axis);
+	layer_start(&traffic->block, &traffic->axis);
+	traffic->has_steps = plan->steps;
+	traffic->data.from_ns = plan_first_batch_ns(plan);
+	if (!vector_cover(&traffic->drives, census->drives.count) ||
+	    !traffic_find_data_drives(traffic, census) || !traffic_make_depths(traffic, census))
+		return fail_memory(err);
 	return 0;
 }
 
-static void layer_add(struct layer *layer, const struct event *event, bool reads, bool writes)
+static bool traffic_add_data_read(struct traffic *traffic, const struct file_facts *file,
+				  const struct event *event)
 {
+	struct data_traffic *data = &traffic->data;
+	uint64_t bytes = event_moved_bytes(event);
+
+	if (!bytes || event->start_ns < data->from_ns)
+		return true;
+	data->file_ops++;
+	data->file_bytes += bytes;
+	data->placed_bytes += file->drive ? bytes : 0;
+	data->direct_bytes += event->kind == EVENT_READ && (event->flags & IO_DIRECT) ? bytes : 0;
+	return (traffic->has_steps && !file->used) ||
+	       footprint_add(&data->touched, event->object, event->offset, bytes);
+}
+
+static bool traffic_add_call(struct traffic *traffic, const struct file_facts *file,
+			     const struct event *event)
+{
+	const unsigned metadata = 1 << EVENT_OPEN | 1 << EVENT_CLOSE | 1 << EVENT_STAT |
+				  1 << EVENT_LIST | 1 << EVENT_RENAME | 1 << EVENT_UNLINK |
+				  1 << EVENT_TRUNCATE | 1 << EVENT_ALLOCATE;
+
+	/* A look for a file that is not there costs the file system as much as one that is. */
+	traffic->file.metadata_ops += metadata >> event->kind & 1;
 	if (event->result < 0)
-		return;
-	layer->read_ops += reads;
-	layer->read_bytes += reads ? event_moved_bytes(event) : 0;
-	layer->write_ops += writes;
-	layer->write_bytes += writes ? event_moved_bytes(event) : 0;
+		return true;
+	if (event->kind == EVENT_WRITE)
+		flow_add(&traffic->file.writes, event);
+	if (!event_reads_file(event))
+		return true;
+	flow_add(&traffic->file.reads, event);
+	return file->role != ROLE_DATA || traffic_add_data_read(traffic, file, event);
+}
+
+static bool traffic_add_request(struct traffic *traffic, const struct event *event)
+{
+	struct drive_traffic *drive = &traffic->drives.items[event->object];
+	int64_t end_ns = event_end_ns(event);
+
+	if (drive->depth && !depth_add(drive->depth, event->start_ns, end_ns))
+		return false;
+	if (drive->in_depth) {
+		series_add_time(&traffic->queued_ns, event->start_ns, end_ns);
+		if (drive->depth != &traffic->depth &&
+		    !depth_add(&traffic->depth, event->start_ns, end_ns))
+			return false;
+	}
+	traffic->block.metadata_ops += (event->flags & BLOCK_METADATA) != 0;
+	if (event->result >= 0 && event->kind == EVENT_BLOCK_WRITE) {
+		flow_add(&traffic->block.writes, event);
+		drive->write_ops++;
+		drive->write_bytes += event->length;
+	}
+	if (event->result < 0 || event->kind != EVENT_BLOCK_READ)
+		return true;
+	flow_add(&traffic->block.reads, event);
+	drive->read_ops++;
+	drive->read_bytes += event->length;
+	if (drive->holds_data && event->start_ns >= traffic->data.from_ns) {
+		traffic->data.drive_ops++;
+		traffic->data.drive_bytes += event->length;
+	}
+	return traffic->has_files ||
+	       footprint_add(&traffic->data.touched, event->object, event->offset,
+			     min(event->length, (uint64_t)TRACE_MAX_RESULT));
+}
+
+static int traffic_sweep(struct traffic *traffic, int64_t until_ns, struct error *err)
+{
+	bool ok = depth_sweep(&traffic->depth, until_ns);
+
+	for (size_t id = 1; id < traffic->drives.count && ok; id++)
+		if (traffic->drives.items[id].depth)
+			ok = depth_sweep(traffic->drives.items[id].depth, until_ns);
+	return ok ? 0 : fail_memory(err);
 }
 
 int traffic_add(struct traffic *traffic, const struct census *census,
 		const struct trace_frame *frame, struct error *err)
 {
-	for (size_t i = 0; i < frame->event_count; i++) {
+	bool ok = true;
+
+	for (size_t i = 0; i < frame->event_count && ok; i++) {
 		const struct event *event = &frame->events[i];
 
-		if (event_is_file(event) && census->files.items[event->object].kept) {
-			layer_add(&traffic->file, event, event_reads_file(event),
-				  event->kind == EVENT_WRITE);
-		} else if (event_is_block(event) && census->drives.items[event->object].kept) {
-			layer_add(&traffic->block, event, event->kind == EVENT_BLOCK_READ,
-				  event->kind == EVENT_BLOCK_WRITE);
-			if (traffic->in_depth[event->object] &&
-			    !depth_add(&traffic->depth, event->start_ns, event_end_ns(event)))
-				return fail_memory(err);
-		}
+		if (event_is_file(event) && census->files.items[event->object].kept)
+			ok = traffic_add_call(traffic, &census->files.items[event->object], event);
+		else if (event_is_block(event) && census->drives.items[event->object].kept)
+			ok = traffic_add_request(traffic, event);
 	}
-	if (!depth_sweep(&traffic->depth, frame->watermark_ns - census->longest_request_ns))
-		return fail_memory(err);
-	return 0;
+	return ok ? traffic_sweep(traffic, frame->watermark_ns - census->longest_request_ns, err)
+		  : fail_memory(err);
 }
 
 int traffic_finish(struct traffic *traffic, struct error *err)
 {
-	return depth_sweep(&traffic->depth, INT64_MAX) ? 0 : fail_memory(err);
+	return traffic_sweep(traffic, INT64_MAX, err);
 }
 
-static void layer_write(const struct layer *layer, json_object *object)
+static void traffic_write_depth(const struct depth *depth, json_object *object)
 {
-	json_set_count(object, "read_ops", layer->read_ops);
-	json_set_count(object, "read_bytes", layer->read_bytes);
-	json_set_count(object, "write_ops", layer->write_ops);
-	json_set_count(object, "write_bytes", layer->write_bytes);
+	json_set_number(json_set_distribution(object, "queue_depth", &depth->histogram, 1),
+			"littles_law", depth_littles_law(depth));
 }
 
-void traffic_write(const struct traffic *traffic, json_object *report)
+static void traffic_write_drive(const struct drive_traffic *drive, const struct drive_facts *facts,
+				json_object *object)
 {
-	json_object *depth;
+	json_set_text(object, "name", facts->name);
+	json_set_text(object, "model", facts->model && *facts->model ? facts->model : NULL);
+	json_set_bool(object, "holds_dataset", drive->holds_data);
+	json_set_count(object, "read_ops", drive->read_ops);
+	json_set_count(object, "read_bytes", drive->read_bytes);
+	json_set_count(object, "write_ops", drive->write_ops);
+	json_set_count(object, "write_bytes", drive->write_bytes);
+	traffic_write_depth(drive->depth, object);
+}
 
-	layer_write(&traffic->file, json_set_object(report, "file_io"));
-	layer_write(&traffic->block, json_set_object(report, "block_io"));
-	depth = json_set_distribution(report, "queue_depth", &traffic->depth.histogram, 1);
-	json_set_number(depth, "littles_law", depth_littles_law(&traffic->depth));
+void traffic_write(const struct traffic *traffic, const struct census *census, json_object *report)
+{
+	double duration_s = (double)(census->last_ns - census->first_ns) / 1e9;
+	json_object *drives;
+
+	layer_write(&traffic->file, duration_s, json_set_object(report, "file_io"));
+	layer_write(&traffic->block, duration_s, json_set_object(report, "block_io"));
+	traffic_write_depth(&traffic->depth, report);
+	drives = json_set_list(report, "drives");
+	for (size_t id = 1; id < traffic->drives.count; id++)
+		if (traffic->drives.items[id].depth)
+			traffic_write_drive(&traffic->drives.items[id], &census->drives.items[id],
+					    json_set_object(drives, NULL));
 }
 
 void traffic_free(struct traffic *traffic)
 {
+	for (size_t id = 1; id < traffic->drives.count; id++) {
+		struct depth *depth = traffic->drives.items[id].depth;
+
+		if (depth && depth != &traffic->depth) {
+			depth_free(depth);
+			free(depth);
+		}
+	}
 	depth_free(&traffic->depth);
-	free(traffic->in_depth);
+	footprint_free(&traffic->data.touched);
+	vector_free(&traffic->drives);
 }

@@ -5,17 +5,19 @@
 
 enum {
 	OPTION_STEP_TIME = OPTION_OWN,
+	OPTION_CHARTS,
 };
 
 struct arguments {
 	struct subject *subject;
-	bool json;
+	bool json, charts;
 };
 
 static const struct argp_option options[] = {
 	{ "step-time", OPTION_STEP_TIME, "TIME", 0,
 	  "A step's compute time, where the trace does not show it", 0 },
 	JSON_OPTION,
+	{ "charts", OPTION_CHARTS, NULL, 0, "With --json: add the timeline and the histograms", 0 },
 	{ 0 },
 };
 
@@ -29,6 +31,10 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		arguments->subject->options.step_ns = option_time(state, "--step-time", arg);
 	else if (key == OPTION_JSON)
 		arguments->json = true;
+	else if (key == OPTION_CHARTS)
+		arguments->charts = true;
+	else if (key == ARGP_KEY_END && arguments->charts && !arguments->json)
+		argp_error(state, "--charts adds to the JSON report, so give --json too");
 	else
 		return ARGP_ERR_UNKNOWN;
 	return 0;
@@ -116,6 +122,8 @@ static int run(int argc, char **argv)
 	if (subject_open(&subject, false, &err))
 		return subject_fail(&subject, &err);
 	analysis_write(subject.analysis, report);
+	if (arguments.charts)
+		analysis_write_charts(subject.analysis, json_set_object(report, "charts"));
 	if (arguments.json && !json_get(report, "workload.steps"))
 		warnings_add(&subject.warnings, "no steps found");
 	return command_report(report, &subject.warnings, arguments.json, render);

@@ -24,6 +24,8 @@ int analysis_open(struct analysis **analysis, const char *path,
 		  struct error *err);
 /* Adds the keys of `analyze`. */
 void analysis_write(const struct analysis *analysis, json_object *report);
+/* Adds `timeline` and `histograms`, whose size is bounded for any trace. */
+void analysis_write_charts(const struct analysis *analysis, json_object *charts);
 /* Adds the keys that tell how whole the trace is. */
 void analysis_write_state(const struct analysis *analysis, json_object *report);
 /* Adds the reasons, if any, why no replay of this trace can be trusted. */

@@ -1,0 +1,31 @@
+/* The reads and writes at one layer: the file calls, or the block requests. */
+#pragma once
+
+#include "base/json.h"
+#include "census.h"
+#include "series.h"
+
+/* The edges of a thread's recent requests are kept in a small table, by their hash. */
+#define FLOW_EDGE_BITS 6
+#define FLOW_EDGE_TABLES 256
+
+/* One direction. The histograms leave out calls that moved nothing, as at the end of a file. */
+struct flow {
+	uint64_t ops, bytes;
+	uint64_t sequential; /* requests that adjoin a recent one of their thread */
+	uint64_t untimed;    /* cuFile calls whose return was not seen */
+	struct histogram request_bytes, latency_ns;
+	struct series bytes_over_time;
+	uint64_t edges[FLOW_EDGE_TABLES][1 << FLOW_EDGE_BITS];
+};
+
+struct layer {
+	struct flow reads, writes;
+	uint64_t metadata_ops;
+};
+
+/* The layer starts zeroed. */
+void layer_start(struct layer *layer, const struct series_axis *axis);
+/* For an event that succeeded. */
+void flow_add(struct flow *flow, const struct event *event);
+void layer_write(const struct layer *layer, double duration_s, json_object *object);
