@@ -136,6 +136,12 @@ static bool census_event(struct census *census, const struct event *event)
 		census->longest_request_ns = max(census->longest_request_ns, event->duration_ns);
 		return true;
 	}
+	if (event->kind == EVENT_CPU) {
+		thread->last_cpu =
+			(struct cpu_times){ (int64_t)event->offset, (int64_t)event->length };
+		if (!thread->first_cpu.running_ns)
+			thread->first_cpu = thread->last_cpu;
+	}
 	thread->started |= event->kind == EVENT_START;
 	table_add(&thread->signs, census->spill, *event);
 	if ((event->kind == EVENT_RECEIVE || event->kind == EVENT_SEND) &&

@@ -30,12 +30,18 @@ struct file_facts {
 	uint32_t visited_epoch; /* the last in which a batch read it, plus one */
 };
 
+/* A thread's totals at some time: on a CPU, and waiting for one. */
+struct cpu_times {
+	int64_t running_ns, waiting_ns;
+};
+
 struct thread_facts {
 	uint32_t process, parent, host, pid;
 	uint32_t next_sibling; /* in its process, whose first thread heads the list */
 	bool started;	       /* within the trace */
 	int64_t first_ns, last_ns;
 	uint64_t read_bytes;
+	struct cpu_times first_cpu, last_cpu;
 	TABLE(struct event) signs; /* all its events but file calls and block requests */
 };
 

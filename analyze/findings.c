@@ -47,6 +47,11 @@ void findings_warn(const struct analysis *analysis, struct warnings *warnings)
 				((double)status->lost_events + (double)status->events));
 	findings_warn_of_file_systems(
 		json_get(trace_reader_header(analysis->reader), "file_systems"), warnings);
+	if (analysis->traffic.file.reads.untimed)
+		warnings_add(warnings,
+			     "%s cuFile reads have no durations, so latency leaves them out and "
+			     "their waits count as CPU work; capture with --cuda-returns",
+			     units_count((double)analysis->traffic.file.reads.untimed).text);
 	if (analysis->plan.lead_assumed)
 		warnings_add(
 			warnings,
@@ -73,6 +78,9 @@ void analysis_doubt(const struct analysis *analysis, struct warnings *doubts)
 
 	if (analysis->plan.out_of_order)
 		warnings_add(doubts, OUT_OF_ORDER);
+	if (analysis->traffic.file.reads.untimed)
+		warnings_add(doubts,
+			     "the job's cuFile reads were captured without their durations");
 	/* A lost read becomes think time, which no drive can shorten or lengthen. */
 	if (status->lost_events > status->events / 100)
 		warnings_add(doubts, "over 1%% of the job's events were lost at capture");
@@ -131,4 +139,7 @@ void analysis_write(const struct analysis *analysis, json_object *report)
 	json_set_count(checkpoints, "count", cadence->checkpoints);
 	json_set_count(checkpoints, "bytes", cadence->checkpoint_bytes);
 	traffic_write(&analysis->traffic, &analysis->census, report);
+	demand_write(analysis, report);
+	diagnosis_write(analysis, json_get_number(report, "utilization_pct"),
+			json_set_object(report, "diagnosis"));
 }

@@ -70,6 +70,9 @@ static void strand_end_part(struct recording *recording, struct strand *strand)
 		strand->part.tail_ns = max(strand->span.end_ns - strand->free_ns, 0);
 		strand->part.previous = record.last_part;
 		record.last_part = recording->parts.count + 1;
+		record.io_ns += strand->io_ns;
+		record.think_ns +=
+			max(strand->span.end_ns - strand->span.start_ns - strand->io_ns, 0);
 		record.step.parts++;
 		record.step.bytes += strand->bytes;
 		record.files += strand->files;
@@ -93,6 +96,7 @@ static void strand_begin_part(struct recording *recording, struct strand *strand
 				      .strand = strand - recording->strands.items };
 	strand->free_ns = span.start_ns - span.lead_in_ns;
 	strand->bytes = strand->files = 0;
+	strand->io_ns = 0;
 }
 
 void recording_add_op(struct recording *recording, struct strand *strand, const struct event *event)
@@ -108,6 +112,7 @@ void recording_add_op(struct recording *recording, struct strand *strand, const 
 		.kind = event->kind,
 	};
 
+	strand->io_ns += max(event_end_ns(event) - max(event->start_ns, strand->free_ns), 0);
 	strand->free_ns = max(strand->free_ns, event_end_ns(event));
 	recording->census->files.items[event->object].used = true;
 	if (!strand->replayed)

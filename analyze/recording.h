@@ -24,6 +24,7 @@ struct strand {
 	uint32_t epoch;
 	struct part part;
 	int64_t free_ns; /* the end of its last operation */
+	int64_t io_ns;
 	uint64_t bytes;
 	uint32_t files, open_files;
 	struct visits visits;

@@ -1,6 +1,8 @@
 /* Counts a trace's I/O. */
 #include "traffic.h"
 
+#include <math.h>
+
 #include "base/arith.h"
 
 #define MAX_DRIVE_DEPTHS 256
@@ -181,6 +183,13 @@ int traffic_add(struct traffic *traffic, const struct census *census,
 int traffic_finish(struct traffic *traffic, struct error *err)
 {
 	return traffic_sweep(traffic, INT64_MAX, err);
+}
+
+double data_traffic_amplification(const struct data_traffic *data)
+{
+	if (data->placed_bytes < data->file_bytes - data->file_bytes / 20 || !data->placed_bytes)
+		return NAN;
+	return (double)data->drive_bytes / (double)data->placed_bytes;
 }
 
 static void traffic_write_depth(const struct depth *depth, json_object *object)

@@ -21,6 +21,9 @@ struct data_traffic {
 	struct footprint touched; /* of its files; in a trace that has none, of the drives */
 };
 
+/* Bytes from the drives for each that the job read; NAN where its files show no block layer. */
+double data_traffic_amplification(const struct data_traffic *data);
+
 /* Zeroed is empty. */
 struct traffic {
 	struct series_axis axis;

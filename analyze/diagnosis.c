@@ -1,0 +1,217 @@
+/* Says what kept the accelerators waiting: the storage, the loader's CPU, or one slow rank. */
+#include <math.h>
+#include <stdarg.h>
+
+#include "base/arith.h"
+#include "base/units.h"
+#include "findings.h"
+
+#define BUSY_ENOUGH_PCT 90
+/* A cause is named if it explains this share of the accelerators' idle time. */
+#define CAUSE_LEAST_SHARE 0.25
+#define CROWDED_CORES_SHARE 0.2
+
+/* Sums over the steps of all ranks, but for each epoch's first. */
+struct stalls {
+	double steps, period_ns, compute_ns, host_ns;
+	double wait_ns;	     /* for a rank's own batch */
+	double held_ns;	     /* for any rank's batch, which holds up all */
+	double lag_ns;	     /* at the barrier, for a rank that had its batch */
+	double io_ns;	     /* the batches' time in file calls */
+	double think_ns;     /* and between them */
+	double io_wait_ns;   /* the most of the waits that those calls can explain */
+	double cpu_floor_ns; /* the time in which the workers could do the thinking */
+	VECTOR(double) lag_by_rank;
+};
+
+static void stalls_free(struct stalls *stalls)
+{
+	vector_free(&stalls->lag_by_rank);
+}
+
+static void stalls_add_record(struct stalls *stalls, const struct plan_rank *rank, uint64_t place)
+{
+	struct step_record record = table_get(&rank->steps, place);
+	double parts = max(record.step.parts, 1U), wait_ns = (double)record_wait_ns(&record);
+	double io_ns = (double)record.io_ns / parts, think_ns = (double)record.think_ns / parts;
+
+	stalls->steps++;
+	stalls->period_ns +=
+		(double)max(record.ended_ns - table_get(&rank->steps, place - 1).ended_ns, 0);
+	if (record.step.checkpoint && record.checkpoint_end_ns <= record.ended_ns)
+		stalls->period_ns -=
+			(double)(record.checkpoint_end_ns - record.checkpoint_start_ns);
+	stalls->compute_ns += (double)record.step.compute_ns;
+	stalls->host_ns += (double)(record.step.host_ns + record.step.tidy_ns);
+	stalls->wait_ns += wait_ns;
+	stalls->io_ns += io_ns;
+	stalls->think_ns += think_ns;
+	stalls->io_wait_ns += fmin(wait_ns, io_ns);
+	if (rank->shape.loader == LOADER_WORKERS)
+		stalls->cpu_floor_ns += think_ns / rank->shape.workers;
+}
+
+static void stalls_add_step(struct stalls *stalls, const struct plan *plan, uint64_t step)
+{
+	int64_t longest_wait_ns = 0, least_barrier_ns = INT64_MAX;
+	double lag_ns = 0;
+	size_t last_rank = 0;
+
+	for (size_t i = 0; i < plan->ranks.count; i++) {
+		const struct plan_rank *rank = &plan->ranks.items[i];
+		uint64_t place = table_get(&rank->replayed, step);
+		struct step_record record = table_get(&rank->steps, place);
+
+		if (record.step.starts_epoch || !place)
+			return;
+		stalls_add_record(stalls, rank, place);
+		longest_wait_ns = max(longest_wait_ns, record_wait_ns(&record));
+		lag_ns += (double)(record.barrier_ns + record_wait_ns(&record));
+		if (record.barrier_ns < least_barrier_ns) {
+			least_barrier_ns = record.barrier_ns;
+			last_rank = i;
+		}
+	}
+	/* The last rank to arrive waits only as long as the meeting itself takes. */
+	lag_ns = fmax(lag_ns - (double)plan->ranks.count *
+				       (double)(least_barrier_ns + longest_wait_ns),
+		      0);
+	stalls->held_ns += (double)plan->ranks.count * (double)longest_wait_ns;
+	stalls->lag_ns += lag_ns;
+	stalls->lag_by_rank.items[last_rank] += lag_ns;
+}
+
+/* The share of the waits for data that a perfect drive would end. */
+static double stalls_storage_share(const struct stalls *stalls)
+{
+	double busy_ns = fmax(stalls->period_ns - stalls->wait_ns, stalls->compute_ns);
+	double wait_ns = stalls->period_ns - busy_ns;
+
+	return fmin(stalls->io_wait_ns / stalls->wait_ns,
+		    1 - fmax(stalls->cpu_floor_ns - busy_ns, 0) / wait_ns);
+}
+
+/* Of the time in which the loader's threads could have run. NAN where the trace does not say. */
+static double loader_core_wait_share(const struct analysis *analysis)
+{
+	const struct plan *plan = &analysis->plan;
+	double running_ns = 0, waiting_ns = 0;
+
+	for (size_t id = 1; id < analysis->census.threads.count; id++) {
+		const struct thread_facts *thread = &analysis->census.threads.items[id];
+
+		if (!thread->read_bytes || thread->process >= plan->processes.count ||
+		    !plan->processes.items[thread->process].spans.count)
+			continue;
+		running_ns += (double)(thread->last_cpu.running_ns - thread->first_cpu.running_ns);
+		waiting_ns += (double)(thread->last_cpu.waiting_ns - thread->first_cpu.waiting_ns);
+	}
+	return waiting_ns / (running_ns + waiting_ns);
+}
+
+PRINTF_LIKE(3)
+static void diagnosis_set(json_object *diagnosis, const char *bound_by, const char *format, ...)
+{
+	char text[512];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	json_set_text(diagnosis, "bound_by", bound_by);
+	json_set_text(diagnosis, "text", text);
+}
+
+static void diagnose_data_wait(const struct analysis *analysis, const struct stalls *stalls,
+			       double held_pct, json_object *diagnosis)
+{
+	const struct data_traffic *data = &analysis->traffic.data;
+	struct quantity io = units_time(stalls->io_ns / stalls->steps / 1e9);
+	struct quantity think = units_time(stalls->think_ns / stalls->steps / 1e9);
+	double core_wait = loader_core_wait_share(analysis);
+	/* Then a read is a copy, which is the CPU's work. */
+	bool cached = data_traffic_amplification(data) < 0.01;
+	char advice[128] = "More workers or cheaper decoding would help";
+
+	if (core_wait > CROWDED_CORES_SHARE)
+		snprintf(
+			advice, sizeof(advice),
+			"The loader waited for a core %.0f%% of the time, so more cores would help",
+			100 * core_wait);
+	if (!stalls->io_ns || analysis->traffic.file.reads.untimed)
+		diagnosis_set(diagnosis, NULL,
+			      "The job waited for data %.0f%% of the time, but the trace does not "
+			      "show how long its reads took, and so not why.",
+			      held_pct);
+	else if (!cached && stalls_storage_share(stalls) > 0.5)
+		diagnosis_set(
+			diagnosis, "storage",
+			"Bound by storage: the job waited for data %.0f%% of the time. A batch "
+			"took %s of I/O and %s of CPU work. Faster storage would help.",
+			held_pct, io.text, think.text);
+	else
+		diagnosis_set(
+			diagnosis, "loader_cpu",
+			"Bound by the loader's CPU: the job waited for data %.0f%% of the time. "
+			"A batch took %s of CPU work and %s of %s. %s.",
+			held_pct, think.text, io.text, cached ? "reads from the cache" : "I/O",
+			advice);
+}
+
+static void diagnose_idleness(const struct analysis *analysis, const struct stalls *stalls,
+			      double idle_pct, json_object *diagnosis)
+{
+	/* An asynchronous accelerator works through part of its trainer's wait. */
+	double held_pct = fmin(100 * stalls->held_ns / stalls->period_ns, idle_pct);
+	double lag_pct = fmin(100 * stalls->lag_ns / stalls->period_ns, idle_pct);
+	double host_pct = fmin(100 * stalls->host_ns / stalls->period_ns, idle_pct);
+	double most_pct = fmax(held_pct, fmax(lag_pct, host_pct));
+	size_t slowest = 0;
+
+	for (size_t i = 1; i < stalls->lag_by_rank.count; i++)
+		if (stalls->lag_by_rank.items[i] > stalls->lag_by_rank.items[slowest])
+			slowest = i;
+	if (most_pct < CAUSE_LEAST_SHARE * idle_pct)
+		diagnosis_set(
+			diagnosis, "none",
+			"Not bound by its data: the job waited for it %.0f%% of the time. The "
+			"rest of the idle time is in the trainer or between the ranks.",
+			held_pct);
+	else if (held_pct >= most_pct)
+		diagnose_data_wait(analysis, stalls, held_pct, diagnosis);
+	else if (lag_pct >= most_pct)
+		diagnosis_set(
+			diagnosis, "straggler",
+			"Bound by a straggler: the ranks spent %.0f%% of the time waiting for "
+			"one that had its data, most of all for rank %zu. Faster storage would "
+			"not help.",
+			lag_pct, slowest);
+	else
+		diagnosis_set(diagnosis, "loader_cpu",
+			      "Bound by the loader's CPU: the trainer spent %.0f%% of the time "
+			      "receiving batches that were ready. Faster storage would not help.",
+			      host_pct);
+}
+
+void diagnosis_write(const struct analysis *analysis, double utilization_pct,
+		     json_object *diagnosis)
+{
+	AUTO(stalls_free) struct stalls stalls = { 0 };
+	const struct plan *plan = &analysis->plan;
+
+	if (plan->steps && vector_cover(&stalls.lag_by_rank, plan->ranks.count))
+		for (uint64_t step = 0; step < plan->steps; step++)
+			stalls_add_step(&stalls, plan, step);
+	if (stalls.period_ns <= 0)
+		diagnosis_set(diagnosis, NULL, "The trace has %s steps to say what bounds the job.",
+			      plan->steps ? "too few" : "no");
+	else if (isnan(utilization_pct))
+		diagnosis_set(diagnosis, NULL,
+			      "The trace does not show a step's compute time, and so not whether "
+			      "the accelerators waited. Give --step-time.");
+	else if (utilization_pct >= BUSY_ENOUGH_PCT)
+		diagnosis_set(diagnosis, "none",
+			      "Not bound by its data: storage and the loader kept up.");
+	else
+		diagnose_idleness(analysis, &stalls, 100 - utilization_pct, diagnosis);
+}
