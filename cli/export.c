@@ -72,18 +72,18 @@ static bool output_is_input(const struct export_options *options)
 	       in.st_ino == out.st_ino;
 }
 
-static int export_write(const struct export_options *options, struct trace_reader *reader,
+static int export_write(const struct export_options *options, struct export_job job,
 			struct error *err)
 {
 	AUTO(output_discard) struct output output = { 0 };
 	AUTO(meter_clear) struct meter meter = { 0 };
-	struct export_job job = { .reader = reader, .progress = &meter.progress };
 	AUTO_FD int fd = output_open(&output, options->output, options->force, err);
 	char buffer[128 * KIB];
 	int rc;
 
 	if (fd < 0)
 		return fd;
+	job.progress = &meter.progress;
 	job.out_name = strcmp(options->output, "-") == 0 ? "standard output" : options->output;
 	/* A bar would run through output that goes to the terminal too. */
 	if (!isatty(fd))
@@ -101,6 +101,20 @@ static int export_write(const struct export_options *options, struct trace_reade
 	return rc ? rc : output_commit(&output, err);
 }
 
+/* The analysis's warnings are about figures, which an export does not hold. */
+static int export_analyze(const char *trace, struct analysis **analysis,
+			  struct trace_reader **reader, struct error *err)
+{
+	AUTO(meter_clear) struct meter meter = { 0 };
+	struct analysis_options options = { .progress = &meter.progress };
+	struct warnings unused = { 0 };
+	int rc;
+
+	meter_start(&meter);
+	rc = analysis_open(analysis, trace, &options, &unused, err);
+	return rc ? rc : analysis_reread(*analysis, reader, err);
+}
+
 static int export_run(int argc, char **argv)
 {
 	static const struct argp_option known[] = {
@@ -113,7 +127,9 @@ static int export_run(int argc, char **argv)
 					  "Writes a trace in a format that other tools read.",
 					  .help_filter = export_help };
 	AUTO(trace_reader_cleanup) struct trace_reader *reader = NULL;
+	AUTO(analysis_cleanup) struct analysis *analysis = NULL;
 	struct export_options options = { 0 };
+	struct export_job job = { 0 };
 	struct warnings warnings = { 0 };
 	const struct trace_status *status;
 	struct error err;
@@ -124,12 +140,16 @@ static int export_run(int argc, char **argv)
 			  "the output is the trace itself; name another file with -o");
 		return command_fail(&err);
 	}
-	if (trace_reader_open(&reader, options.trace, &err))
+	if (options.exporter->needs_analysis
+		    ? export_analyze(options.trace, &analysis, &job.reader, &err)
+		    : trace_reader_open(&reader, options.trace, &err))
 		return command_fail(&err);
+	job.reader = job.reader ?: reader;
+	job.analysis = analysis;
 	command_catch_signals();
-	if (export_write(&options, reader, &err))
+	if (export_write(&options, job, &err))
 		return command_fail(&err);
-	status = trace_reader_status(reader);
+	status = trace_reader_status(job.reader);
 	if (!status->complete)
 		warnings_add(&warnings, "the trace is %s; exported the %s events before that",
 			     status->damage, units_count((double)status->events).text);

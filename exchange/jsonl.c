@@ -2,65 +2,16 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/text.h"
-#include "base/vector.h"
 #include "exporters.h"
 #include "flags.h"
-
-/*
- * Lines are put together by hand, since json-c and printf are each several times slower. Every
- * put_ function returns the end of what it wrote.
- */
-#define ESCAPED_BYTES(length) (6 * (size_t)(length) + 3)
-#define LINE_MAX_BYTES (3 * ESCAPED_BYTES(TRACE_MAX_PATH) + 1024)
-#define put_literal(at, text) ((char *)mempcpy((at), (text), sizeof(text) - 1))
-#define put_count(at, key, value) put_digits(put_literal((at), ",\"" key "\":"), (value))
-#define put_text(at, key, text) put_string(put_literal((at), ",\"" key "\":"), (text))
-#define put_id(at, key, id) put_known(put_literal((at), ",\"" key "\":"), (id))
+#include "labels.h"
+#include "put.h"
 
 struct jsonl {
 	FILE *out;
-	VECTOR(char *) paths; /* by file id, as JSON strings */
+	struct labels paths; /* as JSON strings */
 	char line[LINE_MAX_BYTES];
 };
-
-static char *put_digits(char *at, uint64_t value)
-{
-	char digits[20];
-	size_t first = sizeof(digits);
-
-	do {
-		digits[--first] = (char)('0' + value % 10);
-		value /= 10;
-	} while (value);
-	return mempcpy(at, digits + first, sizeof(digits) - first);
-}
-
-static char *put_known(char *at, uint64_t value)
-{
-	return value ? put_digits(at, value) : put_literal(at, "null");
-}
-
-static char *put_string(char *at, const char *text)
-{
-	*at++ = '"';
-	while (*text) {
-		uint32_t code;
-		size_t length = text_decode(text, &code);
-
-		if (!length)
-			at = put_literal(at, "\\ufffd");
-		else if (text_is_control(code))
-			at += sprintf(at, "\\u%04x", code);
-		else if (code == '"' || code == '\\')
-			at += sprintf(at, "\\%c", *text);
-		else
-			at = mempcpy(at, text, length);
-		text += length ? length : 1;
-	}
-	*at++ = '"';
-	return at;
-}
 
 static char *put_device(char *at, uint64_t device)
 {
@@ -160,17 +111,13 @@ static bool jsonl_file(struct jsonl *jsonl, const struct trace_file *file)
 {
 	static const char *const types[] = { "regular", "folder", "device" };
 	static const char *const roles[] = { "undeclared", "data", "checkpoint", "other" };
-	char *path = strndup(jsonl->line, put_string(jsonl->line, file->path) - jsonl->line);
-	char *at = put_literal(jsonl->line, "{\"type\":\"file\"");
+	char *at;
 
-	if (!path || !vector_cover(&jsonl->paths, (size_t)file->id + 1)) {
-		free(path);
+	if (!labels_set(&jsonl->paths, file->id, jsonl->line, put_string(jsonl->line, file->path)))
 		return false;
-	}
-	free(jsonl->paths.items[file->id]);
-	jsonl->paths.items[file->id] = path;
+	at = put_literal(jsonl->line, "{\"type\":\"file\"");
 	at = put_count(at, "id", file->id);
-	at = stpcpy(put_literal(at, ",\"path\":"), path);
+	at = stpcpy(put_literal(at, ",\"path\":"), labels_get(&jsonl->paths, file->id, "null"));
 	at = put_text(at, "file_type", types[file->type]);
 	at = put_text(at, "role", roles[file->role]);
 	at = put_count(at, "size_bytes", file->size_bytes);
@@ -202,11 +149,10 @@ static void jsonl_event(struct jsonl *jsonl, const struct event *event)
 	at = put_id(at, "thread", event->thread);
 	at = put_count(at, "offset", event->offset);
 	at = put_count(at, "length", event->length);
-	at = stpcpy(at, event->result < 0 ? ",\"result\":-" : ",\"result\":");
-	at = put_flags(put_digits(at, llabs(event->result)), event);
+	at = put_flags(put_signed(put_literal(at, ",\"result\":"), event->result), event);
 	if (event_is_file(event)) {
 		at = put_literal(put_id(at, "file", event->object), ",\"path\":");
-		at = stpcpy(at, event->object ? jsonl->paths.items[event->object] : "null");
+		at = stpcpy(at, labels_get(&jsonl->paths, event->object, "null"));
 	} else if (event_is_block(event)) {
 		at = put_id(at, "drive", event->object);
 	} else if (event->kind == EVENT_WAIT) {
@@ -247,25 +193,20 @@ static int jsonl_header(const struct export_job *job, struct error *err)
 	return trace_reader_rewind(job->reader, err);
 }
 
-static int jsonl_frames(struct jsonl *jsonl, const struct export_job *job, struct error *err)
+static bool jsonl_frame(void *context, const struct trace_frame *frame)
 {
-	AUTO(trace_sorter_cleanup) struct trace_sorter *sorter = NULL;
-	struct trace_frame frame;
-	int rc = trace_sorter_open(&sorter, job->reader, err);
+	struct jsonl *jsonl = context;
 
-	while (!rc && (rc = trace_sorter_next(sorter, &frame, err)) > 0) {
-		for (size_t i = 0; i < frame.drive_count; i++)
-			jsonl_drive(jsonl, &frame.drives[i]);
-		for (size_t i = 0; i < frame.thread_count; i++)
-			jsonl_thread(jsonl, &frame.threads[i]);
-		for (size_t i = 0; i < frame.file_count; i++)
-			if (!jsonl_file(jsonl, &frame.files[i]))
-				return fail_memory(err);
-		for (size_t i = 0; i < frame.event_count; i++)
-			jsonl_event(jsonl, &frame.events[i]);
-		rc = export_check(job, "Exporting", err);
-	}
-	return rc;
+	for (size_t i = 0; i < frame->drive_count; i++)
+		jsonl_drive(jsonl, &frame->drives[i]);
+	for (size_t i = 0; i < frame->thread_count; i++)
+		jsonl_thread(jsonl, &frame->threads[i]);
+	for (size_t i = 0; i < frame->file_count; i++)
+		if (!jsonl_file(jsonl, &frame->files[i]))
+			return false;
+	for (size_t i = 0; i < frame->event_count; i++)
+		jsonl_event(jsonl, &frame->events[i]);
+	return true;
 }
 
 static int jsonl_write(const struct export_job *job, struct error *err)
@@ -274,12 +215,10 @@ static int jsonl_write(const struct export_job *job, struct error *err)
 	int rc = jsonl_header(job, err);
 
 	if (!rc)
-		rc = jsonl_frames(&jsonl, job, err);
+		rc = export_frames(job, jsonl_frame, &jsonl, err);
 	if (!rc)
 		jsonl_end(&jsonl, trace_reader_status(job->reader));
-	for (size_t id = 0; id < jsonl.paths.count; id++)
-		free(jsonl.paths.items[id]);
-	vector_free(&jsonl.paths);
+	labels_free(&jsonl.paths);
 	return rc;
 }
 

@@ -37,5 +37,28 @@ const char *analysis_accelerator(const struct analysis *analysis);
  * analysis is.
  */
 int analysis_workload(struct analysis *analysis, struct workload **workload, struct error *err);
+/* The analysis's own reader, at its first frame again: a pipe cannot be opened twice. */
+int analysis_reread(struct analysis *analysis, struct trace_reader **reader, struct error *err);
+
+/* A step as it was captured. Its times count from the start of the trace. */
+struct captured_step {
+	uint32_t rank, epoch;
+	uint64_t index;		      /* among the rank's */
+	int64_t asked_ns, ready_ns;   /* the trainer waited for its batch between them */
+	int64_t started_ns, ended_ns; /* it was done receiving it, and wanted the next */
+	int64_t barrier_ns;	      /* of that time: waiting for other ranks */
+	int64_t checkpoint_start_ns, checkpoint_end_ns; /* of one that blocked it; else 0 */
+	uint64_t bytes;
+};
+
+/* Zeroed is before the first step. */
+struct step_position {
+	uint32_t rank;
+	uint64_t index;
+};
+
+/* Walks the steps, rank after rank. False at the end. */
+bool analysis_next_step(const struct analysis *analysis, struct step_position *position,
+			struct captured_step *step);
 void analysis_close(struct analysis *analysis);
 DEFINE_CLEANUP(analysis)

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "analyze/analysis.h"
 #include "base/progress.h"
 #include "format/trace.h"
 
@@ -11,6 +12,7 @@ struct export_job {
 	FILE *out;		     /* the caller flushes and closes it */
 	const char *out_name;	     /* for messages */
 	const struct progress *progress;
+	const struct analysis *analysis; /* for an exporter that needs it */
 };
 
 struct exporter {
@@ -18,6 +20,7 @@ struct exporter {
 	const char *summary;
 	/* Fails with -EINTR when stop_requested is set. */
 	int (*write)(const struct export_job *job, struct error *err);
+	bool needs_analysis;
 };
 
 /* Ends with NULL. */

@@ -1,0 +1,37 @@
+/* Hands an analyzed trace's steps and events to those who export them. */
+#include "base/arith.h"
+#include "findings.h"
+
+int analysis_reread(struct analysis *analysis, struct trace_reader **reader, struct error *err)
+{
+	*reader = analysis->reader;
+	return trace_reader_rewind(analysis->reader, err);
+}
+
+bool analysis_next_step(const struct analysis *analysis, struct step_position *position,
+			struct captured_step *step)
+{
+	const struct plan *plan = &analysis->plan;
+	struct step_record record;
+
+	while (position->rank < plan->ranks.count &&
+	       position->index == plan->ranks.items[position->rank].steps.count)
+		*position = (struct step_position){ .rank = position->rank + 1 };
+	if (position->rank >= plan->ranks.count)
+		return false;
+	record = table_get(&plan->ranks.items[position->rank].steps, position->index);
+	*step = (struct captured_step){
+		.rank = position->rank,
+		.epoch = record.epoch,
+		.index = position->index++,
+		.asked_ns = record.asked_ns,
+		.ready_ns = max(record.taken_ns - record.step.host_ns, record.asked_ns),
+		.started_ns = min(record.taken_ns + record.step.tidy_ns, record.ended_ns),
+		.ended_ns = record.ended_ns,
+		.barrier_ns = record.barrier_ns,
+		.checkpoint_start_ns = record.step.checkpoint ? record.checkpoint_start_ns : 0,
+		.checkpoint_end_ns = record.step.checkpoint ? record.checkpoint_end_ns : 0,
+		.bytes = record.step.bytes,
+	};
+	return true;
+}
