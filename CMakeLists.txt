@@ -37,7 +37,7 @@ add_folder(exchange analyze)
 include(cmake/bpf.cmake)
 include(cmake/tables.cmake)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(traintrace ${cli_sources})
 target_link_libraries(traintrace PRIVATE capture replay exchange)
 

@@ -1,6 +1,7 @@
 /* traintrace analyze: describes a trace. */
 #include "analyze_text.h"
 #include "command.h"
+#include "html/analysis_page.h"
 #include "subject.h"
 
 enum {
@@ -10,6 +11,7 @@ enum {
 
 struct arguments {
 	struct subject *subject;
+	const char *html;
 	bool json, charts;
 };
 
@@ -17,6 +19,7 @@ static const struct argp_option options[] = {
 	{ "step-time", OPTION_STEP_TIME, "TIME", 0,
 	  "A step's compute time, where the trace does not show it", 0 },
 	JSON_OPTION,
+	HTML_OPTION,
 	{ "charts", OPTION_CHARTS, NULL, 0, "With --json: add the timeline and the histograms", 0 },
 	{ 0 },
 };
@@ -29,6 +32,8 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		state->child_inputs[0] = arguments->subject;
 	else if (key == OPTION_STEP_TIME)
 		arguments->subject->options.step_ns = option_time(state, "--step-time", arg);
+	else if (key == OPTION_HTML)
+		arguments->html = html_option(state, arg);
 	else if (key == OPTION_JSON)
 		arguments->json = true;
 	else if (key == OPTION_CHARTS)
@@ -51,8 +56,11 @@ static int run(int argc, char **argv)
 	AUTO_JSON json_object *report = json_object_new_object();
 	struct arguments arguments = { &subject };
 	struct error err;
+	int status;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
+	if (arguments.html && html_check(arguments.html, &err))
+		return command_fail(&err);
 	if (subject_open(&subject, false, &err))
 		return subject_fail(&subject, &err);
 	analysis_write(subject.analysis, report);
@@ -60,7 +68,10 @@ static int run(int argc, char **argv)
 		analysis_write_charts(subject.analysis, json_set_object(report, "charts"));
 	if (arguments.json && !json_get(report, "workload.steps"))
 		warnings_add(&subject.warnings, "no steps found");
-	return command_report(report, &subject.warnings, arguments.json, analyze_text);
+	status = command_report(report, &subject.warnings, arguments.json, analyze_text);
+	if (status || !arguments.html)
+		return status;
+	return analysis_page_write(arguments.html, &subject, report, analyze_text);
 }
 
 const struct command command_analyze = { "analyze", "Describe a trace: steps, data set and I/O",

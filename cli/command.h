@@ -46,6 +46,7 @@ enum option_key {
 	OPTION_JSON = 0x100,
 	OPTION_FORCE,
 	OPTION_TARGET,
+	OPTION_HTML,
 	OPTION_OWN = 0x200,
 };
 

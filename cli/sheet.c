@@ -6,13 +6,34 @@
 
 #include "base/text.h"
 
-__attribute__((format(printf, 1, 0))) static void sheet_print(const char *format, va_list args)
+/* Stands in for standard output, for as long as sheet_collect runs. */
+static json_object *collected;
+
+__attribute__((format(printf, 2, 0))) static void sheet_print(const char *label, const char *format,
+							      va_list args)
 {
 	char text[8192];
 
 	vsnprintf(text, sizeof(text), format, args);
+	if (collected) {
+		json_object *row = json_set_object(collected, NULL);
+
+		json_set_text(row, "label", label);
+		json_set_text(row, "text", text);
+		return;
+	}
+	if (label)
+		printf("  %-15s ", label);
 	text_print(stdout, text);
 	putchar('\n');
+}
+
+void sheet_collect(json_object *report, void (*render)(json_object *report))
+{
+	collected = json_set_list(report, "rows");
+	if (collected)
+		render(report);
+	collected = NULL;
 }
 
 void sheet_line(const char *format, ...)
@@ -20,7 +41,7 @@ void sheet_line(const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	sheet_print(format, args);
+	sheet_print(NULL, format, args);
 	va_end(args);
 }
 
@@ -28,9 +49,8 @@ void sheet_row(const char *label, const char *format, ...)
 {
 	va_list args;
 
-	printf("  %-15s ", label);
 	va_start(args, format);
-	sheet_print(format, args);
+	sheet_print(label, format, args);
 	va_end(args);
 }
 

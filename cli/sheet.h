@@ -7,6 +7,8 @@
 /* Both make their text safe for a terminal. */
 void sheet_line(const char *format, ...) PRINTF_LIKE(1);
 void sheet_row(const char *label, const char *format, ...) PRINTF_LIKE(2);
+/* Adds what `render` would print to the report, as `rows` of {label, text}. A line has no label. */
+void sheet_collect(json_object *report, void (*render)(json_object *report));
 
 /* Each is "unknown" for null. They last until the end of the statement. */
 #define SHEET_SIZE(report, path) sheet_quantity(report, path, units_size).text

@@ -16,6 +16,10 @@ foreach(source ${tests})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endforeach()
 
+set(chart_kit axis.c chart.c page.c plot.c)
+list(TRANSFORM chart_kit PREPEND ${PROJECT_SOURCE_DIR}/cli/html/)
+target_sources(chart_test PRIVATE ${chart_kit})
+
 add_subdirectory(rig)
 add_subdirectory(bench)
 add_subdirectory(standin)
