@@ -7,7 +7,6 @@
 #include "recorded.h"
 #include "roles.h"
 #include "scan.h"
-#include "tidying.h"
 
 /* From the best evidence to the weakest. */
 static const struct finder *const finders[] = {
@@ -64,7 +63,7 @@ static int analysis_second_pass(struct analysis *analysis, const struct analysis
 static int analysis_sum_up(struct analysis *analysis, const struct analysis_options *options,
 			   struct error *err)
 {
-	int rc = 0;
+	int rc;
 
 	for (size_t id = 1; id < analysis->census.files.count; id++) {
 		const struct file_facts *file = &analysis->census.files.items[id];
@@ -74,11 +73,10 @@ static int analysis_sum_up(struct analysis *analysis, const struct analysis_opti
 			analysis->data_bytes += max(file->size_bytes, file->extent_bytes);
 		}
 	}
-	for (size_t i = 0; i < analysis->plan.ranks.count; i++)
-		tidying_measure(&analysis->plan.ranks.items[i], &analysis->census);
-	cadence_measure(&analysis->cadence, &analysis->plan, options);
-	if (analysis->plan.steps)
-		rc = samples_measure(&analysis->samples, &analysis->recording, options, err);
+	rc = cadence_measure(&analysis->cadence, &analysis->plan, &analysis->census, options, err);
+	if (!rc && analysis->plan.steps)
+		rc = samples_measure(&analysis->samples, &analysis->recording, analysis->data_bytes,
+				     options, err);
 	return rc ? rc : spill_check(analysis->census.spill, err);
 }
 
@@ -117,8 +115,7 @@ int analysis_workload(struct analysis *analysis, struct workload **workload, str
 	if (!analysis->plan.steps)
 		return fail(err, ENODATA,
 			    "no steps found in the trace, so there is no closed loop to replay; "
-			    "capture "
-			    "a job while it trains");
+			    "capture a job while it trains");
 	if (!analysis->recording.batch_bytes)
 		return fail(
 			err, ENODATA,

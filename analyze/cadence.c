@@ -1,84 +1,23 @@
-/* Measures the steps of a plan. */
+/* Has the steps of a plan measured, and sums them up. */
 #include "cadence.h"
 
 #include <math.h>
 
+#include "barrier.h"
 #include "base/arith.h"
+#include "compute.h"
+#include "overlap.h"
+#include "tidying.h"
 
-/* How much of a step's blocking checkpoint lies between two times. */
-static int64_t checkpoint_within(const struct step_record *record, int64_t from_ns, int64_t to_ns)
-{
-	if (!record->step.checkpoint)
-		return 0;
-	return max(min(record->checkpoint_end_ns, to_ns) -
-			   max(record->checkpoint_start_ns, from_ns),
-		   0);
-}
-
-static int64_t record_compute_ns(const struct step_record *record)
-{
-	return max(record->ended_ns - record->taken_ns - record->step.tidy_ns - record->barrier_ns -
-			   checkpoint_within(record, record->taken_ns, record->ended_ns),
-		   0);
-}
-
-/* Sets the times of the epoch that starts at `first`, and returns where the next starts. */
-static uint64_t rank_measure_epoch(struct plan_rank *rank, uint64_t first)
-{
-	struct histogram seen = { 0 };
-	int64_t ended_ns = 0;
-	uint64_t end = first;
-
-	for (bool last = false; !last; end++) {
-		struct step_record record = table_get(&rank->steps, end), next = { 0 };
-
-		last = end + 1 == rank->steps.count ||
-		       (next = table_get(&rank->steps, end + 1)).step.starts_epoch;
-		record.step.checkpoint =
-			record.checkpoint_part &&
-			(end + 1 == rank->steps.count || record.checkpoint_end_ns <= next.taken_ns);
-		record.step.compute_ns = record_compute_ns(&record);
-		if (!record.end_unseen && (end > first || next.end_unseen))
-			histogram_add(&seen, record.step.compute_ns);
-		/* What follows an epoch's last step is not all compute, so it counts as a usual
-		 * one. */
-		if (record.end_unseen && seen.weight) {
-			if (end > first && table_get(&rank->steps, end - 1).end_unseen)
-				record.asked_ns = record.taken_ns = ended_ns;
-			record.step.compute_ns = (int64_t)histogram_quantile(&seen, 0.5);
-			record.ended_ns = record.taken_ns + record.step.tidy_ns +
-					  record.step.compute_ns + record.barrier_ns;
-		}
-		ended_ns = record.ended_ns;
-		table_set(&rank->steps, end, record);
-	}
-	return end;
-}
-
-static void rank_measure(struct plan_rank *rank)
-{
-	for (uint64_t first = 0; first < rank->steps.count;) {
-		if (first) {
-			struct step_record last = table_get(&rank->steps, first - 1);
-			struct step_record record = table_get(&rank->steps, first);
-
-			record.step.pause_ns = max(
-				record.asked_ns - last.ended_ns -
-					checkpoint_within(&last, last.ended_ns, record.asked_ns),
-				0);
-			table_set(&rank->steps, first, record);
-		}
-		first = rank_measure_epoch(rank, first);
-	}
-}
-
-struct epoch_sums {
-	double compute_ns, span_ns;
+struct sums {
+	double compute_ns, span_ns; /* of the epoch under way */
+	int64_t done_ns;       /* when accelerators that are run ahead of finished the last step */
+	int64_t checkpoint_ns; /* when the last began */
 	double pct_sum;
 	uint64_t epochs;
 };
 
-static void sums_end_epoch(struct epoch_sums *sums)
+static void sums_end_epoch(struct sums *sums)
 {
 	if (sums->span_ns > 0) {
 		sums->pct_sum += fmin(100 * sums->compute_ns / sums->span_ns, 100);
@@ -87,61 +26,129 @@ static void sums_end_epoch(struct epoch_sums *sums)
 	sums->compute_ns = sums->span_ns = 0;
 }
 
-/* The longest that any rank spent on a checkpoint in a step: all of them wait for it. */
-static int64_t cadence_add_checkpoint(struct cadence *cadence, const struct plan *plan,
-				      uint64_t step)
+static void cadence_add_checkpoint(struct cadence *cadence, struct sums *sums,
+				   const struct plan *plan, uint64_t step)
 {
-	bool any = false, background = false;
-	int64_t longest_ns = 0;
+	int64_t start_ns = INT64_MAX, end_ns = 0;
+	bool background = false;
 
 	for (size_t i = 0; i < plan->ranks.count; i++) {
-		const struct plan_rank *rank = &plan->ranks.items[i];
-		struct step_record record =
-			table_get(&rank->steps, table_get(&rank->replayed, step));
+		struct step_record record = plan_step(plan, i, step);
 
-		any |= record.checkpoint_part != 0;
-		background |= record.checkpoint_part && !record.step.checkpoint;
+		if (!record.checkpoint_part)
+			continue;
+		start_ns = min(start_ns, record.checkpoint_start_ns);
+		end_ns = max(end_ns, record.checkpoint_end_ns);
+		background |= !record.step.checkpoint;
 		cadence->checkpoint_bytes += record.checkpoint_bytes;
-		longest_ns = max(longest_ns,
-				 checkpoint_within(&record, record.taken_ns, record.ended_ns));
 	}
-	cadence->checkpoints += any;
+	if (start_ns > end_ns)
+		return;
+	if (cadence->checkpoints++)
+		histogram_add(&cadence->checkpoint_interval_ns,
+			      max(start_ns - sums->checkpoint_ns, 0));
+	sums->checkpoint_ns = start_ns;
 	cadence->background_checkpoints += background;
-	return longest_ns;
+	histogram_add(&cadence->checkpoint_ns, end_ns - start_ns);
 }
 
-void cadence_measure(struct cadence *cadence, struct plan *plan,
-		     const struct analysis_options *options)
+static void cadence_add_step(struct cadence *cadence, struct sums *sums, const struct plan *plan,
+			     uint64_t step)
 {
-	struct epoch_sums sums = { 0 };
+	double ranks = (double)plan->ranks.count, compute_ns = 0, span_ns = 0;
+	int64_t apart_ns = 0, done_ns = 0, before_ns = sums->done_ns;
+	bool first = plan_step(plan, 0, step).step.starts_epoch;
 
-	for (size_t i = 0; i < plan->ranks.count; i++)
-		rank_measure(&plan->ranks.items[i]);
-	for (uint64_t step = 0; step < plan->steps; step++) {
-		int64_t checkpoint_ns = cadence_add_checkpoint(cadence, plan, step);
+	for (size_t i = 0; i < plan->ranks.count; i++) {
+		struct step_record record = plan_step(plan, i, step);
+		int64_t period_ns =
+			first ? 0 : max(record.ended_ns - plan_step(plan, i, step - 1).ended_ns, 0);
 
-		for (size_t i = 0; i < plan->ranks.count; i++) {
-			struct plan_rank *rank = &plan->ranks.items[i];
-			uint64_t place = table_get(&rank->replayed, step);
-			struct step_record record = table_get(&rank->steps, place);
-			int64_t period_ns;
-
-			if (options->step_ns) {
-				record.step.compute_ns = options->step_ns;
-				table_set(&rank->steps, place, record);
-			}
-			if (record.step.starts_epoch) {
-				sums_end_epoch(&sums);
-				continue;
-			}
-			period_ns = max(
-				record.ended_ns - table_get(&rank->steps, place - 1).ended_ns, 0);
-			histogram_add(&cadence->compute_ns, record.step.compute_ns);
+		/* All ranks wait for the one that writes a checkpoint. */
+		apart_ns = max(apart_ns, step_apart_ns(&record));
+		done_ns = max(done_ns,
+			      max(record.taken_ns, first ? 0 : before_ns) + record.step.compute_ns);
+		compute_ns += (double)record.step.compute_ns / ranks;
+		span_ns += (double)period_ns / ranks;
+		if (!first)
 			histogram_add(&cadence->period_ns, period_ns);
-			sums.compute_ns += (double)record.step.compute_ns;
-			sums.span_ns += (double)(period_ns - checkpoint_ns);
+		if (!first && !plan->compute_hidden)
+			histogram_add(&cadence->compute_ns, record.step.compute_ns);
+	}
+	sums->done_ns = min(done_ns + apart_ns, TRACE_MAX_NS);
+	if (first) {
+		sums_end_epoch(sums);
+		return;
+	}
+	sums->compute_ns += compute_ns;
+	sums->span_ns += plan->ranks.items[0].shape.run_ahead ? (double)(done_ns - before_ns)
+							      : span_ns - (double)apart_ns;
+}
+
+static void plan_set_compute(struct plan *plan, int64_t compute_ns)
+{
+	for (size_t i = 0; i < plan->ranks.count; i++) {
+		for (uint64_t step = 0; step < plan->steps; step++) {
+			struct step_record record = plan_step(plan, i, step);
+
+			record.step.compute_ns = compute_ns;
+			plan_set_step(plan, i, step, &record);
 		}
 	}
+	plan->compute_hidden = false;
+}
+
+int cadence_measure(struct cadence *cadence, struct plan *plan, const struct census *census,
+		    const struct analysis_options *options, struct error *err)
+{
+	struct sums sums = { 0 };
+	int rc = barrier_measure(plan, census, err);
+
+	cadence->utilization_pct = NAN;
+	if (rc || !plan->steps)
+		return rc;
+	for (size_t i = 0; i < plan->ranks.count; i++)
+		tidying_measure(&plan->ranks.items[i], census);
+	compute_measure(plan);
+	overlap_measure(plan, census);
+	if (options->step_ns)
+		plan_set_compute(plan, options->step_ns);
+	for (uint64_t step = 0; step < plan->steps; step++) {
+		cadence_add_checkpoint(cadence, &sums, plan, step);
+		cadence_add_step(cadence, &sums, plan, step);
+	}
 	sums_end_epoch(&sums);
-	cadence->utilization_pct = sums.epochs ? sums.pct_sum / (double)sums.epochs : NAN;
+	if (sums.epochs && !plan->compute_hidden)
+		cadence->utilization_pct = sums.pct_sum / (double)sums.epochs;
+	return 0;
+}
+
+void cadence_write(const struct cadence *cadence, const struct plan *plan, json_object *report)
+{
+	json_object *workload = json_get(report, "workload");
+	json_object *member;
+
+	json_set_number(report, "utilization_pct", cadence->utilization_pct);
+	json_set_distribution(report, "step_compute_s", &cadence->compute_ns, 1e-9);
+	json_set(report, "step_compute_bounds_s", NULL);
+	if (plan->compute_hidden) {
+		member = json_set_object(report, "step_compute_bounds_s");
+		json_set_number(member, "least", (double)plan->least_compute_ns / 1e9);
+		json_set_number(member, "greatest", histogram_mean(&cadence->period_ns) / 1e9);
+	}
+	json_set_distribution(report, "step_period_s", &cadence->period_ns, 1e-9);
+	json_set_number(workload, "run_ahead_steps",
+			plan->steps && !plan->compute_hidden
+				? (double)plan->ranks.items[0].shape.run_ahead
+				: NAN);
+	json_set_number(workload, "evaluation_passes",
+			plan->steps ? (double)plan->evaluations : NAN);
+	member = json_set_object(report, "checkpoints");
+	json_set_count(member, "count", cadence->checkpoints);
+	json_set_count(member, "bytes", cadence->checkpoint_bytes);
+	json_set_distribution(member, "duration_s", &cadence->checkpoint_ns, 1e-9);
+	json_set_distribution(member, "interval_s", &cadence->checkpoint_interval_ns, 1e-9);
+	json_set(member, "blocking",
+		 cadence->checkpoints ? json_object_new_boolean(!cadence->background_checkpoints)
+				      : NULL);
 }

@@ -143,6 +143,8 @@ static bool census_event(struct census *census, const struct event *event)
 			thread->first_cpu = thread->last_cpu;
 	}
 	thread->started |= event->kind == EVENT_START;
+	thread->networks |= (event->kind == EVENT_SEND || event->kind == EVENT_RECEIVE) &&
+			    (event->flags & CHANNEL_NETWORK);
 	table_add(&thread->signs, census->spill, *event);
 	if ((event->kind == EVENT_RECEIVE || event->kind == EVENT_SEND) &&
 	    !(event->flags & CHANNEL_SOCKET) && event->result > 0)

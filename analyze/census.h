@@ -39,6 +39,7 @@ struct thread_facts {
 	uint32_t process, parent, host, pid;
 	uint32_t next_sibling; /* in its process, whose first thread heads the list */
 	bool started;	       /* within the trace */
+	bool networks;
 	int64_t first_ns, last_ns;
 	uint64_t read_bytes;
 	struct cpu_times first_cpu, last_cpu;

@@ -58,6 +58,14 @@ void findings_warn(const struct analysis *analysis, struct warnings *warnings)
 			"the trace shows neither an epoch's start nor a stall, so a prefetch of %u "
 			"batches a worker is assumed",
 			shape_prefetch(&analysis->plan.ranks.items[0].shape));
+	if (analysis->samples.rounded_up)
+		warnings_add(
+			warnings,
+			"page faults bring in more than a sample, so its size is an upper bound");
+	if (analysis->plan.compute_hidden)
+		warnings_add(warnings,
+			     "the trace does not show a step's compute time, only its bounds: "
+			     "give --step-time, or capture the job where its data keeps up");
 	if (analysis->plan.out_of_order)
 		warnings_add(warnings, "utilization is rough: " OUT_OF_ORDER);
 	if (recording->stray_bytes > recording->batch_bytes / 10 + MIB)
@@ -122,22 +130,14 @@ static void findings_write_workload(const struct analysis *analysis, json_object
 
 void analysis_write(const struct analysis *analysis, json_object *report)
 {
-	const struct cadence *cadence = &analysis->cadence;
-	json_object *checkpoints;
-
 	analysis_write_state(analysis, report);
 	json_set_number(report, "duration_s",
 			(double)(analysis->census.last_ns - analysis->census.first_ns) / 1e9);
 	json_set_text(report, "accelerator_type", analysis_accelerator(analysis));
-	json_set_number(report, "utilization_pct", cadence->utilization_pct);
 	findings_write_workload(analysis, json_set_object(report, "workload"));
 	json_set_distribution(report, "sample_bytes", &analysis->samples.bytes, 1);
 	json_set_distribution(report, "step_bytes", &analysis->samples.batch_bytes, 1);
-	json_set_distribution(report, "step_compute_s", &cadence->compute_ns, 1e-9);
-	json_set_distribution(report, "step_period_s", &cadence->period_ns, 1e-9);
-	checkpoints = json_set_object(report, "checkpoints");
-	json_set_count(checkpoints, "count", cadence->checkpoints);
-	json_set_count(checkpoints, "bytes", cadence->checkpoint_bytes);
+	cadence_write(&analysis->cadence, &analysis->plan, report);
 	traffic_write(&analysis->traffic, &analysis->census, report);
 	demand_write(analysis, report);
 	diagnosis_write(analysis, json_get_number(report, "utilization_pct"),

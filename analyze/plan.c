@@ -42,6 +42,21 @@ int64_t plan_find_span(const struct plan *plan, uint32_t process, int64_t ns, ui
 	return -1;
 }
 
+int64_t plan_step_at(const struct plan_rank *rank, int64_t ns)
+{
+	uint64_t low = 0, high = rank->steps.count;
+
+	while (low < high) {
+		uint64_t middle = low + (high - low) / 2;
+
+		if (table_get(&rank->steps, middle).taken_ns <= ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return (int64_t)low - 1;
+}
+
 struct epoch_lengths {
 	VECTOR(uint64_t) steps;
 };
@@ -51,13 +66,35 @@ static void epoch_lengths_free(struct epoch_lengths *lengths)
 	vector_free(&lengths->steps);
 }
 
+/* A trace from mid-epoch catches each rank at another point; they meet at the end of a step. */
+static void plan_align(struct plan *plan)
+{
+	int64_t met_ns = 0;
+
+	for (size_t i = 0; i < plan->ranks.count; i++)
+		met_ns = max(met_ns, table_get(&plan->ranks.items[i].steps, 0).ended_ns);
+	for (size_t i = 0; i < plan->ranks.count; i++) {
+		struct plan_rank *rank = &plan->ranks.items[i];
+
+		for (; rank->skipped + 1 < rank->steps.count; rank->skipped++) {
+			struct step_record next = table_get(&rank->steps, rank->skipped + 1);
+
+			if (next.step.starts_epoch ||
+			    next.ended_ns - met_ns >=
+				    met_ns - table_get(&rank->steps, rank->skipped).ended_ns)
+				break;
+		}
+	}
+	plan->partial_steps += plan->ranks.items[0].skipped;
+}
+
 /* Shortens the common epochs to this rank's. */
 static bool plan_measure(const struct plan_rank *rank, bool first, struct epoch_lengths *common)
 {
 	size_t epoch = 0;
 	uint64_t length = 0;
 
-	for (uint64_t i = 0; i < rank->steps.count; i++) {
+	for (uint64_t i = rank->skipped; i < rank->steps.count; i++) {
 		length++;
 		if (i + 1 < rank->steps.count && !table_get(&rank->steps, i + 1).step.starts_epoch)
 			continue;
@@ -81,13 +118,16 @@ static void plan_number(struct plan_rank *rank, const struct epoch_lengths *comm
 	for (uint64_t i = 0; i < rank->steps.count; i++, in_epoch++) {
 		struct step_record record = table_get(&rank->steps, i);
 
-		if (i && record.step.starts_epoch) {
+		record.step.starts_epoch |= i == rank->skipped;
+		in_epoch = i == rank->skipped ? 0 : in_epoch;
+		if (i > rank->skipped && record.step.starts_epoch) {
 			epoch++;
 			in_epoch = 0;
 		}
 		record.epoch = epoch;
 		record.index = NOT_REPLAYED;
-		if (epoch < common->steps.count && in_epoch < common->steps.items[epoch]) {
+		if (i >= rank->skipped && epoch < common->steps.count &&
+		    in_epoch < common->steps.items[epoch]) {
 			record.index = rank->replayed.count;
 			table_add(&rank->replayed, spill, i);
 		}
@@ -101,13 +141,16 @@ int plan_settle(struct plan *plan, const struct census *census, struct warnings 
 	AUTO(epoch_lengths_free) struct epoch_lengths common = { 0 };
 	uint64_t most_steps = 0;
 
+	if (plan->mid_epoch && plan->ranks.count > 1)
+		plan_align(plan);
 	for (size_t i = 0; i < plan->ranks.count; i++)
 		if (!plan_measure(&plan->ranks.items[i], i == 0, &common))
 			return fail_memory(err);
 	for (size_t i = 0; i < plan->ranks.count; i++) {
 		plan_number(&plan->ranks.items[i], &common, census->spill);
 		plan->steps = plan->ranks.items[i].replayed.count;
-		most_steps = max(most_steps, plan->ranks.items[i].steps.count);
+		most_steps = max(most_steps,
+				 plan->ranks.items[i].steps.count - plan->ranks.items[i].skipped);
 	}
 	plan->epochs = common.steps.count;
 	/* A capture that starts and stops in mid-step leaves ranks a step or two apart. */

@@ -3,6 +3,7 @@
 
 #include "analyze/workload.h"
 #include "census.h"
+#include "pieces.h"
 
 /* Limits on a plan, far above real use. */
 #define PLAN_MAX_WORKERS 4096
@@ -16,11 +17,13 @@ struct step_record {
 	int64_t asked_ns, taken_ns; /* the trainer wanted its batch, and had it */
 	int64_t ended_ns;	    /* it wanted the next */
 	int64_t barrier_ns;	    /* of the time until then: waiting for other ranks */
+	int64_t aside_ns;	    /* and evaluating */
 	bool end_unseen; /* ended_ns is only the latest that it can be, as at an epoch's end */
 
 	/* Set after the finder. */
+	bool is_sleep; /* its compute time is one, as in an emulated job */
 	uint32_t epoch;
-	uint32_t files;			     /* of the data set, that its batch read */
+	uint32_t pieces[PIECE_KINDS];	     /* of the data set, that its batch read */
 	uint64_t index;			     /* in the workload, or NOT_REPLAYED */
 	uint64_t last_part, checkpoint_part; /* among the recorded parts, plus one */
 	int64_t checkpoint_start_ns, checkpoint_end_ns;
@@ -51,6 +54,7 @@ struct plan_rank {
 	struct workload_rank shape;
 	uint32_t trainer; /* a thread */
 	TABLE(struct step_record) steps;
+	uint64_t skipped;		 /* at the start, before the first that all ranks have */
 	TABLE(uint64_t) replayed;	 /* for each step of the workload, its place in `steps` */
 	TABLE(struct shared_call) calls; /* under LOADER_SHARED, in place of spans */
 };
@@ -76,9 +80,12 @@ struct plan {
 	uint32_t least_batch_size; /* 0 where nothing shows it */
 	/* The orders that list their samples: how many, and the bytes of those lists. */
 	uint64_t listed_batches, listed_bytes;
-	bool indexed;	     /* the lists are of indexes, for certain */
-	bool out_of_order;   /* the trainer took whichever batch was ready */
-	bool compute_hidden; /* the trace does not tell compute from waiting for data */
+	bool indexed;	      /* the lists are of indexes, for certain */
+	bool out_of_order;    /* the trainer took whichever batch was ready */
+	bool mid_epoch;	      /* the trace begins there */
+	uint32_t evaluations; /* passes over other data, by the first rank; they are no steps */
+	bool compute_hidden;  /* the trace bounds the compute time, and no more */
+	int64_t least_compute_ns;
 	bool lead_assumed;
 	bool lead_unfilled; /* no epoch had more batches than the loader might have kept ahead */
 	bool whole_epoch;   /* one was seen from start to end */
@@ -98,3 +105,20 @@ int64_t plan_find_span(const struct plan *plan, uint32_t process, int64_t ns, ui
 int plan_settle(struct plan *plan, const struct census *census, struct warnings *warnings,
 		struct error *err);
 void plan_free(struct plan *plan);
+
+/* These two take a step of the workload, once the plan is settled. */
+static inline struct step_record plan_step(const struct plan *plan, size_t rank, uint64_t step)
+{
+	return table_get(&plan->ranks.items[rank].steps,
+			 table_get(&plan->ranks.items[rank].replayed, step));
+}
+
+static inline void plan_set_step(struct plan *plan, size_t rank, uint64_t step,
+				 const struct step_record *record)
+{
+	table_set(&plan->ranks.items[rank].steps,
+		  table_get(&plan->ranks.items[rank].replayed, step), *record);
+}
+
+/* The last of a rank's own steps that it had begun by then, or -1. */
+int64_t plan_step_at(const struct plan_rank *rank, int64_t ns);

@@ -45,21 +45,13 @@ static void recorded_rank(const struct workload *workload, uint32_t index,
 	*rank = recorded_of(workload)->recording->plan->ranks.items[index].shape;
 }
 
-static struct step_record recorded_record(const struct recorded *recorded, uint32_t index,
-					  uint64_t step)
-{
-	const struct plan_rank *rank = &recorded->recording->plan->ranks.items[index];
-
-	return table_get(&rank->steps, table_get(&rank->replayed, step));
-}
-
 static int recorded_step(const struct workload *workload, uint32_t rank, uint64_t index,
 			 struct step *step)
 {
 	const struct recorded *recorded = recorded_of(workload);
 
 	pthread_mutex_lock(recorded->lock);
-	*step = recorded_record(recorded, rank, index).step;
+	*step = plan_step(recorded->recording->plan, rank, index).step;
 	return recorded_unlock(recorded);
 }
 
@@ -72,7 +64,7 @@ static int recorded_open_part(const struct workload *workload, uint32_t rank, ui
 	uint64_t place;
 
 	pthread_mutex_lock(recorded->lock);
-	record = recorded_record(recorded, rank, step);
+	record = plan_step(recorded->recording->plan, rank, step);
 	place = index == PART_CHECKPOINT ? record.checkpoint_part : record.last_part;
 	for (uint32_t at = record.step.parts; place; place = part.previous) {
 		part = table_get(&recorded->recording->parts, place - 1);
@@ -200,6 +192,7 @@ int recorded_open(struct workload **out, const struct recording *recording, stru
 		.largest_op_bytes = recording->largest_op_bytes,
 		.most_in_flight = 1,
 		.cold_bytes = footprint_bytes(&recording->cold),
+		.compute_hidden = recording->plan->compute_hidden,
 		.fingerprint = recording->fingerprint,
 	};
 	recorded->recording = recording;

@@ -75,7 +75,8 @@ static void strand_end_part(struct recording *recording, struct strand *strand)
 			max(strand->span.end_ns - strand->span.start_ns - strand->io_ns, 0);
 		record.step.parts++;
 		record.step.bytes += strand->bytes;
-		record.files += strand->files;
+		record.pieces[PIECE_FILE] += strand->files;
+		pieces_count(&strand->pieces, record.pieces);
 		rank->shape.max_parts = max(rank->shape.max_parts, record.step.parts);
 	}
 	table_add(&recording->parts, recording->census->spill, strand->part);
@@ -161,6 +162,8 @@ static bool recording_batch_call(struct recording *recording, struct strand *str
 	if (!bytes)
 		return true;
 	recording->batch_bytes += bytes;
+	recording->fault_bytes += event->kind == EVENT_FAULT ? bytes : 0;
+	pieces_read(&strand->pieces, event->object, event->offset, bytes);
 	displaced = visits_displaced(&strand->visits, event->object);
 	if (displaced)
 		strand_end_visit(recording, strand, displaced);
@@ -168,22 +171,6 @@ static bool recording_batch_call(struct recording *recording, struct strand *str
 	       (!strand->replayed ||
 		footprint_add(&recording->cold, (uint64_t)strand->epoch << 32 | event->object,
 			      event->offset, bytes));
-}
-
-/* The last step that the rank had begun by then, or -1. */
-static int64_t rank_step_at(const struct plan_rank *rank, int64_t ns)
-{
-	uint64_t low = 0, high = rank->steps.count;
-
-	while (low < high) {
-		uint64_t middle = low + (high - low) / 2;
-
-		if (table_get(&rank->steps, middle).taken_ns <= ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return (int64_t)low - 1;
 }
 
 static bool recording_checkpoint_call(struct recording *recording, const struct event *event)
@@ -199,7 +186,7 @@ static bool recording_checkpoint_call(struct recording *recording, const struct 
 	strand = &recording->strands.items[census->threads.count + *place - 1];
 	if (!strand->open_files) {
 		int64_t step =
-			rank_step_at(&recording->plan->ranks.items[*place - 1], event->start_ns);
+			plan_step_at(&recording->plan->ranks.items[*place - 1], event->start_ns);
 		bool same = strand->active && (uint64_t)step == strand->span.step;
 
 		/* Reading a checkpoint back, or deleting an old one, begins no new one. */
@@ -216,6 +203,18 @@ static bool recording_checkpoint_call(struct recording *recording, const struct 
 	return true;
 }
 
+/* Between epochs and in evaluation, I/O holds up no step. */
+static bool recording_in_steps(const struct recording *recording, int64_t ns)
+{
+	const struct plan_rank *rank = &recording->plan->ranks.items[0];
+	struct step_record record;
+
+	if (ns <= recording->first_ns || ns >= recording->last_ns)
+		return false;
+	record = table_get(&rank->steps, max(plan_step_at(rank, ns), 0));
+	return !record.end_unseen && !record.aside_ns;
+}
+
 static bool recording_call(struct recording *recording, const struct event *event)
 {
 	const struct file_facts *file = &recording->census->files.items[event->object];
@@ -229,7 +228,7 @@ static bool recording_call(struct recording *recording, const struct event *even
 		return true;
 	if ((file->role != ROLE_OTHER || event->kind == EVENT_WRITE) && file->kept &&
 	    !file->in_memory && (event_reads_file(event) || event->kind == EVENT_WRITE) &&
-	    event->start_ns > recording->first_ns && event->start_ns < recording->last_ns)
+	    recording_in_steps(recording, event->start_ns))
 		recording->stray_bytes += event_moved_bytes(event);
 	return true;
 }

@@ -28,6 +28,7 @@ struct strand {
 	uint64_t bytes;
 	uint32_t files, open_files;
 	struct visits visits;
+	struct pieces pieces;
 };
 
 /* Zeroed but for the first three members, it is ready to start. */
@@ -45,7 +46,8 @@ struct recording {
 	struct histogram visit_bytes;
 	uint64_t whole_visits, lone_visits; /* of most of a file; its only one in the epoch */
 	uint64_t batch_bytes,
-		stray_bytes; /* during the steps: read for batches; moved for nothing */
+		stray_bytes;  /* during the steps: read for batches; moved for nothing */
+	uint64_t fault_bytes; /* of the batches' */
 	uint64_t largest_op_bytes, fingerprint;
 };
 

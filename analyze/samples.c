@@ -5,34 +5,48 @@
 
 #include "base/arith.h"
 
-/* The commonest number of files a batch, if most batches have about that many; else 0. */
-static int usual_files(const struct plan *plan, uint32_t *usual, struct error *err)
+/* How a batch's pieces make its samples. */
+struct makeup {
+	enum piece kind;
+	uint32_t usual; /* pieces a batch; 0 if that varies */
+	uint32_t each;	/* pieces a sample; 0 if they are not samples */
+	double total;
+};
+
+/* Finds the commonest count of pieces a batch, if most batches have about that many. */
+static int find_usual(const struct plan *plan, struct makeup *way, struct error *err)
 {
 	AUTO(map_free) struct map counts = { 0 };
-	uint64_t best = 0, near = 0, all = 0;
+	uint64_t best = 0, near = 0, all = plan->steps * plan->ranks.count;
+	/* Each worker's last batch of an epoch may be short. */
+	uint64_t odd =
+		all / 10 + plan->epochs * plan->ranks.count * plan->ranks.items[0].shape.workers;
 	struct map_slot slot;
 
-	for (size_t r = 0; r < plan->ranks.count; r++) {
-		for (uint64_t i = 0; i < plan->ranks.items[r].steps.count; i++, all++) {
-			uint32_t files = table_get(&plan->ranks.items[r].steps, i).files;
-			uint64_t *count = map_put(&counts, files);
+	for (uint64_t i = 0; i < all; i++) {
+		uint32_t pieces =
+			plan_step(plan, i / plan->steps, i % plan->steps).pieces[way->kind];
+		uint64_t *count = map_put(&counts, pieces);
 
-			if (!count)
-				return fail_memory(err);
-			if (++*count > best || (*count == best && files > *usual)) {
-				best = *count;
-				*usual = files;
-			}
+		if (!count)
+			return fail_memory(err);
+		way->total += pieces;
+		if (++*count > best || (*count == best && pieces > way->usual)) {
+			best = *count;
+			way->usual = pieces;
 		}
 	}
-	for (size_t at = 0; map_next(&counts, &at, &slot);)
-		near += slot.key <= *usual && slot.key >= *usual * 0.9 ? slot.value : 0;
-	/* Each worker's last batch of an epoch may be short. */
-	if (near < all / 2 || near + all / 10 +
-					      (uint64_t)plan->epochs * plan->ranks.count *
-						      plan->ranks.items[0].shape.workers <
-				      all)
-		*usual = 0;
+	for (size_t at = 0; map_next(&counts, &at, &slot);) {
+		/* Two samples that lie side by side make one run, which also happens by chance. */
+		double least = way->usual * 0.9 - (way->kind != PIECE_FILE);
+
+		if (slot.key <= way->usual)
+			near += slot.key >= least ? slot.value : 0;
+		else if (way->kind != PIECE_FILE && slot.value > all / 10)
+			best = 0;
+	}
+	if (near < all / 2 || near + odd < all || (way->kind != PIECE_FILE && best < all / 2))
+		way->usual = 0;
 	return 0;
 }
 
@@ -42,7 +56,7 @@ static bool files_are_samples(const struct recording *recording, uint32_t files)
 	uint64_t visits = recording->visit_bytes.weight;
 
 	/* A few files a batch may each hold many samples, which the size of an order gives away. */
-	if (!files || (files <= 4 && files < recording->plan->least_batch_size))
+	if (files <= 4 && files < recording->plan->least_batch_size)
 		return false;
 	return max(recording->whole_visits, recording->lone_visits) >= visits - visits / 10;
 }
@@ -53,60 +67,137 @@ static double least_index_bytes(double indexes)
 	return 2 + (fmax(indexes - 256, 0) + 2 * fmax(indexes - 65536, 0)) / fmax(indexes, 1);
 }
 
-/*
- * A sample may be several files, such as an image and its label. That shows when the loader's
- * orders are too short to hold an index for every file.
- */
-static uint32_t files_per_sample(const struct recording *recording, uint32_t files)
+static bool orders_list_indexes(const struct plan *plan, const struct makeup *way)
 {
-	const struct plan *plan = recording->plan;
-	double visits = (double)recording->visit_bytes.weight;
-	double in_epoch = (double)recording->lone_visits / plan->epochs;
-	double room = (double)plan->listed_bytes;
-
 	/* An iterable data set's orders spend a byte on a sample, and a few on their number. */
-	if (plan->listed_batches < plan->steps * plan->ranks.count ||
-	    (!plan->indexed && room <= visits + 4 * (double)plan->listed_batches))
-		return 1;
-	for (uint32_t each = 1; each <= files; each++)
-		if (files % each == 0 &&
-		    visits / each * least_index_bytes(in_epoch / each) <= 1.1 * room)
-			return each;
-	return 1;
+	return plan->listed_batches >= plan->steps * plan->ranks.count &&
+	       (plan->indexed ||
+		(double)plan->listed_bytes > way->total + 4 * (double)plan->listed_batches);
 }
 
-int samples_measure(struct samples *samples, const struct recording *recording,
+/*
+ * A sample may be several pieces, such as an image and its label. That shows when the loader's
+ * orders are too short to hold an index for every piece. 0 if no number fits them.
+ */
+static uint32_t pieces_by_orders(const struct recording *recording, const struct makeup *way)
+{
+	const struct plan *plan = recording->plan;
+	double in_epoch = (way->kind == PIECE_FILE ? (double)recording->lone_visits : way->total) /
+			  plan->epochs;
+	double room = (double)plan->listed_bytes;
+
+	for (uint32_t each = 1; each <= min(way->usual, 64U); each++) {
+		double least = way->total / each * least_index_bytes(in_epoch / each);
+		double most = plan->whole_epoch ? least : way->total / each * 5;
+
+		if (way->usual % each == 0 && least <= 1.1 * room)
+			return way->kind == PIECE_FILE ||
+					       room <= 1.1 * most + (double)plan->listed_batches
+				       ? each
+				       : 0;
+	}
+	return 0;
+}
+
+static uint32_t pieces_a_sample(const struct recording *recording, const struct makeup *way,
+				uint32_t batch_size)
+{
+	bool listed = orders_list_indexes(recording->plan, way);
+
+	if (way->kind == PIECE_FILE && !files_are_samples(recording, way->usual))
+		return 0;
+	if (batch_size)
+		return way->usual % batch_size ? 0 : way->usual / batch_size;
+	if (way->kind == PIECE_FILE)
+		return listed ? max(pieces_by_orders(recording, way), 1U) : 1;
+	if (listed)
+		return pieces_by_orders(recording, way);
+	/* With nothing to check them by, only seeks count: a stream is also read in equal pieces.
+	 */
+	return way->kind == PIECE_LARGE_RUN && way->usual > 2 && !recording->fault_bytes &&
+	       recording->plan->ranks.items[0].shape.loader == LOADER_TRAINER;
+}
+
+static int find_way(const struct recording *recording, uint32_t batch_size, struct makeup *way,
+		    struct error *err)
+{
+	for (enum piece kind = 0; kind < PIECE_KINDS; kind++) {
+		int rc;
+
+		*way = (struct makeup){ kind };
+		rc = find_usual(recording->plan, way, err);
+		if (rc)
+			return rc;
+		way->each = way->usual ? pieces_a_sample(recording, way, batch_size) : 0;
+		if (way->each)
+			break;
+	}
+	return 0;
+}
+
+/* Sets a step's samples: the user's word, else the job's own, else what its pieces show. */
+static void step_count_samples(struct step_record *record, const struct makeup *way,
+			       uint32_t batch_size, bool given)
+{
+	uint32_t counted = way->each ? record->pieces[way->kind] / way->each : 0;
+
+	if (record->step.samples && !given)
+		return;
+	/* A run too few is two samples side by side; a short batch ends its epoch. */
+	record->step.samples =
+		counted && (way->kind == PIECE_FILE || record->end_unseen) ? counted : batch_size;
+}
+
+/*
+ * Faults, and a library's own buffer, bring in more than a sample. Then the samples' bytes are the
+ * distinct ones of each epoch, and only their mean is known.
+ */
+static void samples_correct(struct samples *samples, const struct recording *recording,
+			    double data_bytes, double count)
+{
+	double distinct = fmin((double)footprint_bytes(&recording->cold),
+			       data_bytes * recording->plan->epochs);
+	bool covered = distinct > 0.95 * data_bytes * recording->plan->epochs;
+	bool mapped = recording->fault_bytes > recording->batch_bytes / 2;
+
+	samples->rounded_up = mapped && !covered;
+	if (mapped || (covered && samples->batch_bytes.sum > 1.02 * distinct)) {
+		samples->bytes = (struct histogram){ 0 };
+		histogram_add_weighted(&samples->bytes, llround(distinct / count), (uint64_t)count);
+	}
+}
+
+int samples_measure(struct samples *samples, const struct recording *recording, uint64_t data_bytes,
 		    const struct analysis_options *options, struct error *err)
 {
 	struct plan *plan = recording->plan;
-	uint32_t files = 0, each = 1;
-	bool by_file;
-	int rc = usual_files(plan, &files, err);
+	uint32_t given =
+		options->batch_size ? options->batch_size : plan_step(plan, 0, 0).step.samples;
+	struct makeup way;
+	double count = 0;
+	int rc = find_way(recording, given, &way, err);
+	bool by_file = way.kind == PIECE_FILE && way.each == 1;
 
 	if (rc)
 		return rc;
-	by_file = files_are_samples(recording, files) &&
-		  (!options->batch_size || files % options->batch_size == 0);
+	samples->batch_size = way.each ? way.usual / way.each : given;
 	if (by_file)
-		each = options->batch_size ? files / options->batch_size
-					   : files_per_sample(recording, files);
-	samples->batch_size = by_file ? files / each : options->batch_size;
-	if (by_file && each == 1)
 		samples->bytes = recording->visit_bytes;
-	for (size_t r = 0; r < plan->ranks.count; r++) {
-		struct plan_rank *rank = &plan->ranks.items[r];
+	for (size_t rank = 0; rank < plan->ranks.count; rank++) {
+		for (uint64_t i = 0; i < plan->steps; i++) {
+			struct step_record record = plan_step(plan, rank, i);
 
-		for (uint64_t i = 0; i < rank->steps.count; i++) {
-			struct step_record record = table_get(&rank->steps, i);
-
-			record.step.samples = by_file && record.files >= each ? record.files / each
-									      : samples->batch_size;
-			table_set(&rank->steps, i, record);
+			step_count_samples(&record, &way, samples->batch_size, options->batch_size);
+			plan_set_step(plan, rank, i, &record);
+			count += record.step.samples;
 			histogram_add(&samples->batch_bytes, record.step.bytes);
-			if ((!by_file || each > 1) && record.step.samples)
-				histogram_add(&samples->bytes,
-					      record.step.bytes / record.step.samples);
+			if (!by_file && record.step.samples)
+				histogram_add_weighted(&samples->bytes,
+						       record.step.bytes / record.step.samples,
+						       record.step.samples);
 		}
 	}
+	if (count > 0 && way.kind != PIECE_FILE)
+		samples_correct(samples, recording, (double)data_bytes, count);
 	return 0;
 }

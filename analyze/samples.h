@@ -9,8 +9,9 @@ struct samples {
 	uint32_t batch_size;	/* 0 where unknown */
 	struct histogram bytes; /* empty where unknown */
 	struct histogram batch_bytes;
+	bool rounded_up; /* to what page faults brought in */
 };
 
 /* Also sets each step's count of samples. */
-int samples_measure(struct samples *samples, const struct recording *recording,
+int samples_measure(struct samples *samples, const struct recording *recording, uint64_t data_bytes,
 		    const struct analysis_options *options, struct error *err);

@@ -65,6 +65,10 @@ int replay_run(const struct workload *workload, struct target *target,
 	AUTO(loop_cleanup) struct loop *loop = NULL;
 	int rc = replay_check(workload, err);
 
+	if (!rc && workload->compute_hidden && !settings->compute.step_ns)
+		return fail(
+			err, ENODATA,
+			"the trace does not show a step's compute time; give it with --step-time");
 	if (!rc)
 		rc = pipeline_open(&pipeline, workload, &settings->compute, &measurement.tally,
 				   err);

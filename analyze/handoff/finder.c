@@ -1,6 +1,6 @@
 /* The step finder for PyTorch's loader processes: finds the loaders, and plans their epochs. */
 #include "base/arith.h"
-#include "loader.h"
+#include "search.h"
 
 /* An order's pickle takes at most this much, and then at most 5 bytes for each sample's index. */
 #define ORDER_FRAME_BYTES 40
@@ -8,127 +8,12 @@
 /* And at least this much, around a list. */
 #define ORDER_LEAST_FRAME_BYTES 20
 
-/* One epoch of a loader, in the terms that tell loaders apart. */
-struct pass {
-	uint64_t pipe; /* of the loader's replies */
-	uint64_t steps;
-	int64_t span_ns;
-	uint32_t workers;
-	bool persistent; /* its workers served several epochs */
-};
-
-struct search {
-	const struct evidence *evidence;
-	const struct census *census;
-	struct plan *plan;
-	VECTOR(struct loader_worker) workers;
-	struct map ranks; /* a trainer's process, to its rank plus one */
-	/* By a trainer's process: its longest pass, which is taken to be one of training. */
-	VECTOR(struct pass) longest;
-};
-
 static void search_free(struct search *search)
 {
 	vector_free(&search->workers);
 	map_free(&search->ranks);
 	vector_free(&search->longest);
-}
-
-/* A pool's worker blocks in read; a loader's polls, so that it notices if the trainer dies. */
-static bool thread_polls(const struct thread_facts *thread, uint64_t pipe)
-{
-	for (uint64_t i = 0; i < thread->signs.count; i++) {
-		struct event sign = table_get(&thread->signs, i);
-
-		if (sign.kind == EVENT_WAIT && sign.flags == WAIT_POLL && sign.offset == pipe)
-			return true;
-	}
-	return false;
-}
-
-/* The pipe on which a worker's process first sent a message to the trainer's, or NULL. */
-static const struct pipe_facts *find_reply_pipe(const struct census *census, uint32_t worker,
-						uint32_t trainer)
-{
-	for (uint32_t id = worker; id; id = census->threads.items[id].next_sibling) {
-		const struct thread_facts *thread = &census->threads.items[id];
-
-		/* Replies are written by a thread made for that, never by the first. */
-		for (uint64_t i = 0; id != worker && i < thread->signs.count; i++) {
-			struct event sign = table_get(&thread->signs, i);
-			const struct pipe_facts *pipe =
-				sign.kind == EVENT_SEND && !(sign.flags & CHANNEL_SOCKET)
-					? census_pipe(census, sign.offset)
-					: NULL;
-
-			if (pipe && pipe->framed && !pipe->many_readers &&
-			    census_process(census, pipe->reader) == trainer)
-				return pipe;
-		}
-	}
-	return NULL;
-}
-
-static int compare_workers(const void *a, const void *b, void *context)
-{
-	const struct loader_worker *left = a, *right = b;
-	const struct census *census = context;
-	/* Loaders in the order in which their replies were first seen; workers as they were made.
-	 */
-	int order = ORDER(census_pipe(census, left->reply_pipe),
-			  census_pipe(census, right->reply_pipe));
-
-	return order ? order : ORDER(left->thread, right->thread);
-}
-
-/*
- * The reply pipe of a worker that never replied, as in an epoch with fewer batches than workers;
- * or NULL. A loader makes all its workers, and then the threads that feed them.
- */
-static const struct pipe_facts *find_sibling_pipe(const struct search *search, uint32_t worker)
-{
-	const struct thread_facts *threads = search->census->threads.items;
-
-	for (size_t i = 0; threads[worker].started && i < search->workers.count; i++) {
-		const struct loader_worker *other = &search->workers.items[i];
-
-		if (threads[other->thread].parent == threads[worker].parent &&
-		    other->thread < worker && worker < other->feeder)
-			return census_pipe(search->census, other->reply_pipe);
-	}
-	return NULL;
-}
-
-static int search_workers(struct search *search, struct error *err)
-{
-	const struct census *census = search->census;
-	AUTO(map_free) struct map seen = { 0 };
-
-	for (size_t i = 0; i < census->pipes.count; i++) {
-		const struct pipe_facts *orders = &census->pipes.items[i], *replies;
-		uint32_t worker = census_process(census, orders->reader);
-		uint32_t trainer = census_process(census, orders->writer);
-
-		if (!orders->framed || orders->many_readers || orders->many_writers || !trainer ||
-		    worker == trainer || orders->reader != worker || map_find(&seen, worker))
-			continue;
-		replies = find_reply_pipe(census, worker, trainer);
-		if (!replies)
-			replies = find_sibling_pipe(search, worker);
-		/* With one worker the two pipes mirror each other; the worker is the younger. */
-		if (!replies || !thread_polls(&census->threads.items[worker], orders->inode) ||
-		    (!replies->many_writers && worker < trainer))
-			continue;
-		if (!map_put(&seen, worker) ||
-		    !vector_push(&search->workers,
-				 (struct loader_worker){ orders->reader, orders->writer,
-							 orders->inode, replies->inode }))
-			return fail_memory(err);
-	}
-	if (search->workers.count)
-		qsort_r(search->workers.items, search->workers.count,
-			sizeof(*search->workers.items), compare_workers, (void *)census);
-	return 0;
+	vector_free(&search->evaluations);
 }
 
 /* Ends the steps before `end`, from the last whose take was seen, by sharing out the time. */
@@ -214,53 +99,12 @@ static void plan_shape(struct plan *plan, struct plan_rank *rank, const struct e
 	}
 	plan->lead_unfilled = (plan->lead_unfilled || !rank->steps.count) && epoch->began &&
 			      !epoch->refills.count;
+	plan->mid_epoch |= !epoch->began;
 	plan->out_of_order |= epoch->uneven;
 	plan->indexed |= epoch->began && epoch->drained && !epoch->exhaustions.count;
 	plan->whole_epoch |= epoch->began && epoch->drained;
 	if (!plan->least_batch_size && bytes > ORDER_FRAME_BYTES)
 		plan->least_batch_size = (bytes - ORDER_FRAME_BYTES) / ORDER_INDEX_BYTES;
-}
-
-static struct pass *search_longest(const struct search *search, const struct epoch *epoch)
-{
-	return &search->longest.items[census_process(search->census, epoch->loader->trainer)];
-}
-
-static struct pass epoch_pass(const struct epoch *epoch, const struct takes *takes)
-{
-	const struct torch_loader *loader = epoch->loader;
-	struct pass pass = { loader->workers[0].reply_pipe, takes->list.count, 0,
-			     loader->worker_count, loader->epochs > 1 };
-	int64_t first_ns = table_get(&takes->list, 0).taken_ns;
-
-	for (uint64_t i = pass.steps; i && pass.span_ns <= 0; i--)
-		pass.span_ns = max(table_get(&takes->list, i - 1).taken_ns - first_ns, 0);
-	return pass;
-}
-
-static int survey_epoch(struct search *search, const struct epoch *epoch, const struct takes *takes,
-			struct error *err)
-{
-	struct pass pass = epoch_pass(epoch, takes), *longest = search_longest(search, epoch);
-
-	(void)err;
-	if (!longest->steps || pass.span_ns > longest->span_ns)
-		*longest = pass;
-	return 0;
-}
-
-/* A loader whose workers end with each epoch is known again only by its shape. */
-static bool epoch_trains(const struct search *search, const struct epoch *epoch,
-			 const struct takes *takes)
-{
-	struct pass pass = epoch_pass(epoch, takes);
-	const struct pass *longest = search_longest(search, epoch);
-
-	if (pass.pipe == longest->pipe)
-		return true;
-	if (pass.persistent || longest->persistent || pass.workers != longest->workers)
-		return false;
-	return !epoch->began || !epoch->drained || pass.steps >= longest->steps / 2;
 }
 
 static int plan_loader_epoch(struct search *search, const struct epoch *epoch,
@@ -271,13 +115,8 @@ static int plan_loader_epoch(struct search *search, const struct epoch *epoch,
 	struct plan_rank *rank;
 	uint64_t *place;
 
-	if (!epoch_trains(search, epoch, takes)) {
-		warnings_add(
-			search->evidence->warnings,
-			"the trainer also used another loader, as for evaluation; only the one "
-			"that it spent longest on is counted");
-		return 0;
-	}
+	if (!epoch_trains(search, epoch, takes))
+		return note_evaluation(search, epoch, takes, err);
 	place = map_put(&search->ranks, census_process(search->census, loader->trainer));
 	if (!place || (!*place && !plan_add_rank(plan, loader->trainer)))
 		return fail_memory(err);
@@ -286,8 +125,7 @@ static int plan_loader_epoch(struct search *search, const struct epoch *epoch,
 	rank = &plan->ranks.items[*place - 1];
 	if (rank->steps.count && table_get(&rank->steps, rank->steps.count - 1).taken_ns >
 					 table_get(&takes->list, 0).taken_ns) {
-		warnings_add(search->evidence->warnings,
-			     "the trainer used several loaders at once; only the first is counted");
+		warnings_add(search->evidence->warnings, SEVERAL_LOADERS);
 		return 0;
 	}
 	plan_shape(plan, rank, epoch);
@@ -308,7 +146,8 @@ static int search_loader(struct search *search, struct torch_loader *loader, epo
 
 		rc = epoch_gather(&epoch, loader, number, search->census, err);
 		if (!rc && epoch.batches.count)
-			takes_find(&epoch, search->census, &takes);
+			(loader->trainer == loader->receiver ? takes_find : takes_find_staged)(
+				&epoch, search->census, &takes);
 		if (takes.list.count)
 			rc = visit(search, &epoch, &takes, err);
 	}
@@ -345,7 +184,11 @@ static int find_handoffs(const struct evidence *evidence, struct plan *plan, str
 		rc = fail_memory(err);
 	if (!rc)
 		rc = search_epochs(&search, survey_epoch, err);
-	return rc ? rc : search_epochs(&search, plan_loader_epoch, err);
+	if (!rc)
+		rc = search_epochs(&search, plan_loader_epoch, err);
+	if (!rc)
+		plan_evaluations(&search);
+	return rc;
 }
 
 const struct finder finder_handoffs = { "loader_handoffs", find_handoffs };

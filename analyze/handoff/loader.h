@@ -108,4 +108,6 @@ struct takes {
 };
 
 void takes_find(const struct epoch *epoch, const struct census *census, struct takes *takes);
+/* The same where another thread receives the batches, as with pin_memory. */
+void takes_find_staged(const struct epoch *epoch, const struct census *census, struct takes *takes);
 void takes_free(struct takes *takes);

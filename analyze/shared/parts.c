@@ -22,7 +22,7 @@ static void assembly_end_visit(struct assembly *assembly, const struct shared_ca
 	struct step_record user = table_get(&assembly->rank->steps, call->user);
 
 	recording_count_visit(assembly->recording, call->event.object, user.epoch, bytes);
-	user.files++;
+	user.pieces[PIECE_FILE]++;
 	table_set(&assembly->rank->steps, call->user, user);
 }
 

@@ -100,6 +100,7 @@ struct workload {
 	uint64_t largest_op_bytes; /* the greatest length of a read or write */
 	uint32_t most_in_flight;   /* of any one lane */
 	uint64_t cold_bytes;  /* the least that the drive must give if each epoch starts uncached */
+	bool compute_hidden;  /* its steps' compute times mean nothing */
 	uint64_t fingerprint; /* of its shape: no name or id goes into it */
 };
 

@@ -39,7 +39,7 @@ def test_evaluation_is_not_taken_for_training(analyze, workers, persistent):
                        epochs=2, evaluation_workers=workers)
     assert counts(analysis, "workers_per_rank", "prefetch_batches", "steps", "epochs") == (
         2, 2, 40, 2)
-    assert "another loader" in analysis["warnings"][0]
+    assert analysis["workload"]["evaluation_passes"] == 2
 
 
 def test_workers_without_a_batch_are_counted_and_prefetch_is_not_guessed(analyze):

@@ -1,0 +1,114 @@
+/* Takes from each step's time all that is not compute. */
+#include "compute.h"
+
+#include "base/arith.h"
+#include "base/histogram.h"
+
+/* How much of a step's blocking checkpoint lies between two times. */
+static int64_t checkpoint_within(const struct step_record *record, int64_t from_ns, int64_t to_ns)
+{
+	if (!record->step.checkpoint)
+		return 0;
+	return max(min(record->checkpoint_end_ns, to_ns) -
+			   max(record->checkpoint_start_ns, from_ns),
+		   0);
+}
+
+int64_t step_apart_ns(const struct step_record *record)
+{
+	return checkpoint_within(record, record->taken_ns, record->ended_ns) + record->aside_ns;
+}
+
+static int64_t record_compute_ns(const struct step_record *record)
+{
+	return max(record->ended_ns - record->taken_ns - record->step.tidy_ns - record->barrier_ns -
+			   step_apart_ns(record),
+		   0);
+}
+
+/* Sets the times of the epoch that starts at `first`, and returns where the next starts. */
+static uint64_t rank_measure_epoch(struct plan_rank *rank, uint64_t first)
+{
+	struct histogram seen = { 0 };
+	int64_t ended_ns = 0;
+	uint64_t end = first;
+
+	for (bool last = false; !last; end++) {
+		struct step_record record = table_get(&rank->steps, end), next = { 0 };
+
+		last = end + 1 == rank->steps.count ||
+		       (next = table_get(&rank->steps, end + 1)).step.starts_epoch;
+		record.step.checkpoint =
+			record.checkpoint_part &&
+			(end + 1 == rank->steps.count || record.checkpoint_end_ns <= next.taken_ns);
+		record.step.compute_ns = record_compute_ns(&record);
+		if (!record.end_unseen && (end > first || next.end_unseen))
+			histogram_add(&seen, record.step.compute_ns);
+		/* What follows an epoch's last step is not all compute. */
+		if (record.end_unseen && seen.weight) {
+			if (end > first && table_get(&rank->steps, end - 1).end_unseen)
+				record.asked_ns = record.taken_ns = ended_ns;
+			record.step.compute_ns = (int64_t)histogram_quantile(&seen, 0.5);
+			record.ended_ns = record.taken_ns + record.step.tidy_ns +
+					  record.step.compute_ns + record.barrier_ns;
+		}
+		ended_ns = record.ended_ns;
+		table_set(&rank->steps, end, record);
+	}
+	return end;
+}
+
+static void rank_measure(struct plan_rank *rank)
+{
+	for (uint64_t first = 0; first < rank->steps.count;) {
+		if (first) {
+			struct step_record last = table_get(&rank->steps, first - 1);
+			struct step_record record = table_get(&rank->steps, first);
+
+			record.step.pause_ns = max(
+				record.asked_ns - last.ended_ns -
+					checkpoint_within(&last, last.ended_ns, record.asked_ns),
+				0);
+			table_set(&rank->steps, first, record);
+		}
+		first = rank_measure_epoch(rank, first);
+	}
+}
+
+/* Where a rank's last steps are unseen, they still cannot have ended before the others'. */
+static void plan_meet_unseen(struct plan *plan, uint64_t step)
+{
+	int64_t last_ns = 0;
+	bool any = false;
+
+	for (size_t i = 0; i < plan->ranks.count; i++) {
+		struct step_record record = plan_step(plan, i, step);
+		int64_t free_ns =
+			record.step.starts_epoch ? 0 : plan_step(plan, i, step - 1).ended_ns;
+
+		if (record.end_unseen && free_ns > record.taken_ns) {
+			record.ended_ns += free_ns - record.taken_ns;
+			record.asked_ns = record.taken_ns = free_ns;
+			plan_set_step(plan, i, step, &record);
+		}
+		any |= record.end_unseen;
+		last_ns = max(last_ns, record.ended_ns);
+	}
+	for (size_t i = 0; i < plan->ranks.count && any; i++) {
+		struct step_record record = plan_step(plan, i, step);
+
+		if (!record.end_unseen)
+			continue;
+		record.barrier_ns += last_ns - record.ended_ns;
+		record.ended_ns = last_ns;
+		plan_set_step(plan, i, step, &record);
+	}
+}
+
+void compute_measure(struct plan *plan)
+{
+	for (size_t i = 0; i < plan->ranks.count; i++)
+		rank_measure(&plan->ranks.items[i]);
+	for (uint64_t step = 0; step < plan->steps && plan->ranks.count > 1; step++)
+		plan_meet_unseen(plan, step);
+}

@@ -1,0 +1,110 @@
+/* Tells passes of training from those of evaluation. */
+#include "base/arith.h"
+#include "base/clock.h"
+#include "base/histogram.h"
+#include "search.h"
+
+static struct pass *search_longest(const struct search *search, const struct epoch *epoch)
+{
+	return &search->longest.items[census_process(search->census, epoch->loader->trainer)];
+}
+
+static struct pass epoch_pass(const struct epoch *epoch, const struct takes *takes)
+{
+	const struct torch_loader *loader = epoch->loader;
+	struct pass pass = { .pipe = loader->workers[0].reply_pipe,
+			     .steps = takes->list.count,
+			     .workers = loader->worker_count,
+			     .whole = epoch->began && epoch->drained,
+			     .persistent = loader->epochs > 1 };
+	struct histogram busy = { 0 };
+	int64_t first_ns = table_get(&takes->list, 0).taken_ns;
+
+	for (uint64_t i = pass.steps; i && pass.span_ns <= 0; i--)
+		pass.span_ns = max(table_get(&takes->list, i - 1).taken_ns - first_ns, 0);
+	for (uint64_t i = 2; i < pass.steps; i++) {
+		int64_t taken_ns = table_get(&takes->list, i - 1).taken_ns;
+		int64_t asked_ns = table_get(&takes->list, i).asked_ns;
+
+		if (taken_ns != UNSEEN && asked_ns > taken_ns)
+			histogram_add(&busy, asked_ns - taken_ns);
+	}
+	pass.busy_ns = (int64_t)histogram_quantile(&busy, 0.5);
+	return pass;
+}
+
+int survey_epoch(struct search *search, const struct epoch *epoch, const struct takes *takes,
+		 struct error *err)
+{
+	struct pass pass = epoch_pass(epoch, takes), *longest = search_longest(search, epoch);
+
+	(void)err;
+	if (!longest->steps || pass.span_ns > longest->span_ns)
+		*longest = pass;
+	return 0;
+}
+
+/* A loader whose workers end with each epoch is known again only by its shape. */
+bool epoch_trains(const struct search *search, const struct epoch *epoch, const struct takes *takes)
+{
+	struct pass pass = epoch_pass(epoch, takes);
+	const struct pass *longest = search_longest(search, epoch);
+	/* Without a backward pass, a step takes a third to a half of the time. */
+	bool alike = !pass.busy_ns || pass.busy_ns > longest->busy_ns * 3 / 5 ||
+		     longest->busy_ns < NS_PER_MS ||
+		     pass.span_ns / (int64_t)pass.steps >
+			     longest->span_ns / (int64_t)longest->steps * 4 / 5;
+
+	if (pass.pipe == longest->pipe)
+		return true;
+	if (pass.persistent || longest->persistent || pass.workers != longest->workers)
+		return false;
+	if (epoch->began && epoch->drained && longest->whole)
+		return pass.steps + pass.steps / 16 + 1 >= longest->steps &&
+		       pass.steps <= longest->steps + longest->steps / 16 + 1 && alike;
+	return alike;
+}
+
+int note_evaluation(struct search *search, const struct epoch *epoch, const struct takes *takes,
+		    struct error *err)
+{
+	struct pass pass = epoch_pass(epoch, takes);
+	struct evaluation evaluation = {
+		census_process(search->census, epoch->loader->trainer),
+		table_get(&takes->list, 0).taken_ns,
+	};
+
+	evaluation.end_ns = evaluation.start_ns + pass.span_ns;
+	return vector_push(&search->evaluations, evaluation) ? 0 : fail_memory(err);
+}
+
+/*
+ * An evaluation in mid-epoch lies within a training step, with its loader's start and end. That
+ * step is taken to have computed for as long as the one before.
+ */
+void plan_evaluations(struct search *search)
+{
+	for (size_t i = 0; i < search->evaluations.count; i++) {
+		const struct evaluation *evaluation = &search->evaluations.items[i];
+		const uint64_t *place = map_find(&search->ranks, evaluation->process);
+		struct plan_rank *rank = place ? &search->plan->ranks.items[*place - 1] : NULL;
+		int64_t step = rank ? plan_step_at(rank, evaluation->start_ns) : -1;
+		struct step_record record, before;
+
+		search->plan->evaluations += place && *place == 1;
+		if (step < 1)
+			continue;
+		record = table_get(&rank->steps, step);
+		before = table_get(&rank->steps, step - 1);
+		if (record.end_unseen || record.ended_ns < evaluation->end_ns) {
+			if (!record.end_unseen && evaluation->end_ns - evaluation->start_ns >
+							  record.ended_ns - record.taken_ns)
+				warnings_add(search->evidence->warnings, SEVERAL_LOADERS);
+			continue;
+		}
+		record.aside_ns = max(record.ended_ns - record.taken_ns -
+					      (before.ended_ns - before.taken_ns - before.aside_ns),
+				      1);
+		table_set(&rank->steps, step, record);
+	}
+}

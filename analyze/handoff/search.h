@@ -1,0 +1,46 @@
+/* The search of a trace for loaders, and for the one that each trainer trains on. */
+#pragma once
+
+#include "loader.h"
+
+/* One epoch of a loader, in the terms that tell loaders apart. */
+struct pass {
+	uint64_t pipe; /* of the loader's replies */
+	uint64_t steps;
+	int64_t span_ns;
+	uint32_t workers;
+	int64_t busy_ns; /* the trainer's, in a usual step */
+	bool whole;
+	bool persistent; /* its workers served several epochs */
+};
+
+#define SEVERAL_LOADERS "the trainer used several loaders at once; only one is counted"
+
+struct evaluation {
+	uint32_t process;
+	int64_t start_ns, end_ns;
+};
+
+struct search {
+	const struct evidence *evidence;
+	const struct census *census;
+	struct plan *plan;
+	VECTOR(struct loader_worker) workers;
+	struct map ranks; /* a trainer's process, to its rank plus one */
+	/* By a trainer's process: its longest pass, which is taken to be one of training. */
+	VECTOR(struct pass) longest;
+	VECTOR(struct evaluation) evaluations;
+};
+
+/* Finds the workers, and sorts them by loader. */
+int search_workers(struct search *search, struct error *err);
+
+/* Every epoch is surveyed before any is judged. */
+int survey_epoch(struct search *search, const struct epoch *epoch, const struct takes *takes,
+		 struct error *err);
+bool epoch_trains(const struct search *search, const struct epoch *epoch,
+		  const struct takes *takes);
+int note_evaluation(struct search *search, const struct epoch *epoch, const struct takes *takes,
+		    struct error *err);
+/* Once the training epochs are planned, counts the others and takes their time out of the steps. */
+void plan_evaluations(struct search *search);

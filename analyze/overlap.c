@@ -1,0 +1,255 @@
+/*
+ * Tells a trainer that runs ahead from one that does not: after a long wait for data its queue is
+ * empty, so its step is quick. Compute time is then the period of steps that had to wait their
+ * turn.
+ */
+#include "overlap.h"
+
+#include <math.h>
+
+#include "base/arith.h"
+#include "base/histogram.h"
+
+#define LEAST_SAMPLES 3
+/* So many steps without a wait for data fill any queue that a trainer keeps. */
+#define FILLING_STEPS 4
+#define MOST_RUN_AHEAD 64
+
+/* One step of all ranks. */
+struct beat {
+	int64_t busy_ns;   /* of the least busy: the others were also waiting for it */
+	int64_t wait_ns;   /* the longest, for data */
+	int64_t taken_ns;  /* the last */
+	int64_t ended_ns;  /* the first */
+	bool first, plain; /* of its epoch; seen to end, with nothing else in it */
+	bool is_sleep;
+};
+
+static struct beat plan_beat(const struct plan *plan, uint64_t step)
+{
+	struct beat beat = { .busy_ns = INT64_MAX, .ended_ns = INT64_MAX, .plain = true };
+
+	for (size_t i = 0; i < plan->ranks.count; i++) {
+		struct step_record record = plan_step(plan, i, step);
+
+		beat.busy_ns = min(beat.busy_ns, record.step.compute_ns);
+		beat.wait_ns =
+			max(beat.wait_ns, record.taken_ns - record.asked_ns - record.step.host_ns);
+		beat.taken_ns = max(beat.taken_ns, record.taken_ns);
+		beat.ended_ns = min(beat.ended_ns, record.ended_ns);
+		beat.first = record.step.starts_epoch;
+		beat.plain &= !record.end_unseen && !record.step.checkpoint && !record.aside_ns;
+		beat.is_sleep = record.is_sleep;
+	}
+	return beat;
+}
+
+struct survey {
+	struct histogram waits, busy; /* of all plain steps but epochs' first */
+	struct histogram fed;	      /* busy times, of the steps that waited least */
+	struct histogram starved;     /* and of those that waited until any queue was empty */
+	uint64_t filled;	      /* steps at the end of FILLING_STEPS with no wait */
+	uint64_t sleeps;
+	int64_t launch_ns; /* a quick step's busy time */
+	int64_t full_ns;   /* a step that was busy for longer than this had to wait its turn */
+};
+
+static int64_t quantile_ns(const struct histogram *histogram, double share)
+{
+	return (int64_t)histogram_quantile(histogram, share);
+}
+
+static bool beat_is_prompt(const struct beat *beat)
+{
+	return beat->wait_ns <= beat->busy_ns / 20;
+}
+
+static void survey_take(struct survey *survey, const struct plan *plan)
+{
+	int64_t little_ns, long_ns;
+	uint64_t prompt = 0;
+
+	for (uint64_t i = 0; i < plan->steps; i++) {
+		struct beat beat = plan_beat(plan, i);
+
+		prompt = !beat.first && beat_is_prompt(&beat) ? prompt + 1 : 0;
+		if (!beat.plain || beat.first)
+			continue;
+		histogram_add(&survey->waits, beat.wait_ns);
+		histogram_add(&survey->busy, beat.busy_ns);
+		survey->filled += prompt >= FILLING_STEPS;
+		survey->sleeps += beat.is_sleep;
+	}
+	little_ns = quantile_ns(&survey->waits, 0.25) * 65 / 64;
+	for (uint64_t i = 0; i < plan->steps; i++) {
+		struct beat beat = plan_beat(plan, i);
+
+		if (beat.plain && !beat.first &&
+		    (beat.wait_ns <= little_ns || beat_is_prompt(&beat)))
+			histogram_add(&survey->fed, beat.busy_ns);
+	}
+	long_ns = quantile_ns(&survey->fed, 0.75) + little_ns;
+	for (uint64_t i = 0; i < plan->steps; i++) {
+		struct beat beat = plan_beat(plan, i);
+
+		if (beat.plain && (beat.first ? i || !plan->mid_epoch : beat.wait_ns > long_ns))
+			histogram_add(&survey->starved, beat.busy_ns);
+	}
+}
+
+/* Steps may differ of their own accord, so a few quick ones must be quicker than nearly all. */
+static bool survey_finds_quick_steps(struct survey *survey)
+{
+	bool many = survey->starved.weight >= LEAST_SAMPLES;
+	int64_t fed_ns = quantile_ns(&survey->fed, many ? 0.75 : 0.25);
+
+	if (!survey->starved.weight || (many ? quantile_ns(&survey->starved, 0.65)
+					     : (int64_t)survey->starved.min) >= fed_ns * 3 / 5)
+		return false;
+	survey->launch_ns = quantile_ns(&survey->starved, 0.5);
+	survey->full_ns = survey->launch_ns + (fed_ns - survey->launch_ns) / 3;
+	return true;
+}
+
+/* The mean, without the periods that something else lengthened. */
+static int64_t periods_mean_ns(const struct histogram *periods)
+{
+	int64_t median_ns = quantile_ns(periods, 0.5);
+	double mean_ns = histogram_mean(periods);
+
+	return fabs(mean_ns / (double)median_ns - 1) < 0.02 ? llround(mean_ns) : median_ns;
+}
+
+/* 0 if too few steps show it. */
+static int64_t survey_compute_ns(const struct survey *survey, const struct plan *plan)
+{
+	struct histogram periods = { 0 }, restarts = { 0 };
+	struct beat before = { 0 };
+	int64_t emptied_ns = 0, long_ns = quantile_ns(&survey->fed, 0.75);
+
+	for (uint64_t i = 0; i < plan->steps; i++) {
+		struct beat beat = plan_beat(plan, i);
+		bool full = beat.plain && beat.busy_ns > survey->full_ns;
+
+		/* Two in a row that waited their turn: the accelerator never ran dry between. */
+		if (full && !beat.first && before.plain && before.busy_ns > survey->full_ns &&
+		    !before.first &&
+		    (survey->launch_ns || (beat_is_prompt(&beat) && beat_is_prompt(&before))))
+			histogram_add(&periods, max(beat.ended_ns - before.ended_ns, 0));
+		else if (full && emptied_ns && !beat.first)
+			histogram_add(&restarts, max(beat.ended_ns - emptied_ns, 0));
+		/* The first to wait its turn after a stall waits for the step that followed it. */
+		if (full || !beat.plain)
+			emptied_ns = 0;
+		else if (beat.wait_ns > long_ns)
+			emptied_ns = beat.taken_ns;
+		before = beat;
+	}
+	if (periods.weight >= LEAST_SAMPLES && periods.weight >= restarts.weight / 4)
+		return periods_mean_ns(&periods);
+	/* That is off by up to the launch, as nothing shows where in it the work began. */
+	if (restarts.weight >= LEAST_SAMPLES &&
+	    survey->launch_ns < quantile_ns(&restarts, 0.5) / 25)
+		return quantile_ns(&restarts, 0.5);
+	return 0;
+}
+
+/* Follows the accelerator's queue from each time it was empty to the first step that had to wait.
+ */
+static uint32_t survey_run_ahead(const struct survey *survey, const struct plan *plan,
+				 int64_t compute_ns)
+{
+	struct histogram depths = { 0 };
+	int64_t done_ns = 0, depth = 1;
+	bool filling = false;
+
+	for (uint64_t i = 0; i < plan->steps && survey->launch_ns; i++) {
+		struct beat beat = plan_beat(plan, i);
+		bool full = beat.busy_ns > survey->full_ns;
+
+		if (!full && (beat.first || beat.taken_ns >= done_ns)) {
+			done_ns = beat.taken_ns;
+			filling = true;
+		}
+		done_ns = min(done_ns + compute_ns, TRACE_MAX_NS);
+		if (full && filling && beat.plain) {
+			depth = max(done_ns - beat.ended_ns + compute_ns / 2, 0) / compute_ns;
+			histogram_add(&depths, depth);
+		}
+		filling &= !full && beat.plain;
+		if (full)
+			done_ns = beat.ended_ns + min(depth, MOST_RUN_AHEAD) * compute_ns;
+	}
+	return min(max(quantile_ns(&depths, 0.5), 1), MOST_RUN_AHEAD);
+}
+
+/* Launching is the host's work. A compute time of 0 leaves the steps' own. */
+static void plan_run_ahead(struct plan *plan, uint32_t steps, int64_t launch_ns, int64_t compute_ns)
+{
+	for (size_t r = 0; r < plan->ranks.count; r++) {
+		struct plan_rank *rank = &plan->ranks.items[r];
+
+		rank->shape.run_ahead = steps;
+		for (uint64_t i = 0; i < rank->steps.count; i++) {
+			struct step_record record = table_get(&rank->steps, i);
+
+			record.step.tidy_ns += min(launch_ns, record.step.compute_ns);
+			record.step.compute_ns = compute_ns ? compute_ns : record.step.compute_ns;
+			table_set(&rank->steps, i, record);
+		}
+	}
+}
+
+static int64_t partners_compute_ns(const struct plan *plan, const struct census *census)
+{
+	int64_t least_ns = INT64_MAX;
+
+	for (size_t i = 0; i < plan->ranks.count && least_ns; i++)
+		least_ns = min(least_ns, partner_compute_ns(plan, census, i));
+	return least_ns;
+}
+
+/* No step was quicker for a stall. Is that because the trainer waits for each, or for none? */
+static bool survey_leaves_doubt(const struct survey *survey, const struct plan *plan,
+				const struct census *census)
+{
+	int64_t busy_ns = quantile_ns(&survey->busy, 0.5);
+	enum queueing queueing;
+
+	if (survey->filled >= LEAST_SAMPLES && survey->starved.weight &&
+	    (int64_t)survey->starved.min < busy_ns * 5 / 4)
+		return false;
+	queueing = queueing_find(plan, census);
+	if (queueing != QUEUEING_NONE)
+		return queueing == QUEUEING_LIKELY;
+	/* With no sign of an accelerator, only a step that is next to nothing is in doubt. */
+	return survey->sleeps < survey->busy.weight / 2 &&
+	       (double)busy_ns < histogram_mean(&survey->waits) / 20;
+}
+
+void overlap_measure(struct plan *plan, const struct census *census)
+{
+	struct survey survey = { 0 };
+	int64_t partner_ns, compute_ns = 0;
+	bool quick;
+
+	if (plan->compute_hidden)
+		return;
+	survey_take(&survey, plan);
+	if (survey.busy.weight < LEAST_SAMPLES)
+		return;
+	quick = survey_finds_quick_steps(&survey);
+	if (!quick && survey.filled < survey.busy.weight / 2)
+		survey.launch_ns = survey.full_ns = quantile_ns(&survey.busy, 0.5);
+	partner_ns = quick || survey.launch_ns ? partners_compute_ns(plan, census) : 0;
+	if (partner_ns > 2 * survey.launch_ns)
+		compute_ns = partner_ns;
+	else if (!quick && !survey_leaves_doubt(&survey, plan, census))
+		return;
+	else if (quick || !survey.launch_ns)
+		compute_ns = survey_compute_ns(&survey, plan);
+	plan->compute_hidden = !compute_ns;
+	plan->least_compute_ns = (int64_t)survey.busy.min / 2;
+	plan_run_ahead(plan, quick && compute_ns ? survey_run_ahead(&survey, plan, compute_ns) : 1,
+		       survey.launch_ns, compute_ns);
+}
