@@ -49,7 +49,7 @@ class RecordSamples:
 
 
 @dataclass
-class ShardSamples(IterableDataset):  # type: ignore[misc, type-arg, unused-ignore]
+class ShardSamples(IterableDataset):  # type: ignore[misc]
     """An iterable data set, whose workers each stream their own shards."""
 
     shards: list[Path]
@@ -68,7 +68,7 @@ class ShardSamples(IterableDataset):  # type: ignore[misc, type-arg, unused-igno
 def pin_without_accelerator() -> None:
     """Lets PyTorch's own pin-memory thread run. Pinning becomes the copy that it would make."""
     setattr(torch.Tensor, "pin_memory", lambda tensor, device=None: tensor.clone())
-    for module in filter(None, (torch.cuda, getattr(torch, "accelerator", None))):
+    for module in torch.cuda, getattr(torch, "accelerator", torch.cuda):
         setattr(module, "is_available", lambda: True)
         for name in ("current_device", "current_device_index", "set_device", "set_device_index"):
             setattr(module, name, lambda *_: 0)
@@ -117,8 +117,9 @@ def passes(form: Format, files: list[Path], args: Namespace, rank: int) -> Passe
     if options["pin_memory"]:
         pin_without_accelerator()
     random.seed(args.seed)
-    loader = DataLoader(samples, batch_size=args.batch_size, num_workers=args.workers,
-                        generator=torch.Generator().manual_seed(args.seed), **options)
+    loader: Iterable[object] = DataLoader(
+        samples, batch_size=args.batch_size, num_workers=args.workers,
+        generator=torch.Generator().manual_seed(args.seed), **options)
 
     def batches(epoch: int) -> Iterable[object]:
         if "sampler" in options:

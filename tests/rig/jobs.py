@@ -1,14 +1,25 @@
 """Describes and runs the example jobs of tests/jobs."""
 
 import json
+import os
+import shutil
+import signal
+import subprocess
 import tempfile
-from dataclasses import dataclass
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Sequence
+from typing import Optional, Sequence, Union
 
-from rig.commands import Argument, run
-from rig.paths import JOB_PYTHON, JOBS
+from rig.commands import TIMEOUT_S, Argument, CommandFailed, run
+from rig.paths import JOB_PYTHON, JOBS, TENSORFLOW_PYTHON
 from rig.program import Report, Traintrace
+from rig.traces import read_trace
+
+
+def beside(folder: Path, purpose: str) -> Path:
+    return folder.with_name(f"{purpose}-{folder.name}")
 
 
 @dataclass(frozen=True)
@@ -16,10 +27,22 @@ class Dataset:
     format: str
     files: int
     sample_bytes: int
+    file_samples: int = 1
+
+    @property
+    def python(self) -> str:
+        return TENSORFLOW_PYTHON if self.format == "tfrecord" else JOB_PYTHON
+
+    def why_unavailable(self) -> Optional[str]:
+        if self.format == "tfrecord" and not shutil.which(self.python):
+            return (f"{self.python} is missing; run tests/install-tensorflow, which needs "
+                    "micromamba, or set TENSORFLOW_PYTHON")
+        return None
 
     def make(self, folder: Path) -> Path:
-        run([JOB_PYTHON, "-B", JOBS / "make_dataset.py", folder, "--format", self.format,
-             "--files", self.files, "--sample-bytes", self.sample_bytes])
+        run([self.python, "-B", JOBS / "make_dataset.py", folder, "--format", self.format,
+             "--files", self.files, "--sample-bytes", self.sample_bytes,
+             "--file-samples", self.file_samples])
         return folder
 
 
@@ -29,6 +52,10 @@ class Capture:
 
     trace: Path
     truth: Report
+
+
+def capturing(program: Traintrace, trace: Path, options: Sequence[Argument]) -> list[Argument]:
+    return [program.path, "capture", "-o", trace, *options]
 
 
 @dataclass(frozen=True)
@@ -41,14 +68,20 @@ class Job:
     epochs: int = 1
     shuffle: bool = True
     evict: bool = True
+    options: str = ""  # any others of train.py
+    evaluation: Optional[Dataset] = None
+    checkpoints: bool = False
 
     def command(self, folder: Path) -> list[Argument]:
-        """The command that trains on the data set in `folder`."""
-        return [JOB_PYTHON, "-B", JOBS / "train.py", folder, "--format", self.dataset.format,
+        """Trains on the data set in `folder`. Evaluation's and the checkpoints are beside it."""
+        return [self.dataset.python, "-B", JOBS / "train.py", folder,
+                "--format", self.dataset.format,
                 "--workers", self.workers, "--prefetch", self.prefetch,
                 "--batch-size", self.batch_size, "--step-time", self.step_s,
                 "--epochs", self.epochs, "--shuffle" if self.shuffle else "--no-shuffle",
-                "--evict" if self.evict else "--no-evict"]
+                "--evict" if self.evict else "--no-evict", *self.options.split(),
+                *([f"--evaluate={beside(folder, 'evaluation')}"] if self.evaluation else []),
+                *([f"--checkpoint={beside(folder, 'checkpoints')}"] if self.checkpoints else [])]
 
     def run(self, folder: Path, launcher: Sequence[Argument] = ()) -> Report:
         """Runs the job, and returns its truth."""
@@ -60,6 +93,75 @@ class Job:
 
     def capture(self, program: Traintrace, folder: Path, trace: Path,
                 *options: Argument) -> Capture:
-        launcher: list[Argument] = [*program.launcher, program.path, "capture", "-o", trace,
-                                    *options, "--"]
+        launcher = [*program.launcher, *capturing(program, trace, options), "--"]
         return Capture(trace, self.run(folder, launcher))
+
+    def capture_window(self, program: Traintrace, folder: Path, trace: Path, duration_s: float,
+                       *options: Argument) -> Capture:
+        """Attaches after the first step. The truth of the steps is that of the window alone."""
+        with tempfile.TemporaryDirectory() as scratch:
+            whole, log = Path(scratch, "truth.json"), Path(scratch, "steps.json")
+            run_attached([*program.launcher, *self.command(folder), "--announce",
+                          "--truth", whole, "--step-log", log],
+                         capturing(program, trace, [*options, "--duration", f"{duration_s}s"]))
+            unix_s = read_trace(program, trace).header["started_unix_ns"] / 1e9
+            start_s = unix_s - time.time() + time.monotonic()
+            window = run([JOB_PYTHON, "-B", JOBS / "truth.py", log, "--start", start_s,
+                          "--end", start_s + duration_s]).stdout
+            truth = json.loads(whole.read_text()) | json.loads(window)
+        del truth["dataset_files"], truth["dataset_bytes"]  # the window shows only a part
+        return Capture(trace, truth)
+
+
+def run_attached(command: Sequence[Argument], tracer: Sequence[Argument]) -> None:
+    """Runs a command to its end, and attaches a tracer once it has printed a line."""
+    words = [str(word) for word in command]
+    with tempfile.TemporaryFile("w+") as errors, subprocess.Popen(
+            words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors,
+            start_new_session=True) as job:
+        try:
+            if job.stdout and job.stdout.readline():
+                run([*tracer, "--pid", job.pid])
+            job.communicate(timeout=TIMEOUT_S)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(job.pid, signal.SIGKILL)
+        if job.returncode:
+            errors.seek(0)
+            raise CommandFailed(
+                subprocess.CompletedProcess(words, job.returncode, "", errors.read()))
+
+
+@dataclass(frozen=True)
+class NotTraining:
+    """A program of not_training.py."""
+
+    dataset: Dataset
+    name: str
+
+    def capture(self, program: Traintrace, folder: Path, trace: Path,
+                *options: Argument) -> Capture:
+        run([*program.launcher, *capturing(program, trace, options), "--",
+             JOB_PYTHON, "-B", JOBS / "not_training.py", folder, self.name])
+        return Capture(trace, {"steps": None})
+
+
+@dataclass
+class Datasets:
+    """Makes each data set once, and copies it to where it is needed."""
+
+    scratch: Path
+    made: dict[Dataset, Path] = field(default_factory=dict)
+
+    def _copy(self, dataset: Dataset, folder: Path) -> None:
+        if dataset not in self.made:
+            self.made[dataset] = dataset.make(self.scratch / f"data{len(self.made)}")
+        shutil.copytree(self.made[dataset], folder)
+
+    def place(self, job: Union[Job, NotTraining], parent: Path) -> Path:
+        """Gives the folder to run the job on."""
+        folder = parent / "data"
+        self._copy(job.dataset, folder)
+        if isinstance(job, Job) and job.evaluation:
+            self._copy(job.evaluation, beside(folder, "evaluation"))
+        return folder

@@ -13,3 +13,7 @@ BENCH_PROGRAMS = TRAINTRACE.parent / "bench"
 
 # The interpreter of the example jobs; name another to try another PyTorch.
 JOB_PYTHON = os.environ.get("JOB_PYTHON", "/usr/bin/python3")
+
+# That of the tf.data jobs; tests/install-tensorflow makes the default.
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "traintrace"
+TENSORFLOW_PYTHON = os.environ.get("TENSORFLOW_PYTHON") or str(CACHE / "tensorflow/bin/python")

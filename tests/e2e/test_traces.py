@@ -1,0 +1,35 @@
+"""The traces in traces/, against the truth that their jobs logged."""
+
+import json
+
+import pytest
+
+from rig.judge import judge
+from rig.paths import TRACES
+
+TRUTHS = sorted(TRACES.glob("*.json"))
+
+
+def misses(traintrace, trace, truth):
+    verdicts = judge(traintrace, trace, truth)
+    assert verdicts
+    return {verdict.measure.key: str(verdict) for verdict in verdicts if not verdict.right}
+
+
+@pytest.mark.parametrize("truth", TRUTHS, ids=lambda path: path.stem)
+def test_the_analysis_agrees_with_the_job(traintrace, truth):
+    assert not misses(traintrace, truth.with_suffix(".ttr"), json.loads(truth.read_text()))
+
+
+@pytest.mark.parametrize("key, factor", [("steps", 1.1), ("batch_size", 2), ("ranks", 2),
+                                         ("mean_sample_bytes", 1.07), ("mean_compute_s", 1.11),
+                                         ("utilization_pct", 0.9)])
+def test_the_judge_refuses_a_wrong_figure_even_where_null_would_do(traintrace, key, factor):
+    truth = json.loads((TRACES / "fork.json").read_text())
+    truth |= {key: truth[key] * factor, "may_be_hidden": [key]}
+    assert list(misses(traintrace, TRACES / "fork.ttr", truth)) == [key]
+
+
+def test_every_trace_is_described():
+    notes = (TRACES / "README.md").read_text()
+    assert [path.name for path in TRACES.glob("*.ttr") if f"`{path.name}`" not in notes] == []
