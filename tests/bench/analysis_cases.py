@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Union
 
-from accuracy_cases import FAST, Speed, latency
+from accuracy_cases import FAST, Speed, bandwidth, latency
 from rig.jobs import Dataset, Job, NotTraining
 
 # What a trace may fail to show.
@@ -42,13 +42,18 @@ tar = partial(job, Dataset("tar", files=8, sample_bytes=150_000, file_samples=16
 tfdata = partial(job, Dataset("tfrecord", files=8, sample_bytes=600_000, file_samples=16))
 tfdata_twice = partial(job, Dataset("tfrecord", 4, 600_000, 16), epochs=2)
 
+# Each holds its jobs to about two thirds of their pace.
+SLOW = latency(11)
+SLOW_FOR_RANKS = latency(5.5)
+NARROW = bandwidth(5)  # granted in slices, so that some steps wait and some do not
+
 STANDIN = "--accelerator standin --sync"
 THREAD = "--accelerator thread --sync"
 NCCL = f"--ranks 2 --sync-sleeps {STANDIN}"  # two spinning ranks would fill two cores
 
 CASES = [
     Case("fork", job(jpegs(256), batch_size=8, workers=3, prefetch=1)),
-    Case("fork-slow", npz(), latency(20)),
+    Case("fork-slow", npz(), SLOW),
     Case("spawn", npz(options="--start-method spawn")),
     Case("persistent", twice(options="--persistent")),
     Case("no-workers", npz(workers=0)),
@@ -56,7 +61,7 @@ CASES = [
     Case("no-workers-spin", job(jpegs(256), batch_size=8, workers=0, options="--work spin")),
     Case("no-workers-compute", twice(workers=0, options="--work compute")),
     Case("pin-memory", twice(options="--relay pin-memory")),
-    Case("pin-memory-slow", npz(options="--relay pin-memory"), latency(20)),
+    Case("pin-memory-slow", npz(options="--relay pin-memory"), SLOW),
     Case("thread", npz(options="--relay thread")),
     Case("thread-no-workers", npz(workers=0, options="--relay thread")),
     Case("tar", tar(), may_be_hidden=EDGES),
@@ -64,31 +69,32 @@ CASES = [
     Case("hdf5-records", job(Dataset("hdf5-records", 1, 256 << 10, 128)), may_be_hidden=EDGES),
     Case("tokens", job(Dataset("tokens", 2, 128 << 10, 64)), may_be_hidden=EDGES),
     Case("tfdata", tfdata(), may_be_hidden=EDGES),
-    Case("tfdata-slow", tfdata(), latency(10), EDGES),
+    Case("tfdata-slow", tfdata(), latency(25), EDGES),
     Case("tfdata-compute", tfdata_twice(options="--work compute"), may_be_hidden=EDGES),
     Case("tfdata-keras", tfdata_twice(options="--keras"), may_be_hidden=EDGES),
     Case("spin", npz(options="--work spin")),
     Case("compute", npz(options="--work compute")),
     Case("marks", tar(options="--marks --work compute")),
     Case("cuda-end", npz(options=f"{STANDIN} end")),
-    Case("cuda-end-slow", npz(options=f"{STANDIN} end"), latency(20)),
+    Case("cuda-end-slow", npz(options=f"{STANDIN} end"), SLOW),
     Case("cuda-before", npz(options=f"{STANDIN} before")),
-    Case("cuda-before-slow", npz(options=f"{STANDIN} before"), latency(20), COMPUTE),
+    Case("cuda-before-slow", npz(options=f"{STANDIN} before"), SLOW, COMPUTE),
     Case("cuda-lag1", npz(options=f"{STANDIN} lag1")),
+    Case("cuda-lag1-narrow", npz(options=f"{STANDIN} lag1"), NARROW, COMPUTE),
     Case("cuda-lag2", twice(options=f"{STANDIN} lag2")),
-    Case("cuda-lag2-slow", npz(options=f"{STANDIN} lag2"), latency(20), COMPUTE),
+    Case("cuda-lag2-slow", npz(options=f"{STANDIN} lag2"), SLOW, COMPUTE),
     Case("cuda-no-workers", npz(workers=0, options=f"{STANDIN} before")),
     Case("async", npz(options=f"{THREAD} before")),
-    Case("async-slow", npz(options=f"{THREAD} lag1"), latency(20), COMPUTE),
+    Case("async-slow", npz(options=f"{THREAD} lag1"), SLOW, COMPUTE),
     Case("torchrun", ranks(options="--ranks 2")),
-    Case("torchrun-slow", ranks(options="--ranks 2"), latency(10)),
+    Case("torchrun-slow", ranks(options="--ranks 2"), SLOW_FOR_RANKS),
     Case("torchrun-straggler", ranks(step_s=0.05, options="--ranks 2 --straggler 1.6")),
     Case("mpirun-straggler",
          ranks(step_s=0.05, options="--ranks 2 --straggler 1.6 --collective mpi")),
     Case("nccl", ranks(options=f"{NCCL} lag1")),
-    Case("nccl-slow", ranks(options=f"{NCCL} before"), latency(10), COMPUTE),
+    Case("nccl-slow", ranks(options=f"{NCCL} before"), SLOW_FOR_RANKS, COMPUTE),
     Case("async-ranks", ranks(options=f"--ranks 2 {THREAD} before")),
-    Case("async-ranks-slow", ranks(options=f"--ranks 2 {THREAD} before"), latency(10), COMPUTE),
+    Case("async-ranks-slow", ranks(options=f"--ranks 2 {THREAD} before"), SLOW_FOR_RANKS, COMPUTE),
     Case("slow-start", twice(options="--slow-start 0.7 --slow-first-step 0.4")),
     Case("evaluation", twice(evaluation=npzs(24))),
     Case("evaluation-mid-epoch", npz(evaluation=npzs(24), options="--evaluate-every 12")),

@@ -51,7 +51,8 @@ class Log(NamedTuple):
                    [(start_s, end_s) for start_s, end_s in logs[0]["evaluations"]])
 
     def within(self, start_s: float, end_s: float) -> "Log":
-        return Log([step for step in self.steps if start_s <= step.start_s < step.end_s <= end_s],
+        """What began in a window."""
+        return Log([step for step in self.steps if start_s <= step.start_s <= end_s],
                    [saved for saved in self.checkpoints if start_s <= saved.start_s <= end_s],
                    [span for span in self.evaluations if start_s <= span[0] <= end_s])
 
