@@ -35,10 +35,8 @@ static __always_inline void task_adopt(struct task_struct *task, struct task_str
 		if (!parent &&
 		    pid_seen_by_tracer((uint64_t)BPF_CORE_READ(task, thread_pid)) != (int)scope.pid)
 			return;
-	} else if (!scope_holds_task(task)) {
-		return;
-	} else if (!parent && scope.parents_first && maker && task_may_join(maker) &&
-		   scope_holds_task(maker)) {
+	} else if (!scope_holds_task(task) || (!parent && scope.parents_first && maker &&
+					       task_may_join(maker) && scope_holds_task(maker))) {
 		return;
 	}
 	adopted.parent = parent ? thread_key(parent, maker) : 0;

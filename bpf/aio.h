@@ -12,8 +12,8 @@
 #include "pending.h"
 
 #define AIO_CONTEXTS 4096
-#define AIO_BATCH 512 /* of each of two nested loops, which the verifier follows to their ends */
-#define AIO_BATCHES 128
+#define AIO_BATCH 256
+#define AIO_BATCHES 256
 
 /* A context's id is the address of this. */
 struct user_aio_ring {
@@ -140,10 +140,11 @@ __noinline int aio_submit_batch(uint64_t pointers, int64_t count, bool withdraws
 	return 0;
 }
 
-static __always_inline void aio_submit_all(uint64_t pointers, int64_t count, bool withdraws)
+__noinline int aio_submit_all(uint64_t pointers, int64_t count, bool withdraws)
 {
 	for (int64_t i = 0; i < AIO_BATCHES * AIO_BATCH && i < count; i += AIO_BATCH)
 		aio_submit_batch(pointers + i * sizeof(uint64_t), count - i, withdraws);
+	return 0;
 }
 
 __noinline int aio_read_ring(uint64_t context_key, uint64_t ring)

@@ -43,6 +43,14 @@ static __always_inline uint64_t cuda_register_at(void *registers, uint32_t offse
 	return value;
 }
 
+static __always_inline uint64_t cuda_parameter(void *registers, uint64_t index)
+{
+	barrier_var(index);
+	if (index >= CUDA_PARAMETERS)
+		return 0;
+	return cuda_register_at(registers, cuda_settings.parameter_offsets[index]);
+}
+
 static __always_inline void cuda_describe_2d(struct record *record, uint64_t copy)
 {
 	uint32_t from = user_field(struct user_copy_2d, copy, from.memory_type);
@@ -62,17 +70,9 @@ static __always_inline bool cuda_describe(void *registers, struct thread *thread
 					  struct record *record)
 {
 	union cuda_cookie cookie = { .value = bpf_get_attach_cookie(registers) };
-	uint64_t values[CUDA_PARAMETERS], value = 0;
-	uint32_t type = 0;
+	uint64_t value = cuda_parameter(registers, cookie.parameter);
+	uint32_t type;
 
-#pragma unroll
-	for (int i = 0; i < CUDA_PARAMETERS; i++) {
-		values[i] = cuda_register_at(registers, cuda_settings.parameter_offsets[i]);
-		if (i == cookie.parameter)
-			value = values[i];
-		if (i == cookie.parameter + 1)
-			type = values[i];
-	}
 	record->kind = EVENT_ACCELERATOR;
 	record->flags = cookie.flags;
 	switch (cookie.shape) {
@@ -86,17 +86,18 @@ static __always_inline bool cuda_describe(void *registers, struct thread *thread
 		cuda_describe_2d(record, value);
 		return true;
 	case SHAPE_ELEMENTS:
+		type = cuda_parameter(registers, cookie.parameter + 1);
 		if (type < NCCL_TYPES)
 			record->length = value * (NCCL_TYPE_BYTES >> 4 * type & 0xf);
 		return true;
 	case SHAPE_FILE_READ:
 	case SHAPE_FILE_WRITE:
 		record->kind = cookie.shape == SHAPE_FILE_READ ? EVENT_READ : EVENT_WRITE;
-		record->length = values[2];
-		record->offset = values[3];
+		record->length = cuda_parameter(registers, 2);
+		record->offset = cuda_parameter(registers, 3);
 		return cufile_transfer(thread, record, value);
 	case SHAPE_REGISTER:
-		cufile_register(thread, values[0], values[1]);
+		cufile_register(thread, cuda_parameter(registers, 0), cuda_parameter(registers, 1));
 		return false;
 	case SHAPE_DEREGISTER:
 		cufile_deregister(value);

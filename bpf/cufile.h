@@ -59,8 +59,7 @@ struct {
 	__type(value, struct cufile_file);
 } cufile_handles SEC(".maps");
 
-/* A uprobe's program can be preempted by another run of itself, which must not share its scratch.
- */
+/* A uprobe's program can be preempted by a run of itself, which must not share its scratch. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
@@ -129,6 +128,14 @@ static __always_inline void cufile_register(struct thread *thread, uint64_t addr
 	pending->address = address;
 }
 
+/* 1 for a registration that is still open, 0 for none, and -1 if it is of this handle. */
+__noinline int cufile_try(struct cufile_pending *pending, uint64_t handle)
+{
+	if (!pending || !pending->address)
+		return 0;
+	return user_read(uint64_t, pending->address) == handle ? -1 : 1;
+}
+
 /*
  * Matches a new handle to a registration: the one whose variable holds it, or else the only one
  * that is open, since the variable may have been a local that is gone.
@@ -136,24 +143,22 @@ static __always_inline void cufile_register(struct thread *thread, uint64_t addr
 __noinline int cufile_learn(uint64_t handle)
 {
 	struct cufile_process *process = cufile_process(true);
-	uint64_t open = 0, last = 0;
+	uint64_t open = 0, slots = 0;
 
 	if (!process)
 		return 0;
 	for (int i = 0; i < CUFILE_SLOTS; i++) {
-		struct cufile_pending *pending = &process->pending[i];
+		int state = cufile_try(&process->pending[i], handle);
 
-		if (!pending->address)
-			continue;
-		if (user_read(uint64_t, pending->address) == handle) {
-			cufile_bind(pending, handle);
+		if (state < 0) {
+			cufile_bind(&process->pending[i], handle);
 			return 0;
 		}
-		open++;
-		last = i;
+		open += state;
+		slots += (uint64_t)state * i; /* with no branch, for the verifier's sake */
 	}
 	if (open == 1 && !process->has_strays)
-		cufile_bind(&process->pending[last & (CUFILE_SLOTS - 1)], handle);
+		cufile_bind(&process->pending[slots & (CUFILE_SLOTS - 1)], handle);
 	else
 		process->has_strays = true;
 	return 0;

@@ -109,7 +109,7 @@ static __always_inline int fault_begin(uint64_t address, uint64_t code, uint64_t
 	if (!thread || memory_of(task)->pagefault_disabled)
 		return 0;
 	fault_close(thread);
-	area = (void *)area_of_data(address);
+	area = area_of_data(thread, address);
 	if (!area)
 		return 0;
 	fault = &thread->fault;

@@ -77,6 +77,29 @@ static __always_inline struct inode *file_backing_inode(struct file *file, struc
 	return backing ? BPF_CORE_READ(backing, f_inode) : inode;
 }
 
+/* A point on the way from a file up to the root. */
+struct place {
+	struct mount *mount;
+	struct dentry *dentry;
+};
+
+static __always_inline struct place place_of(struct path *path)
+{
+	void *mount = (void *)BPF_CORE_READ(path, mnt) - bpf_core_field_offset(struct mount, mnt);
+
+	return (struct place){ mount, BPF_CORE_READ(path, dentry) };
+}
+
+/* Moves to where the place's file system is mounted. False if that is nowhere. */
+static __always_inline bool place_leave_mount(struct place *place)
+{
+	struct mount *mount = place->mount;
+
+	place->mount = BPF_CORE_READ(mount, mnt_parent);
+	place->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+	return place->mount && place->mount != mount;
+}
+
 /* A fault sees the backing file. From Linux 6.7 the job's path follows it, and is not its own. */
 static __always_inline struct path *file_job_path(struct file *file)
 {

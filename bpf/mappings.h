@@ -64,23 +64,49 @@ __noinline int area_adjoins_code(uint64_t address, bool upwards)
 	return false;
 }
 
-/* The area at an address if it maps a data file, or 0. */
-__noinline uint64_t area_of_data(uint64_t address)
+__noinline int area_holds_data(uint64_t address)
 {
-	uint64_t found = kernel_find_area(address);
-	struct vm_area_struct *area = (void *)found;
-	struct file *file = found ? BPF_CORE_READ(area, vm_file) : NULL;
+	struct vm_area_struct *area = (void *)address;
+	struct file *file = BPF_CORE_READ(area, vm_file);
 	uint64_t flags;
 
 	if (!file)
-		return 0;
+		return false;
 	flags = BPF_CORE_READ(area, vm_flags);
 	if (flags & (VM_EXEC | VM_PFNMAP | VM_IO | VM_HUGETLB))
-		return 0;
+		return false;
 	if (!(flags & VM_MAYSHARE) &&
-	    (area_adjoins_code(found, false) || area_adjoins_code(found, true)))
-		return 0;
-	return inode_is_shared_memory(BPF_CORE_READ(file, f_inode)) ? 0 : found;
+	    (area_adjoins_code(address, false) || area_adjoins_code(address, true)))
+		return false;
+	return !inode_is_shared_memory(BPF_CORE_READ(file, f_inode));
+}
+
+/* By any of the job's threads. Each may have put a file where there was plain memory. */
+static uint64_t mappings_made;
+
+static __always_inline void mapping_note_made(void)
+{
+	__sync_fetch_and_add(&mappings_made, 1);
+}
+
+/*
+ * The area at an address if it maps a data file, or NULL. Most faults are on the same plain memory
+ * as the thread's last, and are spared the search.
+ */
+static __always_inline struct vm_area_struct *area_of_data(struct thread *thread, uint64_t address)
+{
+	struct plain_memory *plain = &thread->plain;
+	uint64_t made = *(volatile uint64_t *)&mappings_made;
+	struct vm_area_struct *area;
+
+	if (plain->mappings_made == made && address >= plain->start && address < plain->end)
+		return NULL;
+	area = (void *)kernel_find_area(address);
+	if (!area || area_holds_data((uint64_t)area))
+		return area;
+	*plain = (struct plain_memory){ BPF_CORE_READ(area, vm_start), BPF_CORE_READ(area, vm_end),
+					made };
+	return NULL;
 }
 
 /* Gives the record the area's file, and the offset in it of the page at an address. */
@@ -110,7 +136,7 @@ static __always_inline bool madvise_enter(struct thread *thread)
 
 	if (advice_populates(advice))
 		advice = ADVICE_WILL_NEED;
-	area = advice <= ADVICE_DONT_NEED && length ? (void *)area_of_data(address) : NULL;
+	area = advice <= ADVICE_DONT_NEED && length ? area_of_data(thread, address) : NULL;
 	if (!area)
 		return false;
 	room = BPF_CORE_READ(area, vm_end) - address;
@@ -125,7 +151,7 @@ static __always_inline bool madvise_enter(struct thread *thread)
  */
 static __always_inline void populate_exit(struct thread *thread, uint64_t address, bool writes)
 {
-	struct vm_area_struct *area = (void *)area_of_data(address);
+	struct vm_area_struct *area = area_of_data(thread, address);
 	struct record *record = &thread->call.record;
 	uint64_t size_bytes = area ? file_size_bytes(BPF_CORE_READ(area, vm_file)) : 0;
 	uint64_t bytes = size_bytes - record->offset;
@@ -147,6 +173,8 @@ static __always_inline void mapping_exit(struct thread *thread)
 	if (result < 0)
 		return;
 	call->record.result = 0; /* an address is not for the trace */
+	if (maps)
+		mapping_note_made();
 	if (maps ? call->record.flags & MAP_FOR_POPULATING : advice_populates(call->arguments[2]))
 		populate_exit(thread, maps ? result : call->arguments[0],
 			      !maps && call->arguments[2] == MADV_POPULATE_WRITE);

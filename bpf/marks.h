@@ -15,12 +15,12 @@ static __always_inline bool mark_is(uint32_t call, uint64_t descriptor)
 /* A mark that this version does not know is left out. */
 static __always_inline void mark_send(struct thread *thread, uint64_t value)
 {
-	struct record record;
+	struct record *record = &thread->call.record;
 
-	__builtin_memset(&record, 0, sizeof(record));
-	record.kind = EVENT_MARK;
-	record.flags = value & ((1 << MARK_BITS) - 1);
-	record.length = value >> MARK_BITS;
-	if (record.flags <= MARK_EPOCH)
-		thread_record(thread, &record);
+	record->kind = EVENT_MARK;
+	record->start_ns = 0;
+	record->flags = value & ((1 << MARK_BITS) - 1);
+	record->length = value >> MARK_BITS;
+	if (record->flags <= MARK_EPOCH)
+		thread_record(thread, record);
 }

@@ -39,11 +39,18 @@ enum scratch {
 	SCRATCHES,
 };
 
+/* A definition, and the walk from its file up to the task's root, or its namespace's. */
+struct file_scratch {
+	struct place at, root;
+	struct mount *own;
+	struct file_definition definition;
+};
+
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, SCRATCHES);
 	__type(key, uint32_t);
-	__type(value, struct file_definition);
+	__type(value, struct file_scratch);
 } scratches SEC(".maps");
 
 /* NULL if the current task has no such descriptor. */
@@ -98,12 +105,10 @@ static __always_inline uint64_t file_size_bytes(struct file *file)
 	return BPF_CORE_READ(inode, i_size);
 }
 
-/* The length stays in memory, where the verifier does not follow it through every step. */
 static __always_inline bool path_add_name(struct file_definition *definition, struct dentry *dentry)
 {
-	volatile uint32_t *used = &definition->names_bytes;
 	const unsigned char *name = BPF_CORE_READ(dentry, d_name.name);
-	uint64_t at = *used;
+	uint64_t at = definition->names_bytes;
 	long length;
 
 	barrier_var(at);
@@ -112,43 +117,35 @@ static __always_inline bool path_add_name(struct file_definition *definition, st
 	length = bpf_probe_read_kernel_str(definition->names + at, NAME_BYTES, name);
 	if (length <= 0)
 		return false;
-	*used += length;
+	definition->names_bytes += length;
 	return true;
 }
 
-/* Walks up to the task's root, or its namespace's. False if the path is too long or too deep. */
-static __always_inline bool path_walk(struct file_definition *definition, struct path *path)
+/* Takes the walk one folder up, or out of a mount. False at its end. */
+__noinline int path_step(struct file_scratch *scratch)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	uint64_t within = bpf_core_field_offset(struct mount, mnt);
-	struct dentry *root = BPF_CORE_READ(task, fs, root.dentry);
-	struct mount *root_mount = (void *)BPF_CORE_READ(task, fs, root.mnt) - within;
-	struct dentry *dentry = BPF_CORE_READ(path, dentry);
-	struct mount *own = (void *)BPF_CORE_READ(path, mnt) - within, *mount = own;
+	struct file_definition *definition;
+	struct dentry *dentry;
+	struct mount *mount;
 
-	for (int step = 0; step < PATH_STEPS; step++) {
-		struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
-
-		if (mount == own)
-			definition->below_mount_bytes = definition->names_bytes;
-		if (dentry == root && mount == root_mount)
-			return true;
-		if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
-			struct mount *above = BPF_CORE_READ(mount, mnt_parent);
-
-			if (above == mount)
-				return true;
-			dentry = BPF_CORE_READ(mount, mnt_mountpoint);
-			mount = above;
-			continue;
-		}
-		if (!path_add_name(definition, dentry))
-			return false;
-		if (parent == dentry) /* in no folder, as a memfd is */
-			return true;
-		dentry = parent;
+	if (!scratch)
+		return false;
+	definition = &scratch->definition;
+	dentry = scratch->at.dentry;
+	mount = scratch->at.mount;
+	if (mount == scratch->own)
+		definition->below_mount_bytes = definition->names_bytes;
+	if (dentry == scratch->root.dentry && mount == scratch->root.mount) {
+		definition->rooted = true;
+	} else if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
+		definition->rooted = !place_leave_mount(&scratch->at);
+	} else if (path_add_name(definition, dentry)) {
+		scratch->at.dentry = BPF_CORE_READ(dentry, d_parent);
+		definition->rooted = scratch->at.dentry == dentry; /* in no folder, as a memfd is */
+	} else {
+		return false;
 	}
-	return false;
+	return !definition->rooted;
 }
 
 static __always_inline void file_system_describe(struct file_definition *definition,
@@ -171,30 +168,48 @@ static __always_inline void file_system_describe(struct file_definition *definit
 		BPF_CORE_READ_STR_INTO(&definition->btrfs_member, holder, s_id);
 }
 
-/* Global, so that it is verified once; that is why the file comes as a number. */
-__noinline int file_send_definition(uint64_t address, uint64_t key, uint32_t scratch)
+/* All of a definition but its path. A global function takes a kernel's pointer as a number. */
+__noinline int file_begin_definition(struct file_scratch *scratch, uint64_t address)
 {
-	struct file_definition *definition = bpf_map_lookup_elem(&scratches, &scratch);
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct fs_struct *fs = BPF_CORE_READ(task, fs);
 	struct file *file = (struct file *)address;
 	struct inode *inode = file_backing_inode(file, BPF_CORE_READ(file, f_inode));
 	struct path *path = file_job_path(file);
-	uint64_t bytes;
+	struct file_definition *definition;
 
-	if (!definition)
-		return false;
+	if (!scratch)
+		return 0;
+	definition = &scratch->definition;
 	definition->kind = DEFINITION_FILE;
-	definition->key = key;
 	definition->mode = BPF_CORE_READ(inode, i_mode);
 	definition->special_device = BPF_CORE_READ(inode, i_rdev);
 	definition->inode = BPF_CORE_READ(inode, i_ino);
 	definition->size_bytes = file_size_bytes(file);
 	file_system_describe(definition, path, inode);
 	definition->names_bytes = 0;
-	definition->rooted = path_walk(definition, path);
+	definition->rooted = false;
+	scratch->root = place_of(&fs->root);
+	scratch->at = place_of(path);
+	scratch->own = scratch->at.mount;
+	return 0;
+}
+
+static __always_inline bool file_send_definition(uint64_t address, uint64_t key, uint32_t index)
+{
+	struct file_scratch *scratch = bpf_map_lookup_elem(&scratches, &index);
+	uint64_t bytes;
+
+	if (!scratch)
+		return false;
+	scratch->definition.key = key;
+	file_begin_definition(scratch, address);
+	for (int step = 0; step < PATH_STEPS && path_step(scratch);)
+		step++;
 	bytes = __builtin_offsetof(struct file_definition, names) +
-		(uint64_t) * (volatile uint32_t *)&definition->names_bytes;
+		(uint64_t)scratch->definition.names_bytes;
 	barrier_var(bytes);
-	return bytes <= sizeof(*definition) && definition_send(definition, bytes);
+	return bytes <= sizeof(scratch->definition) && definition_send(&scratch->definition, bytes);
 }
 
 enum naming {
@@ -265,7 +280,7 @@ static __always_inline enum naming file_name(struct thread *thread, struct recor
 	key = inode_key(file_backing_inode(opened->file, opened->inode));
 	if (refresh || key != thread->last_file) {
 		/* Not in file_make_known: a chain of calls has 512 bytes of stack in all. */
-		if (!scope_holds_file(opened->file))
+		if (settings.filters_paths && !scope_holds_file((uint64_t)opened->file))
 			return NAMING_IGNORED;
 		naming =
 			file_make_known((uint64_t)opened->file, key, thread->key, scratch, refresh);

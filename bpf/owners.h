@@ -3,8 +3,9 @@
  *
  * Mostly that is the current one. Kernel workers queue the rest: writeback, which is found by who
  * dirtied the pages; what md or dm put off, by the vector that a clone borrows; and what a cgroup's
- * limit held back before any tracepoint saw it, by its file. A loop device's backing I/O is not the
- * job's, or its bytes would count twice.
+ * limit held back before any tracepoint saw it, by its file. A flush or a direct write that was
+ * handed to a worker belongs to who handed it over. A loop device's backing I/O is not the job's,
+ * or its bytes would count twice.
  */
 #pragma once
 
@@ -15,9 +16,9 @@
 #define OWNED_OBJECTS 131072
 
 /*
- * From an address to a thread: a bio's or its vector's owner, who waits for a disk's flush, and who
- * last dirtied a file or a page of metadata. An entry outlives its object, and is put right when
- * the address is next used.
+ * From an address to a thread: a bio's or its vector's owner, who waits for a disk's flush, who
+ * queued a worker's work, and who last dirtied a file or a page of metadata. An entry outlives its
+ * object, and is put right when the address is next used.
  */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -102,15 +103,25 @@ int BPF_PROG(on_writeback_dirty_page, struct page *page, struct address_space *m
 	return owner_note_dirty(page, mapping);
 }
 
-static __always_inline uint64_t owner_of_writeback(struct bio *bio)
+SEC("tp_btf/workqueue_queue_work")
+int BPF_PROG(on_workqueue_queue_work, int cpu, void *queue, struct work_struct *work)
+{
+	struct thread *thread = thread_current();
+
+	owner_set(work, thread && thread->defined && !in_interrupt() ? thread->key : 0);
+	return 0;
+}
+
+/* Never by the work alone: one that the job queued may write back the files of every process. */
+static __always_inline uint64_t owner_of_write(struct bio *bio, struct task_struct *task)
 {
 	struct page *page = bio_first_page(bio);
 	struct address_space *mapping = BPF_CORE_READ(page, mapping);
 
-	/* The low bits mark memory that is no file's. */
-	if (!mapping || (uint64_t)mapping % sizeof(mapping))
-		return 0;
-	return owner_get(dirty_object(page, mapping));
+	/* A flush has no pages, and the low bits mark a process's own memory. */
+	if (!BPF_CORE_READ(bio, bi_io_vec) || (uint64_t)mapping % sizeof(mapping))
+		return owner_get(kernel_current_work(task));
+	return mapping ? owner_get(dirty_object(page, mapping)) : 0;
 }
 
 static __always_inline void owner_hand_down(struct bio *bio, uint64_t owner)
@@ -172,7 +183,7 @@ static __always_inline uint64_t owner_of_deferred(struct bio *bio, struct task_s
 	if (!bio->bi_max_vecs && (task->flags & PF_KTHREAD))
 		owner = owner_get(BPF_CORE_READ(bio, bi_io_vec));
 	if (!owner && (bio->bi_opf & REQ_OP_MASK) == REQ_OP_WRITE)
-		owner = owner_of_writeback(bio);
+		owner = owner_of_write(bio, task);
 	return owner ?: owner_of_throttled(bio, task);
 }
 

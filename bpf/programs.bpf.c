@@ -1,4 +1,9 @@
-/* The kernel side of capture: one object, made of a header for each topic. */
+/*
+ * The kernel side of capture: one object, made of a header for each topic.
+ *
+ * The verifier follows a loop through every round, but a global function only once. So the body of
+ * a long loop is a global function, or a capture would take seconds to start.
+ */
 #include "adoption.h"
 #include "block.h"
 #include "cuda.h"

@@ -28,7 +28,7 @@ __noinline int scope_holds_set(uint64_t set)
 	struct list_head *head = (void *)set + bpf_core_field_offset(struct css_set, cgrp_links);
 	struct list_head *at = BPF_CORE_READ(head, next);
 
-	if (!scope.cgroup_node)
+	if (settings.follows != FOLLOW_CGROUP || !scope.cgroup_node)
 		return false;
 	for (int i = 0; i < HIERARCHIES_MAX && at != head; i++) {
 		struct cgrp_cset_link *link =
@@ -46,45 +46,42 @@ static __always_inline bool scope_holds_task(struct task_struct *task)
 	return scope_holds_set((uint64_t)BPF_CORE_READ(task, cgroups));
 }
 
-__noinline int scope_names_folder(uint64_t inode)
-{
-	for (uint32_t i = 0; i < FOLDERS_MAX && scope.folder_inodes[i]; i++)
-		if (scope.folder_inodes[i] == inode)
-			return true;
-	return false;
-}
+enum climb {
+	CLIMB_ON,
+	CLIMB_INSIDE,
+	CLIMB_OUTSIDE,
+};
 
 /*
  * Climbs each file system to its very top, and goes on from where it is mounted. So a folder is
  * found also where a bind mount or another namespace has given it another name.
  */
-__noinline int scope_holds_path(uint64_t vfsmount, uint64_t address)
+__noinline int scope_climb(struct place *place)
 {
-	struct mount *mount = (void *)vfsmount - bpf_core_field_offset(struct mount, mnt);
-	struct dentry *dentry = (struct dentry *)address;
+	struct dentry *dentry;
+	uint64_t inode;
 
-	for (int step = 0; step < FOLDER_STEPS; step++) {
-		struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
-
-		if (scope_names_folder((uint64_t)BPF_CORE_READ(dentry, d_inode)))
-			return true;
-		if (parent == dentry) {
-			struct mount *above = BPF_CORE_READ(mount, mnt_parent);
-
-			if (above == mount || !above)
-				return false;
-			parent = BPF_CORE_READ(mount, mnt_mountpoint);
-			mount = above;
-		}
-		dentry = parent;
-	}
-	return true; /* too deep to tell */
+	if (!settings.filters_paths || !place)
+		return CLIMB_INSIDE;
+	dentry = place->dentry;
+	inode = (uint64_t)BPF_CORE_READ(dentry, d_inode);
+	for (uint32_t i = 0; i < FOLDERS_MAX && scope.folder_inodes[i]; i++)
+		if (scope.folder_inodes[i] == inode)
+			return CLIMB_INSIDE;
+	place->dentry = BPF_CORE_READ(dentry, d_parent);
+	return place->dentry != dentry || place_leave_mount(place) ? CLIMB_ON : CLIMB_OUTSIDE;
 }
 
-static __always_inline bool scope_holds_file(struct file *file)
+/* A file that is too deep to tell is kept. */
+__noinline int scope_holds_file(uint64_t file)
 {
-	struct path *path = file_job_path(file);
+	enum climb climb = CLIMB_ON;
+	struct place place;
 
-	return !settings.filters_paths || scope_holds_path((uint64_t)BPF_CORE_READ(path, mnt),
-							   (uint64_t)BPF_CORE_READ(path, dentry));
+	if (!settings.filters_paths)
+		return true;
+	place = place_of(file_job_path((struct file *)file));
+	for (int step = 0; step < FOLDER_STEPS && climb == CLIMB_ON; step++)
+		climb = scope_climb(&place);
+	return climb != CLIMB_OUTSIDE;
 }

@@ -14,7 +14,11 @@
 #include "splices.h"
 #include "waits.h"
 
-static __always_inline bool call_enter(struct thread *thread)
+/*
+ * A chain of calls has 512 bytes of stack in all. These two take many, so they are kept out of the
+ * long chain that handles a batch of asynchronous requests.
+ */
+static __noinline bool call_enter(struct thread *thread)
 {
 	switch (thread->call.call) {
 	case CALL_READ ... CALL_PWRITEV2:
@@ -29,6 +33,9 @@ static __always_inline bool call_enter(struct thread *thread)
 	case CALL_CLOSE ... CALL_MMAP:
 		if (thread->call.call == CALL_MMAP)
 			cuda_note_mapping(thread->call.arguments[2], thread->call.arguments[3]);
+		/* Now as well, since the exit of a call whose event is lost is not looked at. */
+		if (thread->call.call == CALL_MMAP && !(thread->call.arguments[3] & MAP_ANONYMOUS))
+			mapping_note_made();
 		if (!descriptor_enter(thread))
 			return false;
 		if (thread->call.call == CALL_CLOSE)
@@ -40,9 +47,8 @@ static __always_inline bool call_enter(struct thread *thread)
 		return wait_enter(thread);
 	case CALL_LIST ... CALL_UNLINK:
 		return change_enter(thread);
-	case CALL_AIO_SUBMIT ... CALL_AIO_DESTROY:
-		return aio_enter(thread);
 	case CALL_SENDFILE ... CALL_SPLICE:
+	case CALL_MREMAP:
 		return true;
 	case CALL_MADVISE:
 		return madvise_enter(thread);
@@ -53,7 +59,7 @@ static __always_inline bool call_enter(struct thread *thread)
 	}
 }
 
-static __always_inline bool call_exit(struct thread *thread)
+static __noinline bool call_exit(struct thread *thread)
 {
 	switch (thread->call.call) {
 	case CALL_READ ... CALL_PWRITEV2:
@@ -65,11 +71,11 @@ static __always_inline bool call_exit(struct thread *thread)
 	case CALL_MADVISE:
 		mapping_exit(thread);
 		return true;
+	case CALL_MREMAP:
+		mapping_note_made();
+		return false;
 	case CALL_TRUNCATE ... CALL_UNLINK:
 		return change_by_path_exit(thread);
-	case CALL_AIO_SUBMIT ... CALL_AIO_DESTROY:
-		aio_exit(thread);
-		return false;
 	case CALL_SENDFILE ... CALL_SPLICE:
 		return splice_exit(thread);
 	case CALL_RECVFROM ... CALL_SENDMMSG:
@@ -80,6 +86,11 @@ static __always_inline bool call_exit(struct thread *thread)
 	default:
 		return true;
 	}
+}
+
+static __always_inline bool call_is_aio(enum call call)
+{
+	return call >= CALL_AIO_SUBMIT && call <= CALL_AIO_DESTROY;
 }
 
 /* The offsets are constants to the verifier, so these are plain loads. */
@@ -120,7 +131,7 @@ int BPF_PROG(on_sys_enter, struct pt_regs *registers, unsigned long number)
 	call->file = 0;
 	call->number = number;
 	call->call = kind;
-	if (!call_enter(thread))
+	if (!(call_is_aio(kind) ? aio_enter(thread) : call_enter(thread)))
 		call->call = CALL_NONE;
 	return 0;
 }
@@ -134,13 +145,14 @@ int BPF_PROG(on_sys_exit, struct pt_regs *registers, long result)
 	if (!thread || thread->call.call == CALL_NONE)
 		return 0;
 	call = &thread->call;
-	/* Another number means that the call's own exit was missed, which the kernel has counted.
-	 */
+	/* Another number means that its own exit was missed, which the kernel has counted. */
 	if (call->number == register_at(uint32_t, registers, settings.abi.number_offset)) {
 		bool interrupted = result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
 
 		call->record.result = interrupted ? -EINTR : result;
-		if (call_exit(thread))
+		if (call_is_aio(call->call))
+			aio_exit(thread);
+		else if (call_exit(thread))
 			thread_record(thread, &call->record);
 	}
 	call->call = CALL_NONE;

@@ -89,8 +89,8 @@ static __noinline int64_t thread_send(struct thread *thread, struct task_struct 
 	return 0;
 }
 
-static __always_inline void thread_send_moment(struct thread *thread, struct task_struct *task,
-					       enum event_kind kind)
+static __noinline void thread_send_moment(struct thread *thread, struct task_struct *task,
+					  enum event_kind kind)
 {
 	struct record record;
 
@@ -167,6 +167,8 @@ int BPF_PROG(on_sched_process_exec, struct task_struct *task)
 	if (!thread)
 		return 0;
 	thread->defined = false; /* it has a new name */
+	thread->aio_context = 0; /* and new memory */
+	thread->plain.end = 0;
 	if (thread->dormant) {
 		thread->dormant = false;
 		thread_send_moment(thread, task, EVENT_START);

@@ -30,22 +30,35 @@ struct user_mmsghdr {
 #define user_field(type, address, field)                                                           \
 	user_read(typeof(((type *)0)->field), (address) + __builtin_offsetof(type, field))
 
-__noinline uint64_t user_vector_bytes(uint64_t vector, uint64_t count)
-{
-	uint64_t bytes = 0;
+#define SUM_BATCH 32
 
-	for (uint64_t i = 0; i < UIO_MAXIOV && i < count; i++)
-		bytes += user_field(struct user_iovec, vector + i * sizeof(struct user_iovec),
-				    length);
-	return bytes;
+__noinline uint64_t user_sum_batch(uint64_t at, uint64_t stride, uint64_t mask, int64_t count)
+{
+	uint64_t sum = 0;
+
+	for (int64_t i = 0; i < SUM_BATCH && i < count; i++, at += stride)
+		sum += user_read(uint64_t, at) & mask;
+	return sum;
 }
 
-__noinline uint64_t user_messages_bytes(uint64_t messages, uint64_t count)
+/* Of one field in each element of an array. The mask has the field's bits in the word at `at`. */
+__noinline uint64_t user_sum(uint64_t at, uint64_t stride, uint64_t mask, int64_t count)
 {
-	uint64_t bytes = 0;
+	uint64_t sum = 0;
 
-	for (uint64_t i = 0; i < UIO_MAXIOV && i < count; i++)
-		bytes += user_field(struct user_mmsghdr, messages + i * sizeof(struct user_mmsghdr),
-				    moved_bytes);
-	return bytes;
+	for (int64_t i = 0; i < UIO_MAXIOV && i < count; i += SUM_BATCH)
+		sum += user_sum_batch(at + i * stride, stride, mask, count - i);
+	return sum;
+}
+
+static __always_inline uint64_t user_vector_bytes(uint64_t vector, uint64_t count)
+{
+	return user_sum(vector + __builtin_offsetof(struct user_iovec, length),
+			sizeof(struct user_iovec), ~0ULL, count);
+}
+
+static __always_inline uint64_t user_messages_bytes(uint64_t messages, uint64_t count)
+{
+	return user_sum(messages + __builtin_offsetof(struct user_mmsghdr, moved_bytes),
+			sizeof(struct user_mmsghdr), ~0U, count);
 }

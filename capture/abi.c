@@ -60,6 +60,7 @@ const struct abi native_abi = {
 		[SYS_readahead] = CALL_READAHEAD,
 		[SYS_mmap] = CALL_MMAP,
 		[SYS_munmap] = CALL_MUNMAP,
+		[SYS_mremap] = CALL_MREMAP,
 		[SYS_recvfrom] = CALL_RECVFROM,
 		[SYS_recvmsg] = CALL_RECVMSG,
 		[SYS_recvmmsg] = CALL_RECVMMSG,

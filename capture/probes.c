@@ -23,6 +23,7 @@
 #define CORES_PER_RING 4
 #define EVENT_RINGS_MIN 2
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
+#define LOG_STATISTICS 4 /* of the verifier: its time, and the depth of each stack */
 #define TRACEPOINT_SECTION "tp_btf/"
 
 /* What a missing tracepoint costs. One that is not listed is needed. */
@@ -33,6 +34,7 @@ static const struct optional_probe {
 } optional_probes[] = {
 	{ "block_", "this kernel lacks block tracepoints, so block requests are missing", true },
 	{ "writeback_dirty_", NULL, false }, /* each kernel has one of the two */
+	{ "workqueue_", NULL, false },
 	{ "irq_handler_", NULL, false },
 	{ "softirq_", NULL, false },
 	{ "hrtimer_", NULL, false },
@@ -191,6 +193,15 @@ static void probes_configure_scope(struct probes *probes, const struct capture_o
 		bpf_program__set_autoload(programs->progs.walk_tasks, false);
 }
 
+/* libbpf counts the verifier's log among its messages for debugging, and the rest are no help. */
+__attribute__((format(printf, 2, 0))) static int probes_log(enum libbpf_print_level level,
+							    const char *format, va_list arguments)
+{
+	if (level == LIBBPF_DEBUG && !strstr(format, "LOAD LOG"))
+		return 0;
+	return vfprintf(stderr, format, arguments);
+}
+
 static int probes_load(struct probes *probes, struct error *err)
 {
 	int rc = programs__load(probes->programs);
@@ -207,13 +218,14 @@ static int probes_load(struct probes *probes, struct error *err)
 int probes_open(struct probes *probes, const struct capture_options *options,
 		struct warnings *warnings, struct error *err)
 {
+	bool logs = getenv("TRAINTRACE_BPF_LOG");
+	LIBBPF_OPTS(bpf_object_open_opts, opening, .kernel_log_level = logs ? LOG_STATISTICS : 0);
 	int rc = privilege_check(err);
 
 	if (rc)
 		return rc;
-	if (!getenv("TRAINTRACE_BPF_LOG"))
-		libbpf_set_print(NULL);
-	probes->programs = programs__open();
+	libbpf_set_print(logs ? probes_log : NULL);
+	probes->programs = programs__open_opts(&opening);
 	if (!probes->programs)
 		return fail(err, errno, "cannot open the built-in BPF programs: %m");
 	probes_configure_scope(probes, options);

@@ -134,6 +134,7 @@ enum call {
 	CALL_EXIT, /* no event, but a last look at what the thread left open */
 
 	CALL_MUNMAP,
+	CALL_MREMAP, /* no event, but it may move a file's mapping */
 };
 
 #define SYSCALL_NUMBERS 512
@@ -225,6 +226,11 @@ struct fault_state {
 	int member; /* which count */
 };
 
+/* Addresses that were found to map no data, when the job had mapped files this many times. */
+struct plain_memory {
+	uint64_t start, end, mappings_made;
+};
+
 /* A task belongs to the job if it has one of these. The tracer enrols one with a zeroed key. */
 struct thread {
 	uint64_t key, process, parent;
@@ -235,6 +241,7 @@ struct thread {
 	struct call_state call;
 	uint64_t aio_context; /* the last that it used */
 	struct fault_state fault;
+	struct plain_memory plain;
 	uint16_t last_wait; /* enum wait */
 	uint8_t defined;
 	uint8_t dormant; /* not recorded until it has run exec */

@@ -33,11 +33,11 @@ def traintrace():
     return Traintrace()
 
 
-@pytest.fixture
-def capture(guest, tmp_path):
+@pytest.fixture(scope="session")
+def capture(guest, tmp_path_factory):
     """capture(SCRIPT) records a shell script in the guest, and returns the trace's path here."""
     def record(script):
         guest.run(f"cat >/tmp/job <<'END'\n{script}\nEND\n"
                   "traintrace capture --force -o /tmp/job.ttr -- sh -e /tmp/job")
-        return guest.get("/tmp/job.ttr", tmp_path / "job.ttr")
+        return guest.get("/tmp/job.ttr", tmp_path_factory.mktemp("capture") / "job.ttr")
     return record

@@ -4,6 +4,7 @@ import errno
 
 import pytest
 
+from rig.capturing import spans
 from rig.traces import read_trace
 
 MIB = 1 << 20
@@ -67,33 +68,11 @@ def test_a_stack_is_counted_once_and_on_all_its_drives(request, traintrace, gues
              if (first["group"] or first["id"]) in (drive["id"], drive["group"])]
     assert sorted(f"/dev/{drive['name']}" for drive in group) == sorted(map(guest.device, stack))
     assert first["sector_bytes"] == (4096 if "large_sectors" in stack else 512)
-    if len(stack) == 1:
-        assert trace.select("block_flush", drive=first["id"])
+    assert all(trace.select("block_flush", drive=drive["id"]) for drive in group)
     if request.node.callspec.params["stack"] == "partition":
         reads = trace.select("block_read", drive=first["id"])
         assert min(event["offset"] for event in reads) >= PARTITION_START
-    if request.node.callspec.params == {"guest": "6.1", "stack": "btrfs"}:
-        request.applymarker(pytest.mark.xfail(
-            reason="btrfs's workers submit writes whose owner is not found", strict=True))
     assert report["block_io"]["write_bytes"] == pytest.approx(counted.write_bytes, rel=0.01)
-
-
-def test_a_read_that_is_retried_and_fails_is_one_event(traintrace, guest, capture):
-    trace = read_trace(traintrace, capture(
-        f"dd if={guest.device('failing')} of=/dev/null bs=64k skip=127 iflag=direct || true"))
-    assert [(event["offset"], event["length"], event["result"])
-            for event in trace.select("block_read")] == [
-        (8 * MIB - 65536, 65536, 0), (8 * MIB, 65536, -errno.EIO)]
-
-
-def test_a_request_that_completes_in_parts_counts_each_byte_once(traintrace, guest, capture):
-    """The kernel's mock SCSI disk moves only half of every other request."""
-    guest.run("cd /sys/bus/pseudo/drivers/scsi_debug; echo 0x100 >opts; echo 2 >every_nth")
-    reads = read_trace(traintrace, capture(
-        "dd if=/dev/sda of=/dev/null bs=64k count=4 iflag=direct")).select("block_read")
-    assert len(reads) > 4
-    assert [event["offset"] for event in reads] == [total(reads[:i]) for i in range(len(reads))]
-    assert total(reads) == 4 * 65536
 
 
 def test_dm_multipath_is_one_drive(traintrace, guest, capture):
@@ -104,12 +83,38 @@ def test_dm_multipath_is_one_drive(traintrace, guest, capture):
     assert traintrace.json("analyze", path, "--path", "/dev")["block_io"]["read_bytes"] == AMOUNT
 
 
-def test_only_the_jobs_own_reads_and_writeback_are_recorded(traintrace, guest, capture):
-    guest.run("mkfifo /tmp/go /tmp/done\n"
+@pytest.fixture(scope="module")
+def trace(traintrace, guest, capture):
+    """One capture for the tests below, each of which has a drive to itself."""
+    guest.run("cd /sys/bus/pseudo/drivers/scsi_debug; echo 0x100 >opts; echo 2 >every_nth\n"
+              "mkfifo /tmp/go /tmp/done\n"
               "(read x </tmp/go; dd if=/dev/zero of=/mnt/theirs bs=1M count=8; sync\n"
               "dd if=/mnt/theirs of=/dev/null bs=1M iflag=direct; echo >/tmp/done) 2>/dev/null &")
-    trace = read_trace(traintrace, capture(
+    return read_trace(traintrace, capture(
+        f"dd if={guest.device('failing')} of=/dev/null bs=64k skip=127 iflag=direct || true\n"
+        "dd if=/dev/sda of=/dev/null bs=64k count=4 iflag=direct\n"
         f"dd if=/dev/zero of=/mnt/ours bs={AMOUNT} count=1; echo >/tmp/go; read x </tmp/done"))
+
+
+def reads_under(trace, path):
+    """On the drive that holds a file."""
+    return trace.select("block_read", drive=trace.files_at(path)[0]["drive"])
+
+
+def test_a_read_that_is_retried_and_fails_is_one_event(guest, trace):
+    assert spans(reads_under(trace, guest.device("failing"))) == [
+        (8 * MIB - 65536, 65536, 0), (8 * MIB, 65536, -errno.EIO)]
+
+
+def test_a_request_that_completes_in_parts_counts_each_byte_once(trace):
+    """The kernel's mock SCSI disk moves only half of every other request."""
+    reads = reads_under(trace, "/dev/sda")
+    assert len(reads) > 4
+    assert [event["offset"] for event in reads] == [total(reads[:i]) for i in range(len(reads))]
+    assert total(reads) == 4 * 65536
+
+
+def test_only_the_jobs_own_reads_and_writeback_are_recorded(trace):
     writes = [event for event in trace.select("block_write") if "metadata" not in event["flags"]]
     assert total(writes) == AMOUNT
     assert {trace.threads[event["thread"]]["name"] for event in writes} == {"dd"}

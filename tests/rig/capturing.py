@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Iterator, Optional, Sequence
 
 from rig.commands import Argument
-from rig.program import Traintrace
+from rig.drives import Drive
+from rig.program import Report, Traintrace
 from rig.traces import Trace
 from rig.waiting import eventually
 
@@ -110,3 +111,15 @@ def inside(cgroup: Path, command: Sequence[Argument]) -> list[Argument]:
 def read_sizes(trace: Trace, path: Path) -> list[int]:
     """What each read of the file moved, from the least to the most."""
     return sorted(read["result"] for read in trace.select("read", path=str(path)))
+
+
+def spans(events: Sequence[Report]) -> list[tuple[int, int, int]]:
+    return [(event["offset"], event["length"], event["result"]) for event in events]
+
+
+def cold_file(drive: Drive, folder: Path, size: int) -> Path:
+    """A new file of random bytes, none of them in the page cache."""
+    path = folder / "data"
+    path.write_bytes(os.urandom(size))
+    drive.chill()
+    return path
