@@ -73,7 +73,8 @@ int capture_open(struct capture **capture, const struct capture_options *options
 	if (!rc)
 		rc = capture_prepare_job(opened, err);
 	if (!rc)
-		rc = cuda_watch_open(&opened->cuda, opened->probes.programs, options, err);
+		rc = cuda_watch_open(&opened->cuda, opened->probes.programs, options,
+				     opened->job.pid, err);
 	if (!rc)
 		*capture = take_pointer(&opened);
 	return rc;

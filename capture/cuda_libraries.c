@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "needed.h"
+
 #define DRIVER_NAME "libcuda.so"
 #define HASH_FACTOR 0x9e3779b97f4a7c15ULL
 
@@ -148,8 +150,11 @@ static void libraries_attach(struct cuda_libraries *libraries, struct cuda_libra
 	bool forwards = has_driver && !name_is_driver(library->name);
 	uint64_t offsets[CUDA_SYMBOLS_MAX], cookies[CUDA_SYMBOLS_MAX];
 	struct uprobe_places places = { fd, process->pid, offsets, cookies };
+	uint64_t key = 1 + (library - libraries->found.items);
 	int rc = 0;
 
+	if (map_find(&process->seen, key) || !map_put(&process->seen, key))
+		return;
 	for (size_t i = 0; i < library->symbols.count; i++) {
 		const struct cuda_symbol *symbol = &library->symbols.items[i];
 
@@ -205,6 +210,32 @@ void cuda_libraries_scan(struct cuda_libraries *libraries, struct cuda_process *
 		free(fresh.items[i].path);
 	}
 	vector_free(&fresh);
+}
+
+struct foresight {
+	struct cuda_libraries *libraries;
+	struct cuda_process *process;
+};
+
+/* Whether a library only passes calls on to the driver is not known yet, so assume that it does. */
+static void libraries_take_needed(void *context, int fd, const char *name)
+{
+	const struct foresight *foresight = context;
+	struct cuda_library *library;
+	struct stat st;
+
+	library = fstat(fd, &st) ? NULL : libraries_learn(foresight->libraries, fd, &st, name);
+	if (library)
+		libraries_attach(foresight->libraries, library, foresight->process, fd, true);
+}
+
+void cuda_libraries_foresee(struct cuda_libraries *libraries, struct cuda_process *process,
+			    const char *command)
+{
+	static const char *const names[] = { DRIVER_NAME, "libnccl.so", "libcufile.so", NULL };
+
+	needed_find(command, names, libraries_take_needed,
+		    &(struct foresight){ libraries, process });
 }
 
 void cuda_libraries_list(const struct cuda_libraries *libraries, json_object *list)

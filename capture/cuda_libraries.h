@@ -29,12 +29,15 @@ struct cuda_libraries {
 /* Zeroed but for its pid, a process has no probes. */
 struct cuda_process {
 	pid_t pid;
-	struct map seen; /* the device and inode of each mapping that was dealt with */
+	struct map seen; /* each mapping's hash, and each library's index + 1, once dealt with */
 	uprobe_links links;
 };
 
 /* Deals with the mappings that are new since the last time. May block on the job's files. */
 void cuda_libraries_scan(struct cuda_libraries *libraries, struct cuda_process *process);
+/* For a process that is about to run this command: probes the libraries that it is linked to. */
+void cuda_libraries_foresee(struct cuda_libraries *libraries, struct cuda_process *process,
+			    const char *command);
 /* Appends the libraries that were probed. The caller holds the lock. */
 void cuda_libraries_list(const struct cuda_libraries *libraries, json_object *list);
 void cuda_libraries_free(struct cuda_libraries *libraries);

@@ -175,12 +175,16 @@ static bool file_is_native(int fd)
 }
 
 /* The file is read, not mapped: one that shrinks meanwhile would raise SIGBUS. */
+Elf *cuda_elf_open(int fd)
+{
+	elf_version(EV_CURRENT);
+	return file_is_native(fd) ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
+}
+
 void cuda_symbols_find(int fd, struct cuda_search search, cuda_symbols *found)
 {
-	Elf *elf;
+	Elf *elf = cuda_elf_open(fd);
 
-	elf_version(EV_CURRENT);
-	elf = file_is_native(fd) ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
 	if (!elf)
 		return;
 	symbols_read(elf, SHT_DYNSYM, search, found);

@@ -25,3 +25,5 @@ struct cuda_search {
 void cuda_symbols_find(int fd, struct cuda_search search, cuda_symbols *found);
 /* Whether the function is the driver's, rather than NCCL's or cuFile's. */
 bool cuda_symbol_is_driver(const struct cuda_symbol *symbol);
+/* NULL for a file that is not ELF for this machine. */
+struct Elf *cuda_elf_open(int fd);

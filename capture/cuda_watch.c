@@ -232,9 +232,10 @@ static int watch_start(struct cuda_watch *watch)
 }
 
 int cuda_watch_open(struct cuda_watch **watch, struct programs *programs,
-		    const struct capture_options *options, struct error *err)
+		    const struct capture_options *options, pid_t command, struct error *err)
 {
 	struct cuda_watch *opened;
+	struct watched *first;
 	int code;
 
 	if (!programs->rodata->cuda_settings.enabled)
@@ -255,6 +256,9 @@ int cuda_watch_open(struct cuda_watch **watch, struct programs *programs,
 	};
 	*watch = opened;
 	raise_descriptor_limit();
+	first = command ? watch_find(opened, command) : NULL;
+	if (first)
+		cuda_libraries_foresee(&opened->libraries, &first->process, options->command[0]);
 	opened->notices = ring_buffer__new(bpf_map__fd(programs->maps.cuda_notices),
 					   watch_take_notice, opened, NULL);
 	code = opened->stop < 0 || !opened->notices ? errno : watch_start(opened);

@@ -75,6 +75,26 @@ def test_each_call_is_one_event_with_its_direction_and_bytes(record, launcher):
     assert libraries[1]["functions"] == ["ncclAllReduce"]
 
 
+@pytest.mark.parametrize("found_by", ["RUNPATH", "LD_LIBRARY_PATH"])
+def test_a_linked_program_that_calls_at_once_loses_nothing(record, tmp_path, found_by):
+    (tmp_path / "lib").symlink_to(STANDIN)
+    (tmp_path / "job.c").write_text("""
+        #include <standin.h>
+        #include <unistd.h>
+        int main(void)
+        {
+            char buffer[8];
+            return cuMemcpyDtoH_v2(buffer, 0, 1) || usleep(200000) || cuMemcpyDtoH_v2(buffer, 0, 2);
+        }
+    """)
+    runpath = ["-Wl,-rpath,/absent:$ORIGIN/lib"] if found_by == "RUNPATH" else []
+    commands.run(["cc", "-I", JOBS.parent / "standin", "-o", tmp_path / "job", tmp_path / "job.c",
+                  STANDIN / "libcuda.so.1", *runpath])
+    trace, _ = record("--", tmp_path / "job",
+                      launcher=() if runpath else ("env", f"LD_LIBRARY_PATH={STANDIN}"))
+    assert calls(trace) == [("copy_out", 1), ("copy_out", 2)]
+
+
 def test_launches_and_returns_on_request(record):
     trace, _ = record("--cuda-launches", "--cuda-returns", "--", *job("""
         gpu = Accelerator(probed=True, sleeps=True)

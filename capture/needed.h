@@ -1,0 +1,11 @@
+/* Finds the libraries that a command is linked to, before it runs. */
+#pragma once
+
+typedef void needed_visit(void *context, int fd, const char *name);
+
+/*
+ * Visits those of the program's own libraries whose names start with one of the prefixes, which end
+ * with NULL. This is the loader's search without its cache, so it may miss one or find another.
+ */
+void needed_find(const char *command, const char *const *prefixes, needed_visit *visit,
+		 void *context);
