@@ -10,6 +10,7 @@ import pytest
 from rig import drives, throttle
 from rig.jobs import Dataset, Job
 from rig.program import Traintrace
+from rig.traces import read_trace
 
 NPZ_JOB = Job(Dataset("npz", files=64, sample_bytes=512 << 10),
               workers=2, prefetch=2, batch_size=4, epochs=2)
@@ -69,6 +70,16 @@ def fast_drive(loop_devices):
 def out(tmp_path):
     """Where to write a trace."""
     return tmp_path / "job.ttr"
+
+
+@pytest.fixture
+def capture(root, traintrace, out):
+    """capture(COMMAND, OPTION..., status=0) records a job at `out`, and reads the whole trace."""
+    def run(command, *options, status=0, program=traintrace):
+        program.run("capture", "-o", out, *options, "--", *command, status=status)
+        assert traintrace.json("verify", out)["complete"]
+        return read_trace(traintrace, out)
+    return run
 
 
 @pytest.fixture

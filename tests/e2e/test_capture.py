@@ -4,14 +4,12 @@ import errno
 import os
 import signal
 import subprocess
-import sys
-import textwrap
 import time
-from contextlib import contextmanager
 
 import pytest
 
 from rig import commands, drives
+from rig.capturing import cold_file, python, spans, waiting
 from rig.traces import read_trace
 from rig.waiting import eventually
 
@@ -19,44 +17,9 @@ pytestmark = pytest.mark.usefixtures("root")
 MIB = 1 << 20
 
 
-def python(source, *arguments):
-    prelude = "import mmap, os, select, signal, socket, sys, threading, time\n"
-    return [sys.executable, "-I", "-S", "-c", prelude + textwrap.dedent(source), *arguments]
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "job.ttr"
-
-
-@pytest.fixture
-def capture(traintrace, out):
-    def run(command, *options, status=0, program=traintrace):
-        program.run("capture", "-o", out, *options, "--", *command, status=status)
-        assert traintrace.json("verify", out)["complete"]
-        return read_trace(traintrace, out)
-    return run
-
-
-@contextmanager
-def running(traintrace, out, source, *options):
-    """The tracer of a job that has printed its first line, and ends when its input does."""
-    command = [traintrace.path, "capture", "-o", out, *options, "--", *python(source)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
-                          start_new_session=True) as tracer:
-        assert tracer.stdout.readline() == "ready\n"
-        yield tracer
-
-
-def spans(events):
-    return [(event["offset"], event["length"], event["result"]) for event in events]
-
-
-def cold_file(drive, folder, size):
-    path = folder / "data"
-    path.write_bytes(os.urandom(size))
-    drive.chill()
-    return path
+def running(traintrace, out, source):
+    """The tracer of a job that has reached its cue."""
+    return waiting([traintrace.path, "capture", "-o", out, "--", *python(source)])
 
 
 def test_reads_have_true_offsets(capture, fast_drive, folder):
@@ -333,7 +296,7 @@ COUNT_SIGNALS = """
 def test_a_signal_reaches_the_job_once(traintrace, out, send, number):
     with running(traintrace, out, COUNT_SIGNALS.format(number=number)) as tracer:
         send(tracer.pid, number)
-        assert tracer.wait(timeout=60) == 7
+        assert tracer.popen.wait(timeout=60) == 7
     assert traintrace.json("verify", out)["complete"]
 
 
@@ -344,7 +307,7 @@ def test_a_signal_reaches_the_job_once_after_a_write_error(traintrace, out):
         reader.wait()
         time.sleep(1.5)  # a frame is due each second
         os.killpg(tracer.pid, signal.SIGINT)
-        assert tracer.wait(timeout=60) == 7
+        assert tracer.popen.wait(timeout=60) == 7
 
 
 def test_a_killed_tracer_leaves_the_job_running_and_its_frames(traintrace, out):
@@ -353,8 +316,8 @@ def test_a_killed_tracer_leaves_the_job_running_and_its_frames(traintrace, out):
         print(sys.stdin.read())
     """) as tracer:
         assert eventually(lambda: read_trace(traintrace, out).select("send"))
-        tracer.kill()
-        assert tracer.communicate("alive")[0] == "alive\n"
+        tracer.popen.kill()
+        assert tracer.popen.communicate("alive")[0] == "alive\n"
     assert not traintrace.json("verify", out, status=None)["complete"]
 
 

@@ -13,6 +13,7 @@ import pytest
 
 from rig import drives
 from rig.capturing import attached, cgroup_under, hierarchy, inside, python, read_sizes, waiting
+from rig.program import Traintrace
 from rig.traces import read_trace
 from rig.waiting import eventually
 
@@ -304,6 +305,22 @@ def test_under_sudo_the_job_and_the_trace_are_the_callers(sudo, nobody, home):
                                          "nobody", "nobody", "CapPrm:", "0" * 16]
         assert [(path.name, path.stat().st_uid) for path in home.iterdir()] == [
             ("t", nobody.pw_uid)]
+
+
+def test_sudo_itself_says_who_called_it(traintrace, nobody, home):
+    """The rule that lets this user in is in a mount namespace of the test's own."""
+    if not shutil.which("sudo"):
+        pytest.skip("sudo is missing; run cmake/install-packages test")
+    program = shutil.copy(traintrace.path, home)
+    rules = home / "sudoers"
+    rules.write_text(f"Defaults !fqdn\nnobody ALL=(root) NOPASSWD: {program}\n")
+    rules.chmod(0o440)
+    sudo = Traintrace(Path(program), (
+        "unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/sudoers && exec "$@"', rules,
+        "setpriv", "--reuid=nobody", f"--regid={nobody.pw_gid}", "--clear-groups", "sudo", "-n"))
+    result = sudo.run("capture", "-o", home / "t", "--", "sh", "-c", "id -un; exit 3", status=3)
+    assert (result.stdout, (home / "t").stat().st_uid) == ("nobody\n", nobody.pw_uid)
+    assert traintrace.json("verify", home / "t")["complete"]
 
 
 @pytest.mark.parametrize("name", ["new", "kept"])

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from rig.traces import read_trace
-from test_capture import cold_file, python, spans
+from rig.capturing import cold_file, python, spans
 
 pytestmark = pytest.mark.usefixtures("root")
 PAGE = os.sysconf("SC_PAGESIZE")
@@ -28,19 +27,6 @@ ENGINES = [
 
 
 @pytest.fixture
-def out(tmp_path):
-    return tmp_path / "paths.ttr"
-
-
-@pytest.fixture
-def record(traintrace, out):
-    def run(command):
-        traintrace.run("capture", "-o", out, "--", *command)
-        return read_trace(traintrace, out)
-    return run
-
-
-@pytest.fixture
 def data(fast_drive, folder):
     return cold_file(fast_drive, folder, AMOUNT)
 
@@ -50,10 +36,10 @@ def mapped_bytes(trace, path):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_fio_reads_its_amount(traintrace, record, out, fast_drive, data, engine):
+def test_fio_reads_its_amount(traintrace, capture, out, fast_drive, data, engine):
     before = fast_drive.counters()
-    record(["fio", "--name=job", f"--filename={data}", "--bs=16k", "--minimal",
-            *f"--ioengine={engine}".split()])
+    capture(["fio", "--name=job", f"--filename={data}", "--bs=16k", "--minimal",
+             *f"--ioengine={engine}".split()])
     counted = fast_drive.counters() - before
     report = traintrace.json("analyze", out, "--path", fast_drive.path)
     assert report["file_io"]["read_bytes"] == pytest.approx(
@@ -62,11 +48,11 @@ def test_fio_reads_its_amount(traintrace, record, out, fast_drive, data, engine)
     assert report["block_io"]["read_bytes"] == pytest.approx(counted.read_bytes, rel=0.01)
 
 
-def test_a_static_program_with_linked_and_unreaped_requests(record, data, tmp_path):
+def test_a_static_program_with_linked_and_unreaped_requests(capture, data, tmp_path):
     program = tmp_path / "job"
     subprocess.run(["cc", "-static", "-D_GNU_SOURCE", "-o", program,
                     Path(__file__).with_name("paths_job.c"), "-luring"], check=True)
-    events = [event for event in record([program, data]).events if event.get("path") == str(data)]
+    events = [event for event in capture([program, data]).events if event.get("path") == str(data)]
     assert [event["kind"] for event in events] == [
         "open", "read", "read", "write", "sync", "advise", "close", "open", "read"]
     assert spans(events[1:4] + events[5:6] + events[8:]) == [
@@ -74,19 +60,19 @@ def test_a_static_program_with_linked_and_unreaped_requests(record, data, tmp_pa
     assert len({event["thread"] for event in events}) == 1
 
 
-def test_threads_that_fault_at_once_count_their_own_pages(record, data):
+def test_threads_that_fault_at_once_count_their_own_pages(capture, data):
     data.read_bytes()
-    trace = record(["fio", "--name=job", f"--filename={data}", "--ioengine=mmap", "--thread",
-                    "--numjobs=4", "--invalidate=0", "--minimal"])
+    trace = capture(["fio", "--name=job", f"--filename={data}", "--ioengine=mmap", "--thread",
+                     "--numjobs=4", "--invalidate=0", "--minimal"])
     assert mapped_bytes(trace, data) == pytest.approx(4 * AMOUNT, rel=0.05)
 
 
 @pytest.mark.parametrize("access", ["ACCESS_READ", "ACCESS_COPY"])
 @pytest.mark.parametrize("cached", [False, True])
-def test_faults_of_several_processes_sum_to_what_they_touch(record, data, access, cached):
+def test_faults_of_several_processes_sum_to_what_they_touch(capture, data, access, cached):
     if cached:
         data.read_bytes()
-    trace = record(python(f"""
+    trace = capture(python(f"""
         child = os.fork()
         memory = mmap.mmap(os.open(sys.argv[1], os.O_RDONLY), 0, access=mmap.{access})
         memory[::mmap.PAGESIZE]
@@ -97,10 +83,10 @@ def test_faults_of_several_processes_sum_to_what_they_touch(record, data, access
         "/etc/ld.so.cache"}
 
 
-def test_faults_cover_the_wait_for_the_drive(record, latency_drive):
+def test_faults_cover_the_wait_for_the_drive(capture, latency_drive):
     with latency_drive(0.02) as drive:
         path = cold_file(drive, drive.path, AMOUNT // 4)
-        trace = record(python("""
+        trace = capture(python("""
             memory = mmap.mmap(os.open(sys.argv[1], os.O_RDONLY), 0, access=mmap.ACCESS_READ)
             memory[::mmap.PAGESIZE]
         """, path))
@@ -111,8 +97,8 @@ def test_faults_cover_the_wait_for_the_drive(record, latency_drive):
     assert min(gaps_ns) >= 0
 
 
-def test_advice_and_population_are_in_file_offsets(record, data):
-    trace = record(python("""
+def test_advice_and_population_are_in_file_offsets(capture, data):
+    trace = capture(python("""
         fd, page = os.open(sys.argv[1], os.O_RDONLY), mmap.PAGESIZE
         memory = mmap.mmap(fd, 8 * page, access=mmap.ACCESS_READ, offset=4 * page)
         memory.madvise(mmap.MADV_RANDOM, page, 2 * page)
@@ -125,17 +111,40 @@ def test_advice_and_population_are_in_file_offsets(record, data):
         (5 * PAGE, 0, PAGE), (64 * PAGE, 0, 3 * PAGE)]
 
 
-def test_a_mapping_that_only_the_kernel_touches(record, data):
-    trace = record(python("""
+def test_a_mapping_that_only_the_kernel_touches(capture, data):
+    trace = capture(python("""
         memory = mmap.mmap(os.open(sys.argv[1], os.O_RDONLY), 0, access=mmap.ACCESS_READ)
         os.write(os.open(sys.argv[1] + ".copy", os.O_WRONLY | os.O_CREAT), memory)
     """, data))
     assert mapped_bytes(trace, data) == pytest.approx(AMOUNT, rel=0.05)
 
 
-def test_shared_memory_is_not_data(record):
+@pytest.mark.parametrize("moved", [False, True], ids=["mmap", "mremap"])
+def test_a_file_that_takes_the_place_of_plain_memory(capture, data, moved):
+    trace = capture(python(f"""
+        from ctypes import CDLL, c_long, string_at
+        libc, FIXED = CDLL(None), 0x10
+        PLAIN = mmap.MAP_PRIVATE | mmap.MAP_ANON
+        libc.mmap.restype = c_long
+        size, fd = c_long({AMOUNT}), os.open(sys.argv[1], os.O_RDONLY)
+        file = c_long(libc.mmap(None, size, mmap.PROT_READ, mmap.MAP_SHARED, fd, None))
+        plain = c_long(libc.mmap(None, size, mmap.PROT_READ, PLAIN, -1, None))
+        for _ in range(20):  # until nothing else faults in between
+            libc.mmap(plain, size, mmap.PROT_READ, PLAIN | FIXED, -1, None)
+            string_at(plain.value, 1)
+            if {moved}:
+                libc.mremap(file, size, size, 3, plain)
+            else:
+                libc.mmap(plain, size, mmap.PROT_READ, mmap.MAP_SHARED | FIXED, fd, None)
+            string_at(plain.value, 1)
+            libc.mmap(file, size, mmap.PROT_READ, mmap.MAP_SHARED | FIXED, fd, None)
+    """, data))
+    assert len(trace.select("fault", path=str(data), offset=0)) >= 20
+
+
+def test_shared_memory_is_not_data(capture):
     path = f"/dev/shm/traintrace-test-{os.getpid()}"
-    trace = record(python("""
+    trace = capture(python("""
         for fd in os.open(sys.argv[1], os.O_RDWR | os.O_CREAT), os.memfd_create("tensor"):
             os.ftruncate(fd, 1 << 20)
             mmap.mmap(fd, 0).write(bytes(1 << 20))
@@ -145,9 +154,9 @@ def test_shared_memory_is_not_data(record):
     assert not [event for event in trace.select("fault") if trace.files[event["file"]]["in_memory"]]
 
 
-def test_each_side_of_a_splice_counts_once(record, data):
+def test_each_side_of_a_splice_counts_once(capture, data):
     copy = data.with_name("copy")
-    trace = record(python("""
+    trace = capture(python("""
         source = os.open(sys.argv[1], os.O_RDONLY)
         target = os.open(sys.argv[2], os.O_WRONLY | os.O_CREAT)
         os.sendfile(target, source, 500, 100)
@@ -162,8 +171,8 @@ def test_each_side_of_a_splice_counts_once(record, data):
         (0, 100, 100), (1000, 200, 200), (100, 300, 300)]
 
 
-def test_listing_and_changes(record, folder):
-    trace = record(python("""
+def test_listing_and_changes(capture, folder):
+    trace = capture(python("""
         os.chdir(sys.argv[1])
         fd = os.open("draft", os.O_WRONLY | os.O_CREAT)
         os.posix_fallocate(fd, 4096, 8192)
@@ -186,8 +195,8 @@ def test_listing_and_changes(record, folder):
     assert [event["result"] > 0 for event in listings] == [True, False]
 
 
-def test_a_wait_that_is_stopped_and_continued_goes_on(record):
-    trace = record(["sh", "-c", "sleep 0.6 & sleep 0.2; kill -STOP $!; sleep 0.1; kill -CONT $!; "
+def test_a_wait_that_is_stopped_and_continued_goes_on(capture):
+    trace = capture(["sh", "-c", "sleep 0.6 & sleep 0.2; kill -STOP $!; sleep 0.1; kill -CONT $!; "
                     "wait"])
     sleeps = [event for event in trace.select("wait")
               if trace.threads[event["thread"]]["name"] == "sleep"]

@@ -9,17 +9,15 @@ ENGINES = ("sync", "psync", "pvsync2", "posixaio", "libaio", "io_uring", "splice
 
 
 @pytest.fixture(scope="module")
-def recording(guest, tmp_path_factory):
+def recording(guest, capture):
     """One trace for all engines, each with a folder of its own, and the drive's own count."""
     jobs = " ".join(f"--name={engine} --ioengine={engine} --filename=/mnt/{engine}/data "
                     f"--direct={int(engine == 'libaio')} --stonewall" for engine in ENGINES)
     guest.run(f"for engine in {' '.join(ENGINES)}; do mkdir /mnt/$engine\n"
               f"dd if=/dev/zero of=/mnt/$engine/data bs={AMOUNT} count=1; done; sync")
     before = guest.counters("data")
-    guest.run("traintrace capture -o /tmp/fio.ttr -- "
-              f"fio --minimal --rw=read --bs=64k --iodepth=4 --size={AMOUNT} {jobs}")
-    counted = guest.counters("data") - before
-    return guest.get("/tmp/fio.ttr", tmp_path_factory.mktemp("fio") / "fio.ttr"), counted
+    path = capture(f"fio --minimal --rw=read --bs=64k --iodepth=4 --size={AMOUNT} {jobs}")
+    return path, guest.counters("data") - before
 
 
 @pytest.mark.parametrize("engine", ENGINES)

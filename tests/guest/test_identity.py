@@ -1,5 +1,7 @@
 """Each file is one file with the job's own path, whatever its file system does with inodes."""
 
+import pytest
+
 from rig.traces import read_trace
 
 FORGET = "echo 3 >/proc/sys/vm/drop_caches"
@@ -31,12 +33,25 @@ def test_overlay_files_are_neither_merged_nor_split(traintrace, guest, capture):
     assert (entry["type"], entry["block_layer"]) == ("overlay", True)
 
 
-def test_a_btrfs_snapshot_has_files_of_its_own(traintrace, guest, capture):
+@pytest.fixture(scope="module")
+def trace(traintrace, guest, capture):
+    """One capture of a btrfs snapshot, and of a job with a root of its own."""
     drive = guest.device("left")
     guest.run(f"mkfs.btrfs -q -f -K {drive}; mkdir /btrfs; mount -t btrfs {drive} /btrfs\n"
               "cd /btrfs; btrfs subvolume create a; echo 1 >a/f; btrfs subvolume snapshot a b")
-    trace = read_trace(traintrace, capture(f"cd /btrfs; wc a/f b/f; {FORGET}; wc a/f b/f"))
+    guest.run("mkdir -p /mnt/jail/data /mnt/set; cp /bin/busybox /mnt/jail; echo 1 >/mnt/set/f")
+    path = capture(f"cd /btrfs; wc a/f b/f; {FORGET}; wc a/f b/f\n"
+                   "unshare -m sh -ec 'mount --bind /mnt/set /mnt/jail/data\n"
+                   "chroot /mnt/jail /busybox wc /data/f'")
     guest.run("umount /btrfs")
+    return read_trace(traintrace, path)
+
+
+def test_paths_are_those_of_the_jobs_root_and_mount_namespace(trace):
+    assert len(trace.files_at("/data/f")) == 1
+
+
+def test_a_btrfs_snapshot_has_files_of_its_own(trace):
     [one], [other] = trace.files_at("/btrfs/a/f"), trace.files_at("/btrfs/b/f")
     assert one["inode"] == other["inode"] and one["minor"] != other["minor"]
 
@@ -57,11 +72,3 @@ def test_fuse_has_file_events_and_says_that_it_has_no_block_layer(traintrace, gu
     assert file_system(trace, "/fuse")["block_layer"] is False
     assert "fuse file system at /fuse shows no block layer" in said
     assert any("no block layer" in warning for warning in report["warnings"])
-
-
-def test_paths_are_those_of_the_jobs_root_and_mount_namespace(traintrace, guest, capture):
-    guest.run("mkdir -p /mnt/jail/data /mnt/set; cp /bin/busybox /mnt/jail; echo 1 >/mnt/set/f")
-    trace = read_trace(traintrace, capture(
-        "unshare -m sh -ec 'mount --bind /mnt/set /mnt/jail/data\n"
-        "chroot /mnt/jail /busybox wc /data/f'"))
-    assert len(trace.files_at("/data/f")) == 1
