@@ -41,6 +41,7 @@ static bool census_thread(struct census *census, const struct trace_thread *thre
 		.parent = thread->parent,
 		.host = thread->host,
 		.pid = thread->pid,
+		.python = strstr(thread->name, "python") || strstr(thread->name, "pt_main"),
 		.first_ns = INT64_MAX,
 	};
 	if (thread->process && thread->process < thread->id) {
@@ -65,7 +66,10 @@ static void census_file_call(struct census *census, const struct event *event)
 {
 	struct file_facts *file = &census->files.items[event->object];
 	uint64_t bytes = event_moved_bytes(event);
+	bool moves = event_reads_file(event) || event->kind == EVENT_WRITE;
 
+	runs_add(&census->threads.items[event->thread].runs, census->spill, event,
+		 moves ? bytes : 0);
 	if (event_reads_file(event) && bytes) {
 		struct reading reading = { event->start_ns, event->thread };
 
@@ -74,6 +78,7 @@ static void census_file_call(struct census *census, const struct event *event)
 		if (reading.ns >= file->last_read.ns)
 			file->last_read = reading;
 		file->read_bytes += bytes;
+		census->reads_files = true;
 		/* A fault maps whole pages, also past the end of the file. */
 		file->extent_bytes = max(file->extent_bytes,
 					 event->offset + (event->kind == EVENT_READ ? bytes : 1));
@@ -133,6 +138,9 @@ static bool census_event(struct census *census, const struct event *event)
 	}
 	if (event_is_block(event)) {
 		census->drives.items[event->object].requests++;
+		if (!census->reads_files && event->kind == EVENT_BLOCK_READ)
+			runs_add(&census->block_runs, census->spill, event,
+				 event_moved_bytes(event));
 		census->longest_request_ns = max(census->longest_request_ns, event->duration_ns);
 		return true;
 	}
@@ -142,6 +150,8 @@ static bool census_event(struct census *census, const struct event *event)
 		if (!thread->first_cpu.running_ns)
 			thread->first_cpu = thread->last_cpu;
 	}
+	census->has_marks |= event->kind == EVENT_MARK;
+	census->calls_accelerator |= event->kind == EVENT_ACCELERATOR;
 	thread->started |= event->kind == EVENT_START;
 	thread->networks |= (event->kind == EVENT_SEND || event->kind == EVENT_RECEIVE) &&
 			    (event->flags & CHANNEL_NETWORK);
@@ -179,7 +189,9 @@ int census_take(struct census *census, struct trace_reader *reader, const struct
 		return fail_memory(err);
 	census->first_ns = census->threads.items[NO_ID].first_ns = INT64_MAX;
 	rc = scan_trace(reader, &scan, progress, err);
+	runs_flush(&census->block_runs, census->spill);
 	for (size_t i = 0; i < census->threads.count; i++) {
+		runs_flush(&census->threads.items[i].runs, census->spill);
 		census->first_ns = min(census->first_ns, census->threads.items[i].first_ns);
 		census->last_ns = max(census->last_ns, census->threads.items[i].last_ns);
 	}
@@ -198,8 +210,11 @@ void census_free(struct census *census)
 {
 	for (size_t i = 0; i < census->files.count; i++)
 		free(census->files.items[i].path);
-	for (size_t i = 0; i < census->threads.count; i++)
+	for (size_t i = 0; i < census->threads.count; i++) {
 		table_free(&census->threads.items[i].signs);
+		table_free(&census->threads.items[i].runs.list);
+	}
+	table_free(&census->block_runs.list);
 	for (size_t i = 0; i < census->drives.count; i++) {
 		free(census->drives.items[i].name);
 		free(census->drives.items[i].model);

@@ -6,6 +6,7 @@
 #include "base/progress.h"
 #include "base/table.h"
 #include "format/trace.h"
+#include "runs.h"
 
 struct reading {
 	int64_t ns;
@@ -25,6 +26,7 @@ struct file_facts {
 
 	/* Worked out after the first pass. */
 	bool kept;		/* by --path */
+	bool may_be_sample;	/* it may be data, and is not the system's */
 	bool used;		/* a batch or a checkpoint has an operation on it */
 	uint8_t role;		/* enum file_role */
 	uint32_t visited_epoch; /* the last in which a batch read it, plus one */
@@ -38,11 +40,13 @@ struct cpu_times {
 struct thread_facts {
 	uint32_t process, parent, host, pid;
 	uint32_t next_sibling; /* in its process, whose first thread heads the list */
+	bool python;	       /* by its name */
 	bool started;	       /* within the trace */
 	bool networks;
 	int64_t first_ns, last_ns;
 	uint64_t read_bytes;
 	struct cpu_times first_cpu, last_cpu;
+	struct runs runs;	   /* of its file calls */
 	TABLE(struct event) signs; /* all its events but file calls and block requests */
 };
 
@@ -72,6 +76,8 @@ struct census {
 	struct map pipe_places;		 /* inode to index */
 	int64_t first_ns, last_ns;
 	int64_t longest_request_ns;
+	struct runs block_runs; /* of reads, until a file is read */
+	bool reads_files, has_marks, calls_accelerator;
 };
 
 /* The census starts zeroed, but for its spill. */

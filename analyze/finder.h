@@ -17,4 +17,5 @@ struct finder {
 	int (*find)(const struct evidence *evidence, struct plan *plan, struct error *err);
 };
 
-extern const struct finder finder_handoffs;
+extern const struct finder finder_marks, finder_handoffs, finder_accelerator_calls;
+extern const struct finder finder_rhythm, finder_periodicity, finder_user;

@@ -54,10 +54,12 @@ void roles_keep(struct census *census, const struct analysis_options *options,
 
 	roles_keep_files(census, options, warnings);
 	for (size_t id = 1; id < census->files.count; id++) {
-		const struct file_facts *file = &census->files.items[id];
+		struct file_facts *file = &census->files.items[id];
 		struct drive_facts *first =
 			&census->drives.items[census_group(census, file->drive)];
 
+		file->may_be_sample =
+			roles_may_be_data(file) && (file->declared_role || !roles_is_system(file));
 		first->holds_files = true;
 		first->kept |= file->kept;
 		unplaced |=
