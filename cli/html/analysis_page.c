@@ -94,8 +94,9 @@ static void draw_ranks(FILE *out, json_object *timeline, const struct buckets *w
 }
 
 /* Writes have a chart of their own, since a checkpoint's burst would flatten the reads. */
-static void draw_traffic(FILE *out, json_object *timeline, const struct buckets *window)
+static void draw_traffic(FILE *out, json_object *report, const struct buckets *window)
 {
+	json_object *timeline = json_get(report, "charts.timeline");
 	char note[64];
 	const struct chart reads = {
 		"Read throughput",
@@ -127,7 +128,9 @@ static void draw_traffic(FILE *out, json_object *timeline, const struct buckets 
 		 units_time(json_get_number(timeline, "bucket_s") * (double)window->group).text);
 	if (!chart_lines(out, &reads, window))
 		page_element(out, NOTE, "The trace shows no reads here.");
-	chart_lines(out, &writes, window);
+	if (json_get_number(report, "block_io.write_bytes") >
+	    json_get_number(report, "block_io.read_bytes") / 100)
+		chart_lines(out, &writes, window);
 	if (!chart_lines(out, &depth, window))
 		page_element(out, NOTE,
 			     "The trace shows no block requests here, so no queue depth.");
@@ -153,7 +156,7 @@ static void draw_time(FILE *out, json_object *report)
 	if (step_buckets > 0)
 		window.group =
 			(size_t)fmax(fmin(round(2 * step_buckets), (double)window.count / 50), 1);
-	draw_traffic(out, timeline, &window);
+	draw_traffic(out, report, &window);
 }
 
 static void draw_sizes(FILE *out, json_object *report)

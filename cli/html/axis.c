@@ -96,7 +96,7 @@ struct axis axis_logarithmic(const char *title, enum measure measure, double fro
 	double base = measure == MEASURE_SECONDS ? 10 : 2;
 	int first = (int)floor(log(from) / log(base) + 1e-6);
 	int last = (int)fmax(ceil(log(to) / log(base) - 1e-6), first + 1);
-	int stride = (last - first + 5) / 6;
+	int stride = (last - first + 4) / 5;
 	struct axis axis = { .logarithmic = true };
 
 	/* Ticks fall on multiples of the stride, as 4 KiB and 1 MiB do. */

@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 #define TABLE_MAX_ROWS 64
+#define CONTINUED_MAX_ROWS 16 /* under one label */
 #define CELL_MAX_BYTES 80
 
 /* The four colours differ in lightness too, so that they can be told apart in grey. */
@@ -137,11 +138,17 @@ void page_answer(FILE *out, json_object *rows)
 void page_figures(FILE *out, json_object *rows)
 {
 	bool in_table = false;
+	size_t more = 0;
 
 	fputs("\n<h2>Figures</h2>", out);
 	for (size_t i = answer_length(rows); i < json_length(rows); i++) {
 		const char *label = row_text(rows, i, "label"), *text = row_text(rows, i, "text");
 
+		more = label && !*label ? more + 1 : 0;
+		if (more >= CONTINUED_MAX_ROWS)
+			text = "and more: see --json";
+		if (more > CONTINUED_MAX_ROWS)
+			continue;
 		if (in_table != (label != NULL))
 			fputs(label ? "<table>" : "</table>", out);
 		in_table = label;

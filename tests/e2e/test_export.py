@@ -63,6 +63,21 @@ def test_perfetto_has_every_event_on_a_named_track_where_it_fits(traintrace, tra
     assert set(open_ends) <= {item["tid"] for item in items if item["name"] == "thread_name"}
 
 
+@pytest.mark.parametrize("trace", sorted(TRACES.glob("*.ttr")), ids=lambda path: path.stem)
+def test_perfetto_keeps_each_phase_within_its_step(traintrace, trace):
+    free = end = 0
+    ranks = set()
+    for item in json.loads(export(traintrace, trace, "perfetto"))["traceEvents"]:
+        if item.get("cat") == "step":
+            ranks.add(item["tid"])
+            free, end = ns(item["ts"]), ns(item["ts"]) + ns(item["dur"])
+        elif item.get("cat") == "phase":
+            assert ns(item["ts"]) >= free
+            free = ns(item["ts"]) + ns(item["dur"])
+            assert free <= end
+    assert len(ranks) == (traintrace.json("analyze", trace)["workload"]["ranks"] or 0)
+
+
 def test_perfetto_shows_the_steps_that_analyze_found(traintrace):
     report = traintrace.json("analyze", NPZ)
     slices = defaultdict(list)

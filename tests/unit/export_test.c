@@ -11,7 +11,7 @@
 static const char *const paths[] = {
 	"=cmd|'/c calc'!A1", "+1",	    "-1",
 	"@SUM(A1)",	     "\t=1",	    "\r=1",
-	"a\",=1\n",	     "\x1b[2J\xff", "\xe2\x80\xae<b>",
+	"a\",=1\n",	     "\x1b[2J\xff", "\xe2\x80\xa8<b>",
 	"/data/last",
 };
 
