@@ -24,6 +24,7 @@ static bool census_file(struct census *census, const struct trace_file *file)
 	facts->type = file->type;
 	facts->declared_role = file->role;
 	facts->in_memory = file->in_memory;
+	facts->path_traits = path_traits_of(file->path);
 	return replace_text(&facts->path, file->path);
 }
 

@@ -6,6 +6,7 @@
 #include "base/progress.h"
 #include "base/table.h"
 #include "format/trace.h"
+#include "path_traits.h"
 #include "runs.h"
 
 struct reading {
@@ -15,6 +16,7 @@ struct reading {
 
 struct file_facts {
 	char *path;
+	struct path_traits path_traits;
 	uint64_t inode, size_bytes, extent_bytes; /* extent: the end of the furthest read */
 	uint64_t read_bytes, written_bytes;
 	struct reading first_read, last_read;

@@ -21,32 +21,69 @@ bool depth_add(struct depth *depth, int64_t start_ns, int64_t end_ns)
 	       vector_push(&depth->edges, 2 * end_ns);
 }
 
-/* A radix sort: qsort would take most of the time of analyzing a block trace. */
-static void depth_sort(struct depth *depth)
+/* Sorts by the two digits from `shift` up of each edge's distance from the least. */
+static void depth_sort_digits(struct depth *depth, int64_t least, unsigned shift)
 {
-	int64_t *from = depth->edges.items, *to = depth->scratch.items;
-	int64_t least = INT64_MAX, greatest = 0;
+	int64_t *edges = depth->edges.items, *scratch = depth->scratch.items;
+	uint32_t low[DIGITS + 1] = { 0 }, high[DIGITS + 1] = { 0 };
 	size_t count = depth->edges.count;
 
 	for (size_t i = 0; i < count; i++) {
-		least = min(least, from[i]);
-		greatest = max(greatest, from[i]);
-	}
-	for (unsigned shift = 0; shift < 63 && (greatest - least) >> shift; shift += DIGIT_BITS) {
-		size_t places[DIGITS + 1] = { 0 };
-		int64_t *sorted = to;
+		uint64_t key = (uint64_t)(edges[i] - least) >> shift;
 
-		for (size_t i = 0; i < count; i++)
-			places[((from[i] - least) >> shift) % DIGITS + 1]++;
-		for (unsigned i = 1; i < DIGITS; i++)
-			places[i] += places[i - 1];
-		for (size_t i = 0; i < count; i++)
-			to[places[((from[i] - least) >> shift) % DIGITS]++] = from[i];
-		to = from;
-		from = sorted;
+		low[key % DIGITS + 1]++;
+		high[key / DIGITS % DIGITS + 1]++;
 	}
-	if (from != depth->edges.items)
-		memcpy(depth->edges.items, from, count * sizeof(*from));
+	for (unsigned i = 1; i < DIGITS; i++) {
+		low[i] += low[i - 1];
+		high[i] += high[i - 1];
+	}
+	for (size_t i = 0; i < count; i++)
+		scratch[low[((uint64_t)(edges[i] - least) >> shift) % DIGITS]++] = edges[i];
+	for (size_t i = 0; i < count; i++)
+		edges[high[((uint64_t)(scratch[i] - least) >> shift) / DIGITS % DIGITS]++] =
+			scratch[i];
+}
+
+/* An insertion sort, which gives up once it is clear that the edges were far from sorted. */
+static bool depth_sort_neighbours(struct depth *depth)
+{
+	int64_t *edges = depth->edges.items;
+	size_t count = depth->edges.count, moves = 0;
+
+	for (size_t i = 1; i < count; i++) {
+		int64_t edge = edges[i];
+		size_t at = i;
+
+		for (; at && edges[at - 1] > edge; at--)
+			edges[at] = edges[at - 1];
+		edges[at] = edge;
+		moves += i - at;
+		if (moves > 4 * count)
+			return false;
+	}
+	return true;
+}
+
+/*
+ * A radix sort: qsort would take most of the time of analyzing a block trace. Unless the requests
+ * came in tight bursts, the highest two digits leave little to do.
+ */
+static void depth_sort(struct depth *depth)
+{
+	int64_t least = INT64_MAX, greatest = 0;
+	unsigned bits;
+
+	for (size_t i = 0; i < depth->edges.count; i++) {
+		least = min(least, depth->edges.items[i]);
+		greatest = max(greatest, depth->edges.items[i]);
+	}
+	bits = 64 - __builtin_clzll((greatest - least) | 1);
+	depth_sort_digits(depth, least, max(bits, 2U * DIGIT_BITS) - 2 * DIGIT_BITS);
+	if (depth_sort_neighbours(depth))
+		return;
+	for (unsigned shift = 0; shift < bits; shift += 2 * DIGIT_BITS)
+		depth_sort_digits(depth, least, shift);
 }
 
 bool depth_sweep(struct depth *depth, int64_t until_ns)

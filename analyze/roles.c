@@ -1,8 +1,6 @@
 /* Tells the data set and the checkpoints from the program's own files. */
 #include "roles.h"
 
-#include <ctype.h>
-
 #include "base/arith.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -11,8 +9,6 @@
 #define CHECKPOINT_LEAST_BYTES (32 * KIB)
 #define CHECKPOINT_LEAST_WRITE_BYTES (2 * KIB)
 #define CHECKPOINT_LEAST_BYTES_PER_S (256 * KIB)
-/* What follows a name's last dot may also be a hash or an id, which says nothing of its kind. */
-#define EXTENSION_MOST_BYTES 7
 
 static bool path_is_kept(const char *path, const char *const *folders, size_t count)
 {
@@ -75,32 +71,9 @@ void roles_keep(struct census *census, const struct analysis_options *options,
 	}
 }
 
-static const char *path_extension(const char *path)
-{
-	const char *dot = strrchr(path, '.');
-
-	return dot && !strchr(dot, '/') && strlen(dot + 1) <= EXTENSION_MOST_BYTES ? dot + 1 : "";
-}
-
-/* Such as libc.so.6. */
-static bool path_is_versioned_library(const char *path)
-{
-	const char *suffix = strstr(path, ".so.");
-
-	return suffix && !strchr(suffix, '/') && isdigit((unsigned char)suffix[4]) &&
-	       !isalpha((unsigned char)*path_extension(path));
-}
-
 static bool file_is_code(const struct file_facts *file)
 {
-	static const char *const extensions[] = { "py", "pyc", "pyi", "pyo", "so" };
-	const char *extension = path_extension(file->path);
-
-	for (size_t i = 0; i < COUNT_OF(extensions); i++)
-		if (strcmp(extension, extensions[i]) == 0)
-			return true;
-	return file->executed || path_is_versioned_library(file->path) ||
-	       strstr(file->path, "/__pycache__/");
+	return file->executed || file->path_traits.code;
 }
 
 bool roles_may_be_data(const struct file_facts *file)
@@ -117,17 +90,7 @@ bool roles_may_be_data(const struct file_facts *file)
 
 bool roles_is_system(const struct file_facts *file)
 {
-	static const char *const folders[] = { "/etc",		 "/usr/lib",
-					       "/usr/lib64",	 "/usr/share",
-					       "/usr/local/lib", "/lib",
-					       "/lib64",	 "/run" };
-	static const char *const parts[] = { "/site-packages/", "/dist-packages/", "/lib/python" };
-
-	for (size_t i = 0; i < COUNT_OF(parts); i++)
-		if (strstr(file->path, parts[i]))
-			return true;
-	return path_is_kept(file->path, folders, COUNT_OF(folders)) &&
-	       !text_path_under(file->path, "/run/media");
+	return file->path_traits.system;
 }
 
 static bool file_is_checkpoint(const struct file_facts *file, int64_t first_step_ns)
@@ -143,17 +106,6 @@ static bool file_is_checkpoint(const struct file_facts *file, int64_t first_step
 	       !file_is_code(file);
 }
 
-/* Files of one kind: the same extension but for digits, and all or none of them the system's. */
-static uint64_t file_family(const struct file_facts *file)
-{
-	uint64_t key = roles_is_system(file);
-
-	for (const char *at = path_extension(file->path); *at; at++)
-		if (!isdigit((unsigned char)*at))
-			key = mix64(key + 256 * (uint64_t)tolower((unsigned char)*at));
-	return key;
-}
-
 enum sighting {
 	SEEN_OUTSIDE,
 	SEEN_AT_START, /* in a worker's first batch, where lazy set-up also happens */
@@ -161,12 +113,26 @@ enum sighting {
 	SIGHTINGS,
 };
 
+/* `hint` is the span last found: files are numbered much as they were first read. */
 static enum sighting reading_sighting(struct reading reading, const struct census *census,
-				      const struct plan *plan)
+				      const struct plan *plan, uint64_t *hint)
 {
-	int64_t span = plan_find_span(plan, census_process(census, reading.thread), reading.ns, 0);
+	int64_t span =
+		plan_find_span(plan, census_process(census, reading.thread), reading.ns, *hint);
 
+	if (span >= 0)
+		*hint = span;
 	return span < 0 ? SEEN_OUTSIDE : span ? SEEN_LATER : SEEN_AT_START;
+}
+
+static enum sighting file_sighting(const struct file_facts *file, const struct census *census,
+				   const struct plan *plan, uint64_t *hint)
+{
+	enum sighting first = reading_sighting(file->first_read, census, plan, hint);
+
+	return first == SEEN_LATER
+		       ? first
+		       : max(first, reading_sighting(file->last_read, census, plan, hint));
 }
 
 struct family {
@@ -188,7 +154,7 @@ static void families_free(struct families *families)
 static bool families_add(struct families *families, const struct file_facts *file,
 			 enum sighting sighting)
 {
-	uint64_t *place = map_put(&families->places, file_family(file));
+	uint64_t *place = map_put(&families->places, file->path_traits.family);
 
 	if (!place || (!*place && !vector_push(&families->list, (struct family){ 0 })))
 		return false;
@@ -201,7 +167,7 @@ static bool families_add(struct families *families, const struct file_facts *fil
 
 static bool families_hold_data(const struct families *families, const struct file_facts *file)
 {
-	const uint64_t *place = map_find(&families->places, file_family(file));
+	const uint64_t *place = map_find(&families->places, file->path_traits.family);
 	struct family family =
 		families->list.count ? families->list.items[*place - 1] : families->all;
 	double in_batches = family.bytes[SEEN_AT_START] + family.bytes[SEEN_LATER];
@@ -218,26 +184,26 @@ int roles_assign(struct census *census, const struct plan *plan, struct error *e
 	AUTO(families_free) struct families families = { 0 };
 	int64_t first_step_ns =
 		plan->steps ? table_get(&plan->ranks.items[0].steps, 0).taken_ns : 0;
+	uint64_t hint = 0;
 
 	for (size_t id = 1; id < census->files.count; id++) {
 		const struct file_facts *file = &census->files.items[id];
 
 		if (roles_may_be_data(file) &&
-		    !families_add(&families, file,
-				  max(reading_sighting(file->first_read, census, plan),
-				      reading_sighting(file->last_read, census, plan))))
+		    !families_add(&families, file, file_sighting(file, census, plan, &hint)))
 			return fail_memory(err);
 	}
 	census->files.items[NO_ID].role = ROLE_OTHER;
 	for (size_t id = 1; id < census->files.count; id++) {
 		struct file_facts *file = &census->files.items[id];
 		bool may_be_data = roles_may_be_data(file);
-		bool read_by_batch = may_be_data && reading_sighting(file->last_read, census,
-								     plan) != SEEN_OUTSIDE;
+		bool checkpoint = file_is_checkpoint(file, first_step_ns) &&
+				  (!may_be_data || reading_sighting(file->last_read, census, plan,
+								    &hint) == SEEN_OUTSIDE);
 
 		if (file->declared_role)
 			file->role = file->kept ? file->declared_role : ROLE_OTHER;
-		else if (!read_by_batch && file_is_checkpoint(file, first_step_ns))
+		else if (checkpoint)
 			file->role = ROLE_CHECKPOINT;
 		else if (may_be_data && families_hold_data(&families, file))
 			file->role = ROLE_DATA;

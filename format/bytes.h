@@ -102,10 +102,29 @@ static inline uint64_t cursor_fail(struct cursor *cursor)
 	return 0;
 }
 
-static inline uint64_t cursor_varint(struct cursor *cursor)
+/* Joins the low seven bits of each of eight bytes. */
+static inline uint64_t varint_pack(uint64_t word)
+{
+	word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
+	word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
+	return (word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4;
+}
+
+__attribute__((always_inline)) static inline uint64_t cursor_varint(struct cursor *cursor)
 {
 	uint64_t value = 0;
 
+	/* Without a branch on the length, which random offsets and times would make the CPU miss.
+	 */
+	if ((uint64_t)cursor->at + sizeof(value) <= cursor->size) {
+		uint64_t word = load_u64(cursor->bytes + cursor->at);
+		uint64_t last_bits = ~word & 0x8080808080808080;
+
+		if (last_bits) {
+			cursor->at += __builtin_ctzll(last_bits) / 8 + 1;
+			return varint_pack(word & (last_bits ^ (last_bits - 1)));
+		}
+	}
 	for (unsigned shift = 0; shift < 64 && cursor->at < cursor->size; shift += 7) {
 		uint64_t byte = cursor->bytes[cursor->at++];
 
