@@ -37,7 +37,7 @@ static void stalls_add_record(struct stalls *stalls, const struct plan_rank *ran
 
 	stalls->steps++;
 	stalls->period_ns +=
-		(double)max(record.ended_ns - table_get(&rank->steps, place - 1).ended_ns, 0);
+		(double)max(record.ended_ns - table_get(&rank->steps, place - 1).ended_ns - record.aside_ns, 0);
 	if (record.step.checkpoint && record.checkpoint_end_ns <= record.ended_ns)
 		stalls->period_ns -=
 			(double)(record.checkpoint_end_ns - record.checkpoint_start_ns);
@@ -49,6 +49,8 @@ static void stalls_add_record(struct stalls *stalls, const struct plan_rank *ran
 	stalls->io_wait_ns += fmin(wait_ns, io_ns);
 	if (rank->shape.loader == LOADER_WORKERS)
 		stalls->cpu_floor_ns += think_ns / rank->shape.workers;
+	else if (rank->shape.loader == LOADER_SHARED)
+		stalls->cpu_floor_ns += think_ns;
 }
 
 static void stalls_add_step(struct stalls *stalls, const struct plan *plan, uint64_t step)
@@ -99,9 +101,10 @@ static double loader_core_wait_share(const struct analysis *analysis)
 
 	for (size_t id = 1; id < analysis->census.threads.count; id++) {
 		const struct thread_facts *thread = &analysis->census.threads.items[id];
+		bool has_spans = thread->process < plan->processes.count &&
+				 plan->processes.items[thread->process].spans.count;
 
-		if (!thread->read_bytes || thread->process >= plan->processes.count ||
-		    !plan->processes.items[thread->process].spans.count)
+		if (!thread->read_bytes || !(has_spans || analysis->recording.shared))
 			continue;
 		running_ns += (double)(thread->last_cpu.running_ns - thread->first_cpu.running_ns);
 		waiting_ns += (double)(thread->last_cpu.waiting_ns - thread->first_cpu.waiting_ns);

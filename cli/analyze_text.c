@@ -96,10 +96,6 @@ static void render_cadence(json_object *report)
 {
 	json_object *bounds = json_get(report, "step_compute_bounds_s");
 	json_object *checkpoints = json_get(report, "checkpoints");
-	const char *duration =
-		json_get(checkpoints, "duration_s.mean") ? "duration_s.mean" : "duration_s";
-	const char *interval =
-		json_get(checkpoints, "interval_s.mean") ? "interval_s.mean" : "interval_s";
 
 	sheet_distribution("Compute time", json_get(report, "step_compute_s"), units_time);
 	if (bounds && !json_get(report, "step_compute_s"))
@@ -113,10 +109,10 @@ static void render_cadence(json_object *report)
 	if (json_get_number(checkpoints, "count") > 0)
 		sheet_row("Checkpoints", "%s, %s in all%s%s%s", SHEET_COUNT(checkpoints, "count"),
 			  SHEET_SIZE(checkpoints, "bytes"),
-			  CLAUSE(json_get(checkpoints, duration), ", %s each",
-				 SHEET_TIME(checkpoints, duration)),
-			  CLAUSE(json_get(checkpoints, interval), ", every %s",
-				 SHEET_TIME(checkpoints, interval)),
+			  CLAUSE(json_get(checkpoints, "duration_s.mean"), ", %s each",
+				 SHEET_TIME(checkpoints, "duration_s.mean")),
+			  CLAUSE(json_get(checkpoints, "interval_s.mean"), ", every %s",
+				 SHEET_TIME(checkpoints, "interval_s.mean")),
 			  CLAUSE(json_get(checkpoints, "blocking"), ", %s",
 				 json_get_bool(checkpoints, "blocking") ? "blocking"
 									: "in the background"));

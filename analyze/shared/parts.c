@@ -58,6 +58,7 @@ static bool assembly_add_step(struct assembly *assembly, uint64_t step)
 	struct recording *recording = assembly->recording;
 	struct plan_rank *rank = assembly->rank;
 	struct step_record record = table_get(&rank->steps, step);
+	int64_t io_ns = 0, think_ns = 0;
 
 	for (struct strand *lane = assembly->lanes; lane < assembly->lanes + rank->shape.workers;
 	     lane++) {
@@ -76,6 +77,8 @@ static bool assembly_add_step(struct assembly *assembly, uint64_t step)
 		recording_add_op(recording, lane, &call.event);
 		recording->census->files.items[call.event.object].role = ROLE_DATA;
 		lane->part.tail_ns = call.work_ns;
+		io_ns += call.event.duration_ns;
+		think_ns += call.work_ns;
 		if (!assembly_count(assembly, &call))
 			return false;
 	}
@@ -86,6 +89,8 @@ static bool assembly_add_step(struct assembly *assembly, uint64_t step)
 		record.last_part = recording->parts.count;
 	}
 	record.step.parts = rank->shape.workers;
+	record.io_ns = io_ns;
+	record.think_ns = think_ns;
 	table_set(&rank->steps, step, record);
 	return true;
 }

@@ -92,7 +92,7 @@ static void story_write_events(const struct story *story, struct trace_writer *w
 static void story_write(const struct story *story, const char *path)
 {
 	AUTO(trace_writer_cleanup) struct trace_writer *writer = NULL;
-	AUTO_JSON json_object *header = json_object_new_object();
+	AUTO_JSON json_object *header = json_object_get(story->header) ?: json_object_new_object();
 	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 	struct error err;
 
@@ -144,6 +144,7 @@ void story_free(struct story *story)
 {
 	for (size_t i = 0; i < story->files.count; i++)
 		free((char *)story->files.items[i].path);
+	json_object_put(story->header);
 	vector_free(&story->events);
 	vector_free(&story->files);
 	vector_free(&story->threads);

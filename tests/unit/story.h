@@ -10,6 +10,7 @@ struct story {
 	VECTOR(struct trace_thread) threads;
 	int64_t from_ns, to_ns; /* only what ends between them is captured; 0 is no limit */
 	uint64_t lost;
+	json_object *header; /* NULL for an empty one; it becomes the story's */
 	struct analysis_options options;
 	struct warnings warnings;
 	struct analysis *analysis;
