@@ -58,7 +58,6 @@ static bool beat_try(struct beat *beat, const struct bursts *clumps, uint64_t ep
 {
 	AUTO(bursts_free) struct bursts bursts = { 0 };
 	struct tally tally = { 0 };
-	uint64_t bytes;
 
 	bursts_join(&bursts, clumps, min(clumps->list.count, (uint64_t)MOST_CLUMPS), beat);
 	beat->bursts = bursts.list.count;
@@ -67,10 +66,10 @@ static bool beat_try(struct beat *beat, const struct bursts *clumps, uint64_t ep
 
 		tally_add(&tally, beat, &burst);
 	}
-	bytes = histogram_quantile(&tally.bytes, 0.5);
+	beat->bytes = histogram_quantile(&tally.bytes, 0.5);
 	beat->gap_ns = (int64_t)histogram_quantile(&tally.gap_ns, 0.5);
 	beat->calls = histogram_quantile(&tally.calls, 0.5);
-	beat->whole_data = (double)bytes >= 0.6 * (double)epoch_bytes;
+	beat->whole_data = (double)beat->bytes >= 0.6 * (double)epoch_bytes;
 	beat->sleeps = tally.sleeps > beat->bursts / 2;
 	beat->saves = tally.saves > beat->bursts / 2;
 	if ((double)beat->gap_ns < LEAST_SPLIT * (double)histogram_quantile(&tally.inner_ns, 0.5))
@@ -80,7 +79,7 @@ static bool beat_try(struct beat *beat, const struct bursts *clumps, uint64_t ep
 	if (beat_holds(beat, &bursts))
 		return true;
 	beat->by_files = false;
-	beat->size = bytes;
+	beat->size = beat->bytes;
 	return beat_holds(beat, &bursts);
 }
 
@@ -94,7 +93,7 @@ static bool beat_yields(const struct beat *upper, const struct beat *lower)
 {
 	if (!upper->size)
 		return true;
-	if (amounts_alike((double)lower->bursts, (double)upper->bursts))
+	if (amounts_alike((double)lower->bytes, (double)upper->bytes))
 		return beat_score(lower) > beat_score(upper);
 	return upper->saves;
 }
@@ -121,7 +120,7 @@ static struct beat beat_search(const struct bursts *clumps, uint64_t epoch_bytes
 		next_ns = (uint64_t)((double)beat.least_gap_ns * GAP_RATIO);
 		if (above == tried || above + 1 < BEAT_LEAST_BURSTS)
 			continue;
-		if (best.size && !best.saves && above > 2 * best.bursts)
+		if (best.size && !best.saves && above > 3 * best.bursts)
 			break;
 		tried = above;
 		if (beat_try(&beat, clumps, epoch_bytes) && !beat.whole_data &&

@@ -40,7 +40,7 @@ struct beat {
 	int64_t gap_ns;	      /* the usual one */
 	bool by_files;	      /* a burst is measured in files, not bytes */
 	uint64_t size;	      /* the usual one */
-	uint64_t calls;
+	uint64_t bytes, calls; /* of the usual burst */
 	uint64_t bursts, alike;
 	bool sleeps; /* a good part of the usual gap is a sleep, which then stands for compute */
 	bool whole_data; /* a burst reads most of the data, as an epoch does */
