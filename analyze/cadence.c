@@ -107,8 +107,10 @@ int cadence_measure(struct cadence *cadence, struct plan *plan, const struct cen
 	cadence->utilization_pct = NAN;
 	if (rc || !plan->steps)
 		return rc;
-	for (size_t i = 0; i < plan->ranks.count; i++)
+	for (size_t i = 0; i < plan->ranks.count; i++) {
+		checkpoints_mark(&plan->ranks.items[i], census);
 		tidying_measure(&plan->ranks.items[i], census);
+	}
 	compute_measure(plan);
 	overlap_measure(plan, census);
 	if (options->step_ns)

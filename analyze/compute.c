@@ -3,6 +3,7 @@
 
 #include "base/arith.h"
 #include "base/histogram.h"
+#include "signs.h"
 
 /* How much of a step's blocking checkpoint lies between two times. */
 static int64_t checkpoint_within(const struct step_record *record, int64_t from_ns, int64_t to_ns)
@@ -12,6 +13,44 @@ static int64_t checkpoint_within(const struct step_record *record, int64_t from_
 	return max(min(record->checkpoint_end_ns, to_ns) -
 			   max(record->checkpoint_start_ns, from_ns),
 		   0);
+}
+
+/* The trainer wrote it, or waited on a lock for most of the time that another thread did. */
+static bool checkpoint_blocks(const struct plan_rank *rank, uint64_t step, bool before,
+			      const struct census *census)
+{
+	struct step_record record = table_get(&rank->steps, step);
+	struct sign_walk walk = { &census->threads.items[rank->trainer] };
+	int64_t waited_ns = 0, next_ns;
+	struct event sign;
+
+	if (record.checkpoint_thread == rank->trainer)
+		return true;
+	/* After the last step, the trainer waits for either kind; so it is like the one before. */
+	if (step + 1 == rank->steps.count)
+		return before;
+	next_ns = table_get(&rank->steps, step + 1).taken_ns;
+	sign_walk_seek(&walk, record.checkpoint_start_ns);
+	while (sign_walk_next(&walk, 0, next_ns, &sign) && sign.start_ns < record.checkpoint_end_ns)
+		if (sign.kind == EVENT_WAIT && sign.flags == WAIT_FUTEX)
+			waited_ns += min(event_end_ns(&sign), record.checkpoint_end_ns) -
+				     max(sign.start_ns, record.checkpoint_start_ns);
+	return record.checkpoint_end_ns <= next_ns &&
+	       waited_ns > (record.checkpoint_end_ns - record.checkpoint_start_ns) * 3 / 4;
+}
+
+void checkpoints_mark(struct plan_rank *rank, const struct census *census)
+{
+	bool blocks = true;
+
+	for (uint64_t i = 0; i < rank->steps.count; i++) {
+		struct step_record record = table_get(&rank->steps, i);
+
+		if (!record.checkpoint_part)
+			continue;
+		record.step.checkpoint = blocks = checkpoint_blocks(rank, i, blocks, census);
+		table_set(&rank->steps, i, record);
+	}
 }
 
 int64_t step_apart_ns(const struct step_record *record)
@@ -38,9 +77,6 @@ static uint64_t rank_measure_epoch(struct plan_rank *rank, uint64_t first)
 
 		last = end + 1 == rank->steps.count ||
 		       (next = table_get(&rank->steps, end + 1)).step.starts_epoch;
-		record.step.checkpoint =
-			record.checkpoint_part &&
-			(end + 1 == rank->steps.count || record.checkpoint_end_ns <= next.taken_ns);
 		record.step.compute_ns = record_compute_ns(&record);
 		if (!record.end_unseen && (end > first || next.end_unseen))
 			histogram_add(&seen, record.step.compute_ns);

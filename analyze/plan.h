@@ -28,7 +28,8 @@ struct step_record {
 	uint64_t last_part, checkpoint_part; /* among the recorded parts, plus one */
 	int64_t checkpoint_start_ns, checkpoint_end_ns;
 	uint64_t checkpoint_bytes;
-	int64_t io_ns, think_ns; /* summed over its parts: in file calls, and outside them */
+	uint32_t checkpoint_thread; /* that began it */
+	int64_t io_ns, think_ns;    /* summed over its parts: in file calls, and outside them */
 };
 
 #define NO_STEP UINT64_MAX

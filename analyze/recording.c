@@ -65,6 +65,7 @@ static void strand_end_part(struct recording *recording, struct strand *strand)
 		record.checkpoint_part = recording->parts.count + 1;
 		record.checkpoint_start_ns = strand->span.start_ns;
 		record.checkpoint_end_ns = strand->free_ns;
+		record.checkpoint_thread = strand->thread;
 		record.checkpoint_bytes += strand->bytes;
 	} else {
 		strand->part.tail_ns = max(strand->span.end_ns - strand->free_ns, 0);
@@ -192,9 +193,11 @@ static bool recording_checkpoint_call(struct recording *recording, const struct 
 		/* Reading a checkpoint back, or deleting an old one, begins no new one. */
 		if (!same && (step < 0 || (!opens && event->kind != EVENT_WRITE)))
 			return false;
-		if (!same)
+		if (!same) {
 			strand_begin_part(recording, strand,
 					  (struct span){ event->start_ns, 0, step, *place - 1 });
+			strand->thread = event->thread;
+		}
 	}
 	strand->open_files += event->kind == EVENT_OPEN;
 	strand->open_files -= event->kind == EVENT_CLOSE && strand->open_files;

@@ -29,6 +29,7 @@ struct strand {
 	uint32_t files, open_files;
 	struct visits visits;
 	struct pieces pieces;
+	uint32_t thread; /* that began the checkpoint */
 };
 
 /* Zeroed but for the first three members, it is ready to start. */

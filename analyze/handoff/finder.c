@@ -117,11 +117,7 @@ static int plan_loader_epoch(struct search *search, const struct epoch *epoch,
 
 	if (!epoch_trains(search, epoch, takes))
 		return note_evaluation(search, epoch, takes, err);
-	place = map_put(&search->ranks, census_process(search->census, loader->trainer));
-	if (!place || (!*place && !plan_add_rank(plan, loader->trainer)))
-		return fail_memory(err);
-	if (!*place)
-		*place = plan->ranks.count;
+	place = map_find(&search->ranks, census_process(search->census, loader->trainer));
 	rank = &plan->ranks.items[*place - 1];
 	if (rank->steps.count && table_get(&rank->steps, rank->steps.count - 1).taken_ns >
 					 table_get(&takes->list, 0).taken_ns) {
@@ -148,7 +144,7 @@ static int search_loader(struct search *search, struct torch_loader *loader, epo
 		if (!rc && epoch.batches.count)
 			(loader->trainer == loader->receiver ? takes_find : takes_find_staged)(
 				&epoch, search->census, &takes);
-		if (takes.list.count)
+		if (takes.list.count > takes.first)
 			rc = visit(search, &epoch, &takes, err);
 	}
 	return rc;
@@ -175,6 +171,23 @@ static int search_epochs(struct search *search, epoch_visitor *visit, struct err
 	return rc;
 }
 
+/* In the order in which their processes were made, which is how launchers number them. */
+static int search_add_ranks(struct search *search, struct error *err)
+{
+	for (size_t process = 0; process < search->longest.count; process++) {
+		const struct pass *longest = &search->longest.items[process];
+		uint64_t *place;
+
+		if (!longest->steps)
+			continue;
+		place = map_put(&search->ranks, process);
+		if (!place || !plan_add_rank(search->plan, longest->trainer))
+			return fail_memory(err);
+		*place = search->plan->ranks.count;
+	}
+	return 0;
+}
+
 static int find_handoffs(const struct evidence *evidence, struct plan *plan, struct error *err)
 {
 	AUTO(search_free) struct search search = { evidence, evidence->census, plan };
@@ -184,6 +197,8 @@ static int find_handoffs(const struct evidence *evidence, struct plan *plan, str
 		rc = fail_memory(err);
 	if (!rc)
 		rc = search_epochs(&search, survey_epoch, err);
+	if (!rc)
+		rc = search_add_ranks(&search, err);
 	if (!rc)
 		rc = search_epochs(&search, plan_loader_epoch, err);
 	if (!rc)

@@ -87,7 +87,7 @@ void messages_written(const struct census *census, uint32_t thread, uint64_t pip
 	for (uint64_t i = 0; i < facts->signs.count; i++) {
 		struct event sign = table_get(&facts->signs, i);
 
-		if (sign.kind == EVENT_WAIT && sign.duration_ns > longest.duration_ns)
+		if (sign.kind == EVENT_WAIT && sign.length > longest.length)
 			longest = sign;
 		if (!sign_is(&sign, EVENT_SEND, pipe))
 			continue;

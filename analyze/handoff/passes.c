@@ -15,6 +15,7 @@ static struct pass epoch_pass(const struct epoch *epoch, const struct takes *tak
 	struct pass pass = { .pipe = loader->workers[0].reply_pipe,
 			     .steps = takes->list.count,
 			     .workers = loader->worker_count,
+			     .trainer = loader->trainer,
 			     .whole = epoch->began && epoch->drained,
 			     .persistent = loader->epochs > 1 };
 	struct histogram busy = { 0 };

@@ -8,7 +8,7 @@ struct pass {
 	uint64_t pipe; /* of the loader's replies */
 	uint64_t steps;
 	int64_t span_ns;
-	uint32_t workers;
+	uint32_t workers, trainer;
 	int64_t busy_ns; /* the trainer's, in a usual step */
 	bool whole;
 	bool persistent; /* its workers served several epochs */
