@@ -174,8 +174,10 @@ static int census_frame(void *context, const struct trace_frame *frame, struct e
 		ok = census_file(census, &frame->files[i]);
 	for (size_t i = 0; i < frame->thread_count && ok; i++)
 		ok = census_thread(census, &frame->threads[i]);
-	for (size_t i = 0; i < frame->event_count && ok; i++)
+	for (size_t i = 0; i < frame->event_count && ok; i++) {
+		census_prefetch(census, frame, i);
 		ok = census_event(census, &frame->events[i]);
+	}
 	return ok ? spill_check(census->spill, err) : fail_memory(err);
 }
 

@@ -93,6 +93,22 @@ static inline uint32_t census_process(const struct census *census, uint32_t thre
 	return census->threads.items[thread].process;
 }
 
+/* A shuffled data set's files come in an order that the processor's cache cannot foresee. */
+static inline void census_prefetch(const struct census *census, const struct trace_frame *frame,
+				   size_t place)
+{
+	const size_t ahead = 16;
+
+	if (place + ahead < frame->event_count && frame->events[place + ahead].kind == EVENT_OPEN) {
+		const struct file_facts *file =
+			&census->files.items[frame->events[place + ahead].object];
+
+		__builtin_prefetch(file);
+		__builtin_prefetch(&file->last_read);
+		__builtin_prefetch(&file->role);
+	}
+}
+
 /* The bytes that a file call moved, or a block request. */
 static inline uint64_t event_moved_bytes(const struct event *event)
 {

@@ -36,8 +36,8 @@ static void stalls_add_record(struct stalls *stalls, const struct plan_rank *ran
 	double io_ns = (double)record.io_ns / parts, think_ns = (double)record.think_ns / parts;
 
 	stalls->steps++;
-	stalls->period_ns +=
-		(double)max(record.ended_ns - table_get(&rank->steps, place - 1).ended_ns - record.aside_ns, 0);
+	stalls->period_ns += (double)max(
+		record.ended_ns - table_get(&rank->steps, place - 1).ended_ns - record.aside_ns, 0);
 	if (record.step.checkpoint && record.checkpoint_end_ns <= record.ended_ns)
 		stalls->period_ns -=
 			(double)(record.checkpoint_end_ns - record.checkpoint_start_ns);

@@ -241,6 +241,7 @@ int recording_add(struct recording *recording, const struct trace_frame *frame, 
 	for (size_t i = 0; i < frame->event_count && recording->plan->steps; i++) {
 		const struct event *event = &frame->events[i];
 
+		census_prefetch(recording->census, frame, i);
 		if (event_is_file(event) && event->result >= 0 && !recording_call(recording, event))
 			return fail_memory(err);
 	}

@@ -69,7 +69,8 @@ static int64_t plan_first_batch_ns(const struct plan *plan)
 				       table_get(&plan->processes.items[i].spans, 0).start_ns);
 	for (size_t i = 0; i < plan->ranks.count; i++)
 		if (plan->ranks.items[i].calls.count)
-			first_ns = min(first_ns, table_get(&plan->ranks.items[i].calls, 0).event.start_ns);
+			first_ns = min(first_ns,
+				       table_get(&plan->ranks.items[i].calls, 0).event.start_ns);
 	return first_ns == INT64_MAX ? 0 : first_ns;
 }
 

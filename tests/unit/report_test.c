@@ -87,9 +87,11 @@ static void diagnose_late_rank(bool waits_for_data, json_object *diagnosis)
 		REQUIRE(rank);
 		rank->shape.loader = LOADER_TRAINER;
 		for (int64_t ns = 0; ns < 400 * MS; ns += 20 * MS) {
-			struct step_record record = { .asked_ns = ns, .taken_ns = ns + wait_ns,
+			struct step_record record = { .asked_ns = ns,
+						      .taken_ns = ns + wait_ns,
 						      .ended_ns = ns + 20 * MS,
-						      .barrier_ns = late ? 0 : 10 * MS, .io_ns = wait_ns };
+						      .barrier_ns = late ? 0 : 10 * MS,
+						      .io_ns = wait_ns };
 
 			record.step.starts_epoch = !ns;
 			record.step.compute_ns = 20 * MS - wait_ns - record.barrier_ns;
