@@ -10,8 +10,9 @@
 
 /* From the best evidence to the weakest. */
 static const struct finder *const finders[] = {
-	&finder_marks,	&finder_handoffs,    &finder_accelerator_calls,
-	&finder_rhythm, &finder_periodicity, &finder_user,
+	&finder_marks,	 &finder_handoffs, &finder_accelerator_calls,
+	&finder_threads, &finder_rhythm,   &finder_periodicity,
+	&finder_user,
 };
 
 static int analysis_find_steps(struct analysis *analysis, const struct analysis_options *options,

@@ -18,4 +18,4 @@ struct finder {
 };
 
 extern const struct finder finder_marks, finder_handoffs, finder_accelerator_calls;
-extern const struct finder finder_rhythm, finder_periodicity, finder_user;
+extern const struct finder finder_threads, finder_rhythm, finder_periodicity, finder_user;

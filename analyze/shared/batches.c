@@ -67,8 +67,14 @@ static void epoch_bound(struct epoch *epoch)
 	while (end < rank->steps.count && !table_get(&rank->steps, end).step.starts_epoch)
 		end++;
 	epoch->steps = end - epoch->first_step;
-	end_ns = end < rank->steps.count ? rank_epoch_start_ns(rank, end)
-					 : table_get(&rank->steps, end - 1).ended_ns;
+	end_ns = table_get(&rank->steps, end - 1).ended_ns;
+	if (end < rank->steps.count)
+		end_ns = min(end_ns, rank_epoch_start_ns(rank, end));
+	/* What is read between two epochs, as for an evaluation, belongs to neither. */
+	while (epoch->first_step && epoch->first_call < rank->calls.count &&
+	       table_get(&rank->calls, epoch->first_call).event.start_ns <
+		       rank_epoch_start_ns(rank, epoch->first_step))
+		epoch->first_call++;
 	for (epoch->end_call = epoch->first_call; epoch->end_call < rank->calls.count;
 	     epoch->end_call++) {
 		struct event event = table_get(&rank->calls, epoch->end_call).event;
@@ -240,6 +246,7 @@ bool batches_cut(struct plan *plan, struct plan_rank *rank, const struct census 
 		lead = fmax(lead, epoch_measure_lead(&epoch));
 		epoch_cut(&epoch);
 		repeats = epoch_split_repeats(&epoch);
+		plan->mid_epoch |= !epoch_start_is_seen(&epoch);
 		plan->whole_epoch |=
 			repeats || (epoch.started && epoch.drained && epoch_start_is_seen(&epoch));
 	}

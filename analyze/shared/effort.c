@@ -124,7 +124,7 @@ static struct stretch measure_steps(const struct plan *plan, const struct plan_r
 			continue;
 		}
 		stretch.steps++;
-		stretch.stalled_ns += record.taken_ns - record.asked_ns - record.step.host_ns;
+		stretch.stalled_ns += record_wait_ns(&record);
 		if (i + 1 < rank->steps.count && !table_get(&rank->steps, i + 1).step.starts_epoch)
 			continue;
 		stretch.span_ns += record.taken_ns - from_ns;

@@ -71,6 +71,8 @@ static bool assembly_add_step(struct assembly *assembly, uint64_t step)
 		struct shared_call call = table_get(&rank->calls, assembly->next_call);
 		struct strand *lane = &assembly->lanes[call.lane];
 
+		if (call.step == NO_STEP)
+			continue;
 		if (call.step != step)
 			break;
 		lane->free_ns = call.event.start_ns - lane->part.tail_ns;
@@ -88,6 +90,8 @@ static bool assembly_add_step(struct assembly *assembly, uint64_t step)
 		table_add(&recording->parts, recording->census->spill, assembly->lanes[i].part);
 		record.last_part = recording->parts.count;
 	}
+	record.io_ns = io_ns;
+	record.think_ns = think_ns;
 	record.step.parts = rank->shape.workers;
 	record.io_ns = io_ns;
 	record.think_ns = think_ns;

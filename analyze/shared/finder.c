@@ -1,0 +1,120 @@
+/* The finder for a trainer that is fed by threads of its own process, and sends no marks. */
+#include "base/arith.h"
+#include "base/histogram.h"
+#include "passes.h"
+
+#define LEAST_STEPS 4
+/* The upper quartile of the steps' lengths is at most this many times the lower. */
+#define MOST_SPREAD 4
+
+static bool process_has_readers(const struct census *census, uint32_t process)
+{
+	for (uint32_t id = census->threads.items[process].next_sibling; id;
+	     id = census->threads.items[id].next_sibling)
+		if (census->threads.items[id].read_bytes)
+			return true;
+	return false;
+}
+
+/* A tool that turns its input into output writes all the while; a trainer does not. */
+static bool converts_its_input(const struct circle *circle, uint64_t steps, int64_t span_ns)
+{
+	const struct census *census = circle->census;
+	uint64_t read_bytes = 0;
+
+	FOR_EACH_IN_CIRCLE(id, circle)
+		read_bytes += census->threads.items[id].read_bytes;
+	for (size_t id = 1; id < census->files.count; id++) {
+		const struct file_facts *file = &census->files.items[id];
+
+		if (file->written_bytes > read_bytes / 20 && file->writes > steps / 2 &&
+		    file->opens_for_writing <= 1 && file->writing_ns > span_ns / 4 * 3)
+			return true;
+	}
+	return false;
+}
+
+static bool rank_trains(const struct plan_rank *rank, const struct circle *circle)
+{
+	struct histogram lengths = { 0 };
+	int64_t span_ns;
+
+	for (uint64_t i = 0; i < rank->steps.count; i++) {
+		struct step_record record = table_get(&rank->steps, i);
+
+		if (!record.end_unseen)
+			histogram_add(&lengths, record.ended_ns - record.taken_ns);
+	}
+	if (lengths.weight + 1 < LEAST_STEPS)
+		return false;
+	span_ns = table_get(&rank->steps, rank->steps.count - 1).taken_ns -
+		  table_get(&rank->steps, 0).taken_ns;
+	/* A server spends the time between its hand-overs waiting for requests. */
+	return histogram_quantile(&lengths, 0.5) >= RHYTHM_LEAST_STEP_NS &&
+	       histogram_quantile(&lengths, 0.75) <=
+		       MOST_SPREAD * histogram_quantile(&lengths, 0.25) &&
+	       (double)circle->polled_ns < lengths.sum / 2 &&
+	       !converts_its_input(circle, rank->steps.count, span_ns);
+}
+
+/* Leaves the rank without steps unless it trains. False when memory ran out. */
+static bool rhythm_follow(struct plan *plan, struct plan_rank *rank, const struct census *census)
+{
+	AUTO(circle_free) struct circle circle = { census, rank, rank->trainer };
+	AUTO(passes_free) struct passes passes = { 0 };
+	uint32_t evaluations = 0;
+	enum rhythm rhythm;
+
+	if (!rank->calls.count)
+		return true;
+	if (!circle_draw(&circle) || !passes_find(&passes, &circle))
+		return false;
+	rhythm = circle.beats.count ? steps_find(rank, &circle, &passes) : RHYTHM_NONE;
+	if (rhythm == RHYTHM_NONE || !rank_trains(rank, &circle)) {
+		rank->steps.count = 0;
+		return true;
+	}
+	plan->compute_hidden |= rhythm == RHYTHM_BLURRED;
+	for (size_t i = 0; i < passes.list.count; i++)
+		evaluations += passes.list.items[i].evaluates;
+	plan->evaluations = max(plan->evaluations, evaluations);
+	return true;
+}
+
+static void plan_drop_idle_ranks(struct plan *plan)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < plan->ranks.count; i++) {
+		struct plan_rank *rank = &plan->ranks.items[i];
+
+		if (rank->steps.count) {
+			plan->ranks.items[kept++] = *rank;
+			continue;
+		}
+		table_free(&rank->steps);
+		table_free(&rank->calls);
+	}
+	plan->ranks.count = kept;
+}
+
+static int rhythm_find(const struct evidence *evidence, struct plan *plan, struct error *err)
+{
+	const struct census *census = evidence->census;
+	int rc;
+
+	for (uint32_t id = 1; id < census->threads.count; id++)
+		if (census_process(census, id) == id && process_has_readers(census, id) &&
+		    !plan_add_rank(plan, id))
+			return fail_memory(err);
+	if (!plan->ranks.count)
+		return 0;
+	rc = readers_collect(evidence, plan, err);
+	for (size_t i = 0; i < plan->ranks.count && !rc; i++)
+		if (!rhythm_follow(plan, &plan->ranks.items[i], census))
+			rc = fail_memory(err);
+	plan_drop_idle_ranks(plan);
+	return rc ? rc : readers_attach(census, plan, err);
+}
+
+const struct finder finder_threads = { "trainer_rhythm", rhythm_find };

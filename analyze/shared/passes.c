@@ -1,0 +1,136 @@
+/* Finds a loader's passes: between two, its reading pauses, threads exit, and others start. */
+#include "passes.h"
+
+#include "base/arith.h"
+
+struct moments {
+	VECTOR(int64_t) ns;
+	size_t next;
+};
+
+static void moments_free(struct moments *moments)
+{
+	vector_free(&moments->ns);
+}
+
+static int compare_ns(const void *a, const void *b)
+{
+	return ORDER(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+/* When the loader's threads had a sign of this kind, which is their first or last. */
+static bool moments_gather(struct moments *moments, const struct circle *circle, uint16_t kind)
+{
+	FOR_EACH_IN_CIRCLE(id, circle) {
+		const struct thread_facts *thread = &circle->census->threads.items[id];
+		uint64_t count = circle->members[id].loads && !circle->members[id].serves
+					 ? thread->signs.count
+					 : 0;
+
+		/* A last sample of its CPU time may lie beyond it. */
+		for (uint64_t i = 0; i < min(count, 3U); i++) {
+			struct event sign =
+				table_get(&thread->signs, kind == EVENT_START ? i : count - 1 - i);
+
+			if (sign.kind == kind && !vector_push(&moments->ns, sign.start_ns))
+				return false;
+		}
+	}
+	vector_sort(&moments->ns, compare_ns);
+	return true;
+}
+
+/* The moment that follows a time and `skipped` others, or INT64_MAX. Times must not go back. */
+static int64_t moments_after(struct moments *moments, int64_t ns, size_t skipped)
+{
+	while (moments->next < moments->ns.count && moments->ns.items[moments->next] <= ns)
+		moments->next++;
+	return moments->next + skipped < moments->ns.count
+		       ? moments->ns.items[moments->next + skipped]
+		       : INT64_MAX;
+}
+
+/* One thread may leave when it has read all; several leave when the trainer is done. */
+static void pass_end(struct pass *pass, struct moments *exits, int64_t read_ns, int64_t latest_ns)
+{
+	pass->end_ns = min(moments_after(exits, read_ns, 1), latest_ns);
+}
+
+static bool passes_split(struct passes *passes, const struct circle *circle, struct moments *starts,
+			 struct moments *exits)
+{
+	const struct plan_rank *rank = circle->rank;
+	struct pass pass = { .first_read_ns = -1 };
+	int64_t read_ns = 0;
+
+	for (uint64_t i = 0; i < rank->calls.count; i++) {
+		struct shared_call call = table_get(&rank->calls, i);
+		int64_t start_ns = moments_after(starts, read_ns, 0);
+
+		if (!call_reads(&call))
+			continue;
+		if (pass.first_read_ns < 0) {
+			pass.first_read_ns = event_end_ns(&call.event);
+			pass.start_ns = call.event.start_ns;
+		} else if (max(start_ns, moments_after(exits, read_ns, 0)) < call.event.start_ns) {
+			pass.end_call = i;
+			pass_end(&pass, exits, read_ns, start_ns);
+			if (!vector_push(&passes->list, pass))
+				return false;
+			pass = (struct pass){ start_ns, 0, event_end_ns(&call.event), i };
+		}
+		read_ns = event_end_ns(&call.event);
+	}
+	pass.end_call = rank->calls.count;
+	pass_end(&pass, exits, read_ns, circle->census->threads.items[circle->trainer].last_ns);
+	return pass.first_read_ns < 0 || vector_push(&passes->list, pass);
+}
+
+static uint64_t pass_calls(const struct pass *pass)
+{
+	return pass->end_call - pass->first_call;
+}
+
+/* A pass over other files than those of the longest whole one is an evaluation. */
+static bool passes_find_evaluations(struct passes *passes, const struct circle *circle)
+{
+	AUTO(map_free) struct map files = { 0 };
+	const struct plan_rank *rank = circle->rank;
+	struct pass *first = passes->list.items, *end = first + passes->list.count;
+	const struct pass *longest = first;
+
+	for (const struct pass *pass = first; pass < end; pass++)
+		longest = pass_calls(pass) > pass_calls(longest) ? pass : longest;
+	if (passes->list.count < 2 ||
+	    (longest == first &&
+	     !circle->census->threads.items[table_get(&rank->calls, 0).event.thread].started))
+		return true;
+	for (uint64_t i = longest->first_call; i < longest->end_call; i++)
+		if (!map_put(&files, table_get(&rank->calls, i).event.object))
+			return false;
+	for (struct pass *pass = first + 1; pass < end; pass++) {
+		uint64_t known = 0;
+
+		for (uint64_t i = pass->first_call; i < pass->end_call; i++)
+			known += map_find(&files, table_get(&rank->calls, i).event.object) != NULL;
+		pass->evaluates = known < pass_calls(pass) / 4 &&
+				  pass_calls(pass) < pass_calls(longest) * 3 / 4;
+	}
+	return true;
+}
+
+bool passes_find(struct passes *passes, const struct circle *circle)
+{
+	AUTO(moments_free) struct moments starts = { 0 };
+	AUTO(moments_free) struct moments exits = { 0 };
+
+	return moments_gather(&starts, circle, EVENT_START) &&
+	       moments_gather(&exits, circle, EVENT_EXIT) &&
+	       passes_split(passes, circle, &starts, &exits) &&
+	       passes_find_evaluations(passes, circle);
+}
+
+void passes_free(struct passes *passes)
+{
+	vector_free(&passes->list);
+}
