@@ -83,7 +83,10 @@ static void epoch_bound(struct epoch *epoch)
 			break;
 		closes += event.kind == EVENT_CLOSE;
 	}
-	epoch->by_file = closes >= epoch->steps - epoch->steps / 4;
+	/* Shards that each last for about a step are no samples, and fit no whole number. */
+	epoch->by_file = closes >= 4 * epoch->steps ||
+			 (closes + 1 >= epoch->steps &&
+			  (closes + epoch->steps / 8) % epoch->steps <= epoch->steps / 4 + 4);
 }
 
 static bool epoch_add_up(struct epoch *epoch)

@@ -182,6 +182,7 @@ static double circle_count_calls(struct circle *circle, int64_t from_ns, int64_t
 			circle->members[sign.object].called++;
 		else if (wake_ns <= free_ns || sign.start_ns - wake_ns > sign.duration_ns / 2)
 			circle->members[sign.object].uncalled++;
+		circle->members[sign.object].ended++;
 		waits++;
 		rested += sign.start_ns - free_ns > 5 * NS_PER_MS;
 		free_ns = event_end_ns(&sign);
@@ -210,7 +211,7 @@ static void circle_find_roles(struct circle *circle)
 		/* A trainer that works between its calls to the readers is only fetching. */
 		member->serves = member->called >= 3 && member->called > member->uncalled &&
 				 !(member->reads && works > 0.25);
-		circle->calls += member->serves ? member->called + member->uncalled : 0;
+		circle->calls += member->serves ? member->ended : 0;
 		circle->pool_loads |= member->serves && member->loads;
 		*(member->serves ? &circle->pool_reads : &circle->others_read) |= member->reads;
 	}
@@ -237,7 +238,7 @@ static bool circle_fetches(const struct circle *circle, const struct member *mem
 {
 	if (!circle->has_scheduler)
 		return member->serves;
-	return member->tasks && member->tasks <= 2 * circle->calls;
+	return member->tasks && member->tasks <= 3 * circle->calls;
 }
 
 static bool note_beat(struct circle *circle, const struct event *sign)

@@ -24,13 +24,13 @@ struct beat {
 
 struct member {
 	bool reads;
-	bool loads;	 /* wakes tie it to a reader, other than through the trainer */
-	bool serves;	 /* it is of a pool that the trainer calls */
-	bool feeds;	 /* it loads, and is tied to a reader other than through that pool */
-	uint64_t tasks;	 /* that it gave the pool, if it is not the trainer */
-	uint32_t group;	 /* a thread that it is tied to */
-	uint64_t called; /* of the trainer's waits that it ended: those straight after a wake */
-	uint64_t uncalled;
+	bool loads;	/* wakes tie it to a reader, other than through the trainer */
+	bool serves;	/* it is of a pool that the trainer calls */
+	bool feeds;	/* it loads, and is tied to a reader other than through that pool */
+	uint64_t tasks; /* that it gave the pool, if it is not the trainer */
+	uint32_t group; /* a thread that it is tied to */
+	/* The trainer's waits that it ended; those straight after a wake, and those clearly not. */
+	uint64_t ended, called, uncalled;
 };
 
 struct circle {

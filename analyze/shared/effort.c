@@ -65,9 +65,8 @@ static int64_t measure_calls(struct plan_rank *rank, const struct census *census
 	return sum_ns;
 }
 
-/* A thread's time on a CPU between two times, as far as its samples show. */
-static int64_t thread_cpu_ns(const struct thread_facts *thread, uint64_t *place, int64_t from_ns,
-			     int64_t to_ns)
+int64_t effort_cpu_ns(const struct thread_facts *thread, uint64_t *place, int64_t from_ns,
+		      int64_t to_ns)
 {
 	int64_t first_ns = -1, last_ns = -1;
 
@@ -105,7 +104,7 @@ static int64_t busiest_helper_ns(const struct plan *plan, const struct plan_rank
 		if (id != rank->trainer && !followers[id].last_call && thread->last_ns > from_ns &&
 		    thread->first_ns < to_ns)
 			most_ns = max(most_ns,
-				      thread_cpu_ns(thread, &followers[id].sign, from_ns, to_ns));
+				      effort_cpu_ns(thread, &followers[id].sign, from_ns, to_ns));
 	}
 	return most_ns;
 }

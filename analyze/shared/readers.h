@@ -18,6 +18,10 @@ bool batches_cut(struct plan *plan, struct plan_rank *rank, const struct census 
 /* Sets each call's work, and each step's stage. False when memory ran out. */
 bool effort_measure(const struct plan *plan, struct plan_rank *rank, const struct census *census);
 
+/* A thread's time on a CPU between two times, by its samples from *place on, which it moves. */
+int64_t effort_cpu_ns(const struct thread_facts *thread, uint64_t *place, int64_t from_ns,
+		      int64_t to_ns);
+
 static inline bool call_reads(const struct shared_call *call)
 {
 	return event_reads_file(&call->event) && call->event.result > 0;

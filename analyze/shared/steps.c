@@ -98,6 +98,23 @@ static void score_measure_lengths(struct score *score)
 	score->gap_ns = usual_ns(&gaps, 0.2);
 }
 
+/* Whether the trainer was seen to use next to no CPU: on a busy host it then only queues for one.
+ */
+static bool score_trainer_idles(const struct score *score)
+{
+	const struct circle *circle = score->circle;
+	uint64_t place = 0;
+	int64_t cpu_ns = 0;
+
+	for (size_t i = 0; i < score->passes->list.count; i++) {
+		const struct pass *pass = &score->passes->list.items[i];
+
+		cpu_ns += effort_cpu_ns(&circle->census->threads.items[circle->trainer], &place,
+					pass->first_read_ns, pass->end_ns);
+	}
+	return cpu_ns && cpu_ns < (int64_t)score->ticks * max(score->tick_ns / 25, NS_PER_MS);
+}
+
 /* Sees how the ticks fall between the hand-overs. */
 static void score_count(struct score *score)
 {
@@ -129,8 +146,9 @@ static void score_count(struct score *score)
 			ticks = 0;
 		}
 	}
-	score->pure = score->tick == BEAT_SLEEP && (int64_t)histogram_quantile(&rests, 0.25) <
-							   max(score->tick_ns / 25, NS_PER_MS);
+	score->pure = score->tick == BEAT_SLEEP && ((int64_t)histogram_quantile(&rests, 0.25) <
+							    max(score->tick_ns / 25, NS_PER_MS) ||
+						    score_trainer_idles(score));
 }
 
 /* Adds a step, which ends the one before. */
