@@ -47,7 +47,7 @@ static struct bar score_bar(const struct score *score, size_t index)
 {
 	const struct pass *pass = &score->passes->list.items[index];
 	const struct beat *beats = score->circle->beats.items;
-	size_t first = beats_until(score->circle, pass->first_read_ns);
+	size_t first = beats_until(score->circle, pass->first_read_ns - 1);
 	size_t end = pass->evaluates ? first : beats_until(score->circle, pass->end_ns);
 
 	return (struct bar){ pass, beats + first, beats + max(first, end),

@@ -40,7 +40,7 @@ def test_a_tf_data_job_is_found_and_replayed(root, traintrace, shards, out, opti
     for key in ("ranks", "epochs", "dataset_files", "dataset_bytes"):
         assert workload[key] == truth[key]
     # A batch takes the drive 0.4 s. The last few are read ahead, into the first step.
-    result = traintrace.json("replay", out, "--target", "sim:bandwidth=3MB")
+    result = traintrace.json("replay", out, "--target", "sim:bandwidth=3MB/s")
     assert 8 < result["utilization_pct"] < 16
 
 
