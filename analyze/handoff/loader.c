@@ -7,6 +7,8 @@
 /* The pickles that say "resumed" and "exhausted" name their classes, which makes them this long. */
 #define NOTICE_LEAST_BYTES 80
 #define NOTICE_MOST_BYTES 140
+/* The pickle of (None, None). */
+#define FINAL_REPLY_BYTES 16
 
 /* A reply, with the order that it answers. */
 struct reply {
@@ -237,6 +239,11 @@ int loader_read(struct torch_loader *loader, const struct census *census, struct
 	if (census_process(census, loader->trainer) != census_process(census, loader->receiver))
 		loader->trainer = loader->receiver;
 	messages_read(census, loader->receiver, loader->workers[0].reply_pipe, &loader->receipts);
+	/* The trainer ends a thread that receives for it by a message of its own. */
+	if (loader->trainer != loader->receiver && loader->receipts.list.count &&
+	    table_get(&loader->receipts.list, loader->receipts.list.count - 1).bytes <=
+		    FINAL_REPLY_BYTES)
+		loader->receipts.list.count--;
 	ok = replies_merge(each, loader->worker_count, census->spill, &all, &written);
 	loader_pair_receipts(loader, &all, pipe_backlog(&written, &loader->receipts));
 	for (uint32_t i = 0; i < loader->worker_count; i++)

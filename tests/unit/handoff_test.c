@@ -110,6 +110,56 @@ static void freeing_a_batch_is_not_compute(void)
 	CHECK_NEAR(json_get_number(result, "utilization_pct"), 50, 0.01);
 }
 
+static void records_of_one_file_are_samples(void)
+{
+	AUTO(story_free) struct story story = { 0 };
+	struct torch_job job = usual_job();
+	json_object *report;
+
+	job.one_file = true;
+	torch_epoch(&story, &job, MS);
+	report = story_analyze(&story);
+	CHECK_KEY(report, "workload.dataset_files", 1);
+	CHECK_KEY(report, "workload.batch_size", 4);
+	CHECK_KEY(report, "sample_bytes.mean", 100000);
+}
+
+static void an_evaluation_pass_is_no_epoch(void)
+{
+	AUTO(story_free) struct story story = { 0 };
+	struct torch_job job = usual_job(), evaluation = job;
+	int64_t ns = torch_epoch(&story, &job, MS);
+	AUTO_JSON json_object *result = NULL;
+
+	evaluation.trainer = job.trainer;
+	evaluation.steps = 24;
+	torch_epoch(&story, &job, torch_epoch(&story, &evaluation, ns));
+	result = story_replay(&story, "sim:");
+	CHECK_KEY(story.report, "workload.epochs", 2);
+	CHECK_KEY(story.report, "workload.evaluation_passes", 1);
+	CHECK_KEY(story.report, "workload.dataset_files", 120);
+	CU_ASSERT(json_get_bool(result, "valid"));
+}
+
+static void a_trace_from_mid_epoch_predicts_the_job(void)
+{
+	for (int64_t read_ms = 1; read_ms <= 21; read_ms += 10) {
+		AUTO(story_free) struct story story = { .from_ns = 333 * MS, .to_ns = 1900 * MS };
+		struct torch_job job = usual_job();
+		AUTO_JSON json_object *result = NULL;
+
+		job.steps = 120;
+		job.read_ns = read_ms * MS;
+		torch_epoch(&story, &job, MS);
+		/* Two batches every 4 x 20. */
+		result = story_replay(&story, "sim:latency=18ms");
+		CHECK_KEY(story.report, "workload.workers_per_rank", 2);
+		CHECK_KEY(story.report, "workload.batch_size", 4);
+		CHECK_NEAR(json_get_number(story.report, "step_compute_s.mean"), 0.019, 2e-4);
+		CHECK_NEAR(json_get_number(result, "sustained_utilization_pct"), 47.5, 0.5);
+	}
+}
+
 /* The heart of the design: a trace from one drive predicts the job on another. */
 static void waits_at_capture_are_not_inputs(void)
 {
@@ -174,6 +224,9 @@ CU_TestInfo tests[] = {
 	TEST(a_byte_read_twice_counts_once),
 	TEST(a_checkpoint_is_not_compute),
 	TEST(freeing_a_batch_is_not_compute),
+	TEST(records_of_one_file_are_samples),
+	TEST(an_evaluation_pass_is_no_epoch),
+	TEST(a_trace_from_mid_epoch_predicts_the_job),
 	TEST(waits_at_capture_are_not_inputs),
 	TEST(a_trace_that_ends_in_mid_epoch_keeps_its_whole_steps),
 	TEST(many_lost_events_make_a_replay_not_valid),

@@ -6,7 +6,7 @@
 
 #define MAX_WORKERS 8
 #define MAX_STEPS 512
-#define ORDER_BYTES 30
+#define ORDER_BYTES (20 + 2 * job->batch_size)
 #define REPLY_BYTES 500
 
 struct actor {
@@ -58,11 +58,14 @@ static void order_batch(struct stage *stage, int64_t sent_ns)
 	ns = receive_message(stage->story, worker->thread, worker->pipe, ORDER_BYTES,
 			     worker->free_ns, sent_ns);
 	for (uint32_t i = 0; i < job->batch_size; i++) {
+		uint32_t sample = batch * job->batch_size + i;
+		uint64_t record = sample * 7 % (job->steps * job->batch_size);
 		int64_t extra_ns =
 			job->seed ? (int64_t)(random_next(&job->seed) % job->read_ns) : 0;
 
 		ns = story_read(stage->story, worker->thread,
-				job->first_file + batch * job->batch_size + i, 0, job->sample_bytes,
+				job->first_file + (job->one_file ? 0 : sample),
+				job->one_file ? record * job->sample_bytes : 0, job->sample_bytes,
 				ns, job->read_ns + extra_ns / 1000 * 1000) +
 		     job->decode_ns;
 	}
@@ -93,14 +96,16 @@ static void stage_cast(struct stage *stage, int64_t start_ns)
 {
 	struct story *story = stage->story;
 	struct torch_job *job = stage->job;
+	uint32_t samples = job->steps * job->batch_size;
 
 	REQUIRE(job->workers && job->workers <= MAX_WORKERS && job->steps <= MAX_STEPS);
 	if (!job->trainer)
 		job->trainer = story_thread(story, NO_ID, NO_ID, 0);
 	if (!job->first_file) {
 		job->first_file = story->files.count + 1;
-		for (uint32_t i = 0; i < job->steps * job->batch_size; i++)
-			story_file(story, job->sample_bytes, "/data/%u/%u.npz", i % 3, i);
+		for (uint32_t i = 0; i < (job->one_file ? 1 : samples); i++)
+			story_file(story, job->sample_bytes * (job->one_file ? samples : 1),
+				   "/data/%u/%u.npz", i % 3, i);
 	}
 	job->first_worker = story->threads.count + 1;
 	stage->reply_pipe = 1000ULL * job->first_worker;
