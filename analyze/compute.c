@@ -55,7 +55,7 @@ void checkpoints_mark(struct plan_rank *rank, const struct census *census)
 
 int64_t step_apart_ns(const struct step_record *record)
 {
-	return checkpoint_within(record, record->taken_ns, record->ended_ns) + record->aside_ns;
+	return max(checkpoint_within(record, record->taken_ns, record->ended_ns), record->aside_ns);
 }
 
 static int64_t record_compute_ns(const struct step_record *record)

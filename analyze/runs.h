@@ -21,7 +21,7 @@ struct run {
 	uint64_t offset, bytes; /* no bytes: it only opened, examined or closed the file */
 	uint32_t object, thread;
 	uint32_t calls; /* that moved bytes */
-	bool writes, opens;
+	bool writes, opens, faults;
 	bool at_end; /* its last read got less than it asked for */
 };
 
@@ -66,5 +66,6 @@ static inline void runs_add(struct runs *runs, struct spill *spill, const struct
 	run->offset = run->bytes ? run->offset : event->offset;
 	run->bytes += bytes;
 	run->calls++;
+	run->faults = event->kind == EVENT_FAULT;
 	run->at_end = event->kind == EVENT_READ && bytes < event->length;
 }

@@ -101,6 +101,21 @@ static int64_t pattern_usual_gap_ns(const struct pattern *pattern)
 	return (int64_t)histogram_quantile(&weighted, 0.5);
 }
 
+/* Whether the thread read a file between the run at *place and a time. Moves the place there. */
+static bool thread_reads_until(const struct thread_facts *thread, uint64_t *place, int64_t ns)
+{
+	bool reads = false;
+
+	for (; *place < thread->runs.list.count; ++*place) {
+		struct run run = table_get(&thread->runs.list, *place);
+
+		if (run.start_ns >= ns)
+			break;
+		reads |= run.bytes && !run.writes;
+	}
+	return reads;
+}
+
 /*
  * Calls that follow closely are of one step, unless the pattern has come round: a trainer that
  * runs ahead of its accelerator queues several steps in a moment.
@@ -110,6 +125,7 @@ static void pattern_gather(struct pattern *pattern, struct spill *spill)
 	int64_t close_ns = pattern_usual_gap_ns(pattern) / 4, last_ns = 0;
 	bool between = false, synchronized = false;
 	struct lead lead = { -1 };
+	uint64_t run = 0;
 
 	for (uint64_t i = 0; i < pattern->thread->signs.count; i++) {
 		struct event sign = table_get(&pattern->thread->signs, i);
@@ -122,6 +138,7 @@ static void pattern_gather(struct pattern *pattern, struct spill *spill)
 			between |= sign_call(&sign) >= 0 && !on_stream;
 			continue;
 		}
+		between |= thread_reads_until(pattern->thread, &run, sign.start_ns);
 		between |= synchronized && gap_ns > BLOCKING_COPY_NS;
 		if (lead.start_ns < 0 || gap_ns > close_ns ||
 		    (between && sign.length == lead.first_bytes)) {
@@ -181,6 +198,7 @@ static int plan_process(struct plan *plan, const struct census *census, uint32_t
 	rank = plan_add_rank(plan, pattern.thread - census->threads.items);
 	if (!rank)
 		return fail_memory(err);
+	plan->mid_epoch |= !process_starts(census, process);
 	for (; first < pattern.leads.count; first++) {
 		int64_t ns = table_get(&pattern.leads, first).start_ns;
 

@@ -1,16 +1,8 @@
 /* Tells a trainer's batches from its other bursts of reads, and times its steps by them. */
 #include "batches.h"
 
-#include <ctype.h>
-#include <strings.h>
-
 #include "base/histogram.h"
-
-/* So many bursts in a row, with gaps under this share of the usual one, are no training. */
-#define QUICK_LEAST_BURSTS 3
-#define QUICK_GAP 0.62
-/* After a sleep, this much is the loop's way back to the loader. */
-#define LOOP_MOST_NS (2 * NS_PER_MS)
+#include "held_out.h"
 
 static bool thread_has_sign(const struct thread_facts *thread, uint64_t from, uint16_t kind)
 {
@@ -35,38 +27,10 @@ bool process_ends(const struct census *census, uint32_t process)
 			       EVENT_EXIT);
 }
 
-bool process_has_whole_epoch(const struct census *census, uint32_t process, uint64_t epochs)
-{
-	return epochs + process_starts(census, process) + process_ends(census, process) > 2;
-}
-
-/* How many words of a path name data that are held out of training. */
-static unsigned path_held_out_words(const char *path)
-{
-	static const char *const words[] = { "val", "valid", "validation", "eval", "test" };
-	unsigned count = 0;
-
-	for (size_t length; *path; path += max(length, 1UL)) {
-		for (length = 0; isalpha((unsigned char)path[length]);)
-			length++;
-		for (size_t i = 0; i < COUNT_OF(words); i++)
-			count += length == strlen(words[i]) && !strncasecmp(path, words[i], length);
-	}
-	return count;
-}
-
-static unsigned burst_held_out_words(const struct burst *burst, const struct reads *reads)
-{
-	const struct file_facts *files = reads->census->files.items;
-
-	return min(path_held_out_words(files[reads_get(reads, burst->first).object].path),
-		   path_held_out_words(files[reads_get(reads, burst->end - 1).object].path));
-}
-
 struct burst burst_tail(const struct burst *burst, const struct reads *reads,
 			const struct beat *beat)
 {
-	struct burst tail = { .gap = burst->gap };
+	struct burst tail = { .gap = burst->gap, .follows_others = true };
 	uint64_t first = burst->end;
 
 	for (uint64_t size = 0; first > burst->first && size < beat->size;) {
@@ -82,30 +46,6 @@ struct burst burst_tail(const struct burst *burst, const struct reads *reads,
 	return tail;
 }
 
-/* The end of the bursts from `first` whose gaps are all too short for training. */
-static uint64_t quick_end(const struct bursts *bursts, uint64_t first, const struct beat *beat)
-{
-	for (; first < bursts->list.count; first++) {
-		struct burst burst = table_get(&bursts->list, first);
-
-		if ((double)beat_gap_ns(beat, &burst) >= QUICK_GAP * (double)beat->gap_ns)
-			break;
-	}
-	return first;
-}
-
-static unsigned usual_held_out_words(const struct bursts *bursts, const struct reads *reads)
-{
-	struct histogram words = { 0 };
-
-	for (uint64_t i = 0; i < bursts->list.count; i++) {
-		struct burst burst = table_get(&bursts->list, i);
-
-		histogram_add(&words, burst_held_out_words(&burst, reads));
-	}
-	return histogram_quantile(&words, 0.25);
-}
-
 static void batches_interrupt(struct bursts *batches, struct warnings *warnings)
 {
 	struct burst last;
@@ -119,44 +59,47 @@ static void batches_interrupt(struct bursts *batches, struct warnings *warnings)
 			       "for evaluation; that is not counted as steps");
 }
 
-void batches_pick(struct bursts *batches, const struct bursts *bursts, const struct reads *reads,
+/* A small file that is read long before the next, such as a configuration, only looks like a batch.
+ */
+static bool burst_is_set_up(const struct burst *burst, const struct beat *beat)
+{
+	return burst->bytes < beat->bytes / 4 && beat_gap_ns(beat, burst) / 4 > beat->gap_ns;
+}
+
+bool batches_pick(struct bursts *batches, const struct bursts *bursts, const struct reads *reads,
 		  const struct beat *beat, struct warnings *warnings)
 {
-	unsigned words = usual_held_out_words(bursts, reads);
+	AUTO(held_out_free) struct held_out held_out = { 0 };
 	bool ends = process_ends(reads->census, reads->process);
-	uint64_t skip_until = 0;
 
+	if (!held_out_find(&held_out, bursts, reads, beat))
+		return false;
 	for (uint64_t i = 0; i < bursts->list.count; i++) {
 		struct burst burst = table_get(&bursts->list, i);
-		uint64_t size = beat_size(beat, &burst);
-		bool quick = beat_gap_ns(beat, &burst) < beat->least_gap_ns / 2;
-		bool last = i + 1 == bursts->list.count;
-		bool other =
-			beat_compare(beat, size) > 0 && (beat->by_files || size > 2 * beat->size);
+		bool small = beat_compare(beat, beat_size(beat, &burst)) < 0;
+		bool no_step = beat_gap_ns(beat, &burst) < beat->least_gap_ns / 2;
 
-		if (i >= skip_until && quick_end(bursts, i, beat) >= i + QUICK_LEAST_BURSTS)
-			skip_until = quick_end(bursts, i, beat);
-		if (last && !ends && (quick || beat_compare(beat, size) < 0))
+		if (i + 1 == bursts->list.count && (ends ? no_step && small : no_step || small))
 			break;
-		if (!batches->list.count && beat_compare(beat, size) < 0)
+		if (!batches->list.count && (small || burst_is_set_up(&burst, beat)))
 			continue;
-		if (other) {
+		if (beat_holds_more(beat, &burst)) {
 			batches_interrupt(batches, warnings);
 			burst = burst_tail(&burst, reads, beat);
 		}
-		if (i < skip_until || (last && quick) ||
-		    burst_held_out_words(&burst, reads) > words)
+		if (no_step || held_out_has(&held_out, i, &burst, reads))
 			batches_interrupt(batches, warnings);
 		else
 			table_add(&batches->list, reads->census->spill, burst);
 	}
+	return true;
 }
 
 /* Adds the batch's gaps that may follow a sample and lie between two lengths; gives the longest. */
 static int64_t batch_add_gaps(const struct burst *batch, const struct reads *reads,
 			      struct histogram *gaps, int64_t least_ns, int64_t most_ns)
 {
-	int64_t end_ns = reads_get(reads, batch->first).end_ns, longest_ns = 0;
+	int64_t end_ns = batch->calls ? reads_get(reads, batch->first).end_ns : 0, longest_ns = 0;
 
 	for (uint64_t i = batch->first + 1; i < batch->end; i++) {
 		struct run run = reads_get(reads, i);
@@ -180,7 +123,8 @@ int64_t batches_decode_ns(const struct bursts *batches, const struct reads *read
 	for (uint64_t i = 0; i < batches->list.count; i++) {
 		struct burst batch = table_get(&batches->list, i);
 
-		histogram_add(&longest, batch_add_gaps(&batch, reads, &gaps, 1, 0));
+		if (batch.calls)
+			histogram_add(&longest, batch_add_gaps(&batch, reads, &gaps, 1, 0));
 	}
 	/* Far shorter gaps lie within a sample, and far longer ones are mishaps. */
 	usual_ns = (int64_t)histogram_quantile(&longest, 0.5);
@@ -192,24 +136,36 @@ int64_t batches_decode_ns(const struct bursts *batches, const struct reads *read
 	return (int64_t)histogram_mean(&gaps);
 }
 
-/* When a thread that had read for the batch last woke the trainer, in the gap's first half. */
-static int64_t batch_handed_ns(const struct burst *batch, const struct reads *reads,
-			       uint64_t *place)
+/* A trainer that waits for a pool of readers computes from their last waking of it to its next
+ * wait. */
+static void record_use_waits(struct step_record *record, const struct burst *batch,
+			     const struct reads *reads, uint64_t *place)
 {
 	const struct thread_facts *threads = reads->census->threads.items;
 	const struct thread_facts *trainer = &threads[reads->process];
-	int64_t handed_ns = 0;
+	int64_t free_ns = batch->end_ns, until_ns = record->ended_ns, longest_ns = 0;
+	bool waited = false;
 
 	for (; *place < trainer->signs.count; ++*place) {
 		struct event sign = table_get(&trainer->signs, *place);
 
-		if (sign.start_ns > batch->end_ns + batch->gap.ns / 2)
+		if (sign.start_ns >= until_ns)
 			break;
-		if (sign.kind == EVENT_WAIT && sign.object && threads[sign.object].read_bytes &&
-		    event_end_ns(&sign) < batch->end_ns + batch->gap.ns)
-			handed_ns = event_end_ns(&sign);
+		if (sign.kind != EVENT_WAIT || !sign.object || !threads[sign.object].read_bytes ||
+		    event_end_ns(&sign) < batch->end_ns)
+			continue;
+		if (waited && sign.start_ns - free_ns > longest_ns) {
+			longest_ns = sign.start_ns - free_ns;
+			record->taken_ns = free_ns;
+			record->ended_ns = sign.start_ns;
+		}
+		free_ns = max(free_ns, event_end_ns(&sign));
+		waited = true;
 	}
-	return handed_ns;
+	if (waited && until_ns - free_ns > longest_ns) {
+		record->taken_ns = free_ns;
+		record->ended_ns = until_ns;
+	}
 }
 
 static struct step_record batch_record(const struct burst *batch, const struct reads *reads,
@@ -221,13 +177,11 @@ static struct step_record batch_record(const struct burst *batch, const struct r
 				      .asked_ns = batch->start_ns,
 				      .taken_ns = batch->end_ns + min(decode_ns, gap->ns),
 				      .ended_ns = batch->end_ns + gap->ns };
-	int64_t handed_ns =
-		last.run.thread == reads->process ? 0 : batch_handed_ns(batch, reads, sign);
 
-	if (handed_ns >= batch->end_ns)
-		record.taken_ns = handed_ns;
+	if (last.run.thread != reads->process && reads->process)
+		record_use_waits(&record, batch, reads, sign);
 	if (last.closed_ns <= batch->end_ns + gap->ns / 2)
-		record.taken_ns = max(record.taken_ns, last.closed_ns);
+		record.taken_ns = min(max(record.taken_ns, last.closed_ns), record.ended_ns);
 	return record;
 }
 
@@ -245,19 +199,29 @@ static bool record_use_sleep(struct step_record *record, const struct gap *gap,
 	return true;
 }
 
-int batches_plan(struct bursts *batches, const struct reads *reads, const struct beat *beat,
+/* Within an epoch, the time until the next batch is set aside from the step before. */
+static void record_resume(struct step_record *record, const struct gap *gap, struct burst next)
+{
+	if (next.starts_epoch)
+		return;
+	if (record->end_unseen)
+		record->ended_ns = max(record->ended_ns - gap->writing_ns, record->taken_ns);
+	record_set_aside(record, next.start_ns);
+	record->end_unseen = false;
+}
+
+int batches_plan(const struct bursts *batches, const struct reads *reads, const struct beat *beat,
 		 struct plan *plan, struct error *err)
 {
 	const struct census *census = reads->census;
 	struct plan_rank *rank = plan_add_rank(plan, reads->process);
 	int64_t decode_ns = batches_decode_ns(batches, reads), asked_ns = INT64_MAX;
-	uint64_t epochs, sign = 0;
-	int rc = rank ? batches_find_epochs(batches, reads, &epochs, err) : fail_memory(err);
+	uint64_t sign = 0;
 
-	if (rc)
-		return rc;
+	if (!rank)
+		return fail_memory(err);
 	rank->shape = SHAPE_OF_TRAINER;
-	plan->whole_epoch |= process_has_whole_epoch(census, reads->process, epochs);
+	plan->mid_epoch |= !process_starts(census, reads->process);
 	for (uint64_t i = 0; i < batches->list.count; i++) {
 		struct burst batch = table_get(&batches->list, i);
 		struct step_record record = batch_record(&batch, reads, decode_ns, &sign);
@@ -265,6 +229,9 @@ int batches_plan(struct bursts *batches, const struct reads *reads, const struct
 			    table_get(&batches->list, i + 1).starts_epoch;
 
 		record.end_unseen = !record_use_sleep(&record, &batch.gap, beat, last) && last;
+		if (batch.interrupted && i + 1 < batches->list.count)
+			record_resume(&record, &batch.gap, table_get(&batches->list, i + 1));
+		plan->evaluations += batch.interrupted && plan->ranks.count == 1;
 		record.asked_ns = min(record.asked_ns, asked_ns);
 		asked_ns = last ? INT64_MAX : record.ended_ns;
 		table_add(&rank->steps, census->spill, record);

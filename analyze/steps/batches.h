@@ -3,24 +3,50 @@
 
 #include "bursts.h"
 
+/* After a step, this much is the loop's way back to the loader. */
+#define LOOP_MOST_NS (2 * NS_PER_MS)
+
+/* What one rank read, and how that falls into batches. */
+struct intake {
+	const struct reads *reads;
+	struct bursts *batches;
+};
+
 /* A batch may follow other reads with no gap: it is the last of them, up to the beat's size. */
 struct burst burst_tail(const struct burst *burst, const struct reads *reads,
 			const struct beat *beat);
-/* Keeps the bursts that are batches: not start-up, evaluation, or one that the trace cuts. */
-void batches_pick(struct bursts *batches, const struct bursts *bursts, const struct reads *reads,
+/*
+ * Keeps the bursts that are batches: not start-up, evaluation, or one that the trace cuts. False
+ * when memory ran out.
+ */
+bool batches_pick(struct bursts *batches, const struct bursts *bursts, const struct reads *reads,
 		  const struct beat *beat, struct warnings *warnings);
-/* Sets `starts_epoch` where the data come round again, and gives how many epochs there are. */
-int batches_find_epochs(struct bursts *batches, const struct reads *reads, uint64_t *epochs,
+/* Adds the batches for which nothing was read, where the trace shows them. */
+void batches_add_unread(struct bursts *batches, const struct reads *reads, const struct beat *beat,
+			struct warnings *warnings);
+/* Sets `starts_epoch` where the data come round again, and whether the plan has a whole epoch. */
+int batches_find_epochs(const struct intake *ranks, size_t count, struct plan *plan,
 			struct error *err);
 /* How long the trainer usually decodes after a sample's last read; 0 if that does not show. */
 int64_t batches_decode_ns(const struct bursts *batches, const struct reads *reads);
 /* Adds a rank with a step for each batch. */
-int batches_plan(struct bursts *batches, const struct reads *reads, const struct beat *beat,
+int batches_plan(const struct bursts *batches, const struct reads *reads, const struct beat *beat,
 		 struct plan *plan, struct error *err);
 /* Whether the trace holds the process's start, and its end. */
 bool process_starts(const struct census *census, uint32_t process);
 bool process_ends(const struct census *census, uint32_t process);
-/* Whether one of so many epochs of a process was seen from start to end. */
-bool process_has_whole_epoch(const struct census *census, uint32_t process, uint64_t epochs);
+
+/* Makes a step last until a later time, in which the trainer did something else. */
+static inline void record_set_aside(struct step_record *record, int64_t until_ns)
+{
+	record->aside_ns = max(until_ns - record->ended_ns, 0);
+	record->ended_ns += record->aside_ns;
+}
+
+/* Whether a delay between a step's end and the call on the loader is more than the loop's own. */
+static inline bool delay_is_aside(int64_t delay_ns, int64_t usual_ns)
+{
+	return delay_ns > 2 * usual_ns + LOOP_MOST_NS;
+}
 
 #define SHAPE_OF_TRAINER ((struct workload_rank){ .loader = LOADER_TRAINER, .workers = 1 })

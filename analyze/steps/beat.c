@@ -127,6 +127,14 @@ static struct beat beat_search(const struct bursts *clumps, uint64_t epoch_bytes
 		    beat_yields(&best, &beat))
 			best = beat;
 	}
+	/* The part of the trace that was not looked at may have gaps a little shorter. */
+	for (unsigned bucket = histogram_bucket(best.least_gap_ns); best.size && bucket--;)
+		if (gaps.buckets[bucket] || !bucket) {
+			best.least_gap_ns =
+				(best.least_gap_ns + (int64_t)histogram_bucket_start(bucket + 1)) /
+				2;
+			break;
+		}
 	return best;
 }
 

@@ -17,6 +17,12 @@ int beat_compare(const struct beat *beat, uint64_t size)
 	return alike ? 0 : ORDER(size, beat->size);
 }
 
+bool beat_holds_more(const struct beat *beat, const struct burst *burst)
+{
+	return beat->by_files ? beat_compare(beat, burst->files) > 0
+			      : burst->bytes > 2 * beat->size;
+}
+
 void burst_add(struct burst *burst, uint64_t place, const struct run *run)
 {
 	if (!burst->calls) {

@@ -25,7 +25,8 @@ struct burst {
 	int64_t inner_ns;	      /* the longest gap within it */
 	struct gap gap;
 	bool starts_epoch;
-	bool interrupted; /* reads that are no batch come next */
+	bool follows_others; /* it was cut from the end of a larger burst */
+	bool interrupted;    /* reads that are no batch come next */
 };
 
 /* Zeroed is empty. */
@@ -35,11 +36,11 @@ struct bursts {
 
 /* How reads fall into batches. Zeroed is none. */
 struct beat {
-	bool by_sleep;	      /* a gap is measured by the sleep in it, not by its length */
-	int64_t least_gap_ns; /* between batches */
-	int64_t gap_ns;	      /* the usual one */
-	bool by_files;	      /* a burst is measured in files, not bytes */
-	uint64_t size;	      /* the usual one */
+	bool by_sleep;	       /* a gap is measured by the sleep in it, not by its length */
+	int64_t least_gap_ns;  /* between batches */
+	int64_t gap_ns;	       /* the usual one */
+	bool by_files;	       /* a burst is measured in files, not bytes */
+	uint64_t size;	       /* the usual one */
 	uint64_t bytes, calls; /* of the usual burst */
 	uint64_t bursts, alike;
 	bool sleeps; /* a good part of the usual gap is a sleep, which then stands for compute */
@@ -59,6 +60,8 @@ static inline uint64_t beat_size(const struct beat *beat, const struct burst *bu
 
 /* -1, 0 or 1: clearly smaller than the usual burst, like it, or clearly larger. */
 int beat_compare(const struct beat *beat, uint64_t size);
+/* Whether a burst is too large to be one batch. */
+bool beat_holds_more(const struct beat *beat, const struct burst *burst);
 /* Whether two amounts are within half as much again of each other. */
 static inline bool amounts_alike(double one, double other)
 {

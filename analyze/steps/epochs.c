@@ -30,12 +30,13 @@ static void rounds_free(struct rounds *rounds)
 	map_free(&rounds->readers);
 }
 
-static bool rounds_listen(struct rounds *rounds, uint64_t index, struct echo *echo)
+static bool rounds_listen(struct rounds *rounds, const struct intake *rank, uint64_t index,
+			  struct echo *echo)
 {
-	struct burst batch = table_get(&rounds->batches->list, index);
+	struct burst batch = table_get(&rank->batches->list, index);
 
 	for (uint64_t i = batch.first; i < batch.end; i++) {
-		struct run run = reads_get(rounds->reads, i);
+		struct run run = reads_get(rank->reads, i);
 		uint64_t point = divide_up(run.offset, rounds->grain_bytes);
 		uint64_t end = divide_up(run.offset + run.bytes, rounds->grain_bytes);
 
@@ -99,12 +100,17 @@ static uint64_t rounds_turn(const struct rounds *rounds, uint64_t index, const s
 	return partial ? rounds_look_back(rounds, echo->latest, index) : index;
 }
 
-static void batches_mark(struct bursts *batches, uint64_t index, bool starts_epoch)
+static void ranks_mark(const struct intake *ranks, size_t count, uint64_t index, bool starts_epoch)
 {
-	struct burst batch = table_get(&batches->list, index);
+	for (size_t i = 0; i < count; i++) {
+		struct burst batch;
 
-	batch.starts_epoch = starts_epoch;
-	table_set(&batches->list, index, batch);
+		if (index >= ranks[i].batches->list.count)
+			continue;
+		batch = table_get(&ranks[i].batches->list, index);
+		batch.starts_epoch = starts_epoch;
+		table_set(&ranks[i].batches->list, index, batch);
+	}
 }
 
 /* Samples that are drawn at random also come again, but not after equal numbers of batches. */
@@ -134,37 +140,60 @@ static uint64_t batches_usual_files(const struct bursts *batches)
 	return histogram_bucket_start(histogram_bucket(histogram_quantile(&files, 0.5)));
 }
 
-int batches_find_epochs(struct bursts *batches, const struct reads *reads, uint64_t *epochs,
-			struct error *err)
+/* Gives the number of epochs, or a negative errno. The first rank stands for all in pauses. */
+static int64_t ranks_find_epochs(const struct intake *ranks, size_t count, struct error *err)
 {
 	AUTO(rounds_free)
 	struct rounds rounds = {
-		.batches = batches,
-		.reads = reads,
-		.grain_bytes = max(reads->bytes / MOST_POINTS, (uint64_t)LEAST_GRAIN_BYTES),
-		.usual_files = batches_usual_files(batches),
-		.from_start = process_starts(reads->census, reads->process),
+		.batches = ranks->batches,
+		.reads = ranks->reads,
+		.usual_files = batches_usual_files(ranks->batches),
+		.from_start = process_starts(ranks->reads->census, ranks->reads->process),
 	};
+	uint64_t steps = ranks->batches->list.count;
+	int64_t epochs = 1;
 
-	*epochs = 1;
-	for (uint64_t i = 0; i < batches->list.count; i++) {
+	for (size_t i = 0; i < count; i++)
+		rounds.grain_bytes += ranks[i].reads->bytes / MOST_POINTS;
+	rounds.grain_bytes = max(rounds.grain_bytes, (uint64_t)LEAST_GRAIN_BYTES);
+	for (uint64_t i = 0; i < steps; i++) {
 		struct echo echo = { 0 };
 		uint64_t first;
 
-		if (!rounds_listen(&rounds, i, &echo))
-			return fail_memory(err);
+		for (size_t r = 0; r < count; r++)
+			if (i < ranks[r].batches->list.count &&
+			    !rounds_listen(&rounds, &ranks[r], i, &echo))
+				return fail_memory(err);
 		first = rounds_turn(&rounds, i, &echo);
 		rounds.points = echo.points + (first ? 0 : rounds.points);
 		rounds.repeats = first ? 0 : rounds.repeats + echo.repeats;
 		if (first || !i)
-			batches_mark(batches, first, true);
+			ranks_mark(ranks, count, first, true);
 		rounds.first = first ? first : rounds.first;
-		*epochs += first != 0;
+		epochs += first != 0;
 	}
-	if (epochs_are_even(batches, rounds.from_start))
-		return 0;
-	for (uint64_t i = 1; i < batches->list.count; i++)
-		batches_mark(batches, i, false);
-	*epochs = 1;
-	return 0;
+	if (epochs_are_even(ranks->batches, rounds.from_start))
+		return epochs;
+	for (uint64_t i = 1; i < steps; i++)
+		ranks_mark(ranks, count, i, false);
+	return 1;
+}
+
+int batches_find_epochs(const struct intake *ranks, size_t count, struct plan *plan,
+			struct error *err)
+{
+	const struct reads *reads = ranks->reads;
+	/* Ranks share out an epoch's data anew each time, unless each reads all of it. */
+	int64_t epochs = ranks_find_epochs(ranks, count, err);
+
+	if (epochs == 1 && count > 1) {
+		epochs = ranks_find_epochs(ranks, 1, err);
+		for (uint64_t i = 0; i < ranks->batches->list.count; i++)
+			ranks_mark(ranks, count, i,
+				   table_get(&ranks->batches->list, i).starts_epoch);
+	}
+	plan->whole_epoch |= epochs + process_starts(reads->census, reads->process) +
+				     process_ends(reads->census, reads->process) >
+			     2;
+	return epochs < 0 ? (int)epochs : 0;
 }

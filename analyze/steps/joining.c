@@ -2,6 +2,7 @@
 #include "joining.h"
 
 #include "../shared/shared.h"
+#include "base/histogram.h"
 #include "batches.h"
 
 /* A trainer that reads so soon after a step begins has not computed first. */
@@ -34,10 +35,19 @@ struct feed {
 	uint64_t early;		   /* steps that began with reading */
 };
 
-static void feed_free(struct feed *feed)
+struct feeds {
+	VECTOR(struct feed) list; /* by rank */
+	VECTOR(struct intake) intakes;
+};
+
+static void feeds_free(struct feeds *feeds)
 {
-	reads_free(&feed->reads);
-	bursts_free(&feed->batches);
+	for (size_t i = 0; i < feeds->list.count; i++) {
+		reads_free(&feeds->list.items[i].reads);
+		bursts_free(&feeds->list.items[i].batches);
+	}
+	vector_free(&feeds->list);
+	vector_free(&feeds->intakes);
 }
 
 static int feed_gather(struct feed *feed, const struct census *census, const struct plan_rank *rank,
@@ -73,52 +83,65 @@ static int feed_gather(struct feed *feed, const struct census *census, const str
 	return rc;
 }
 
-/* The first batch follows whatever the job read as it started. */
-static void feed_trim_first(struct feed *feed)
+/* A batch may follow other reads: the job's as it started, or those of an evaluation. */
+static void feed_trim(struct feed *feed)
 {
-	struct burst first = table_get(&feed->batches.list, 0), second;
+	struct histogram files = { 0 }, bytes = { 0 };
 	struct beat beat = { 0 };
 
-	if (feed->batches.list.count < 2)
+	for (uint64_t i = 0; i < feed->batches.list.count; i++) {
+		struct burst batch = table_get(&feed->batches.list, i);
+
+		histogram_add(&files, batch.files);
+		histogram_add(&bytes, batch.bytes);
+	}
+	beat.by_files = histogram_quantile(&files, 0.25) > !reads_are_whole(&feed->reads);
+	beat.size = histogram_quantile(beat.by_files ? &files : &bytes, 0.5);
+	/* Where batches differ of their own accord, nothing shows which reads are not theirs. */
+	if (!beat.size ||
+	    beat_compare(&beat, histogram_quantile(beat.by_files ? &files : &bytes, 0.75)))
 		return;
-	second = table_get(&feed->batches.list, 1);
-	beat.by_files = second.files > 1 || (second.files && reads_are_whole(&feed->reads));
-	beat.size = beat_size(&beat, &second);
-	if (beat.size && beat_compare(&beat, beat_size(&beat, &first)) > 0)
-		table_set(&feed->batches.list, 0, burst_tail(&first, &feed->reads, &beat));
+	for (uint64_t i = 0; i < feed->batches.list.count; i++) {
+		struct burst batch = table_get(&feed->batches.list, i);
+
+		if (beat_holds_more(&beat, &batch))
+			table_set(&feed->batches.list, i, burst_tail(&batch, &feed->reads, &beat));
+	}
 }
 
-static int feed_attach(struct feed *feed, struct plan *plan, uint32_t index, struct shown shown,
-		       struct error *err)
+static int feed_attach(const struct feed *feed, struct plan *plan, uint32_t index,
+		       struct shown shown, struct error *err)
 {
 	const struct census *census = feed->reads.census;
 	struct plan_rank *rank = &plan->ranks.items[index];
-	uint64_t epochs = 0;
-	int rc;
+	int64_t usual_ns = 0;
 
-	feed_trim_first(feed);
-	rc = shown.epochs ? 0 : batches_find_epochs(&feed->batches, &feed->reads, &epochs, err);
-	plan->whole_epoch |= epochs && process_has_whole_epoch(census, feed->reads.process, epochs);
 	rank->shape = SHAPE_OF_TRAINER;
-	for (uint64_t i = 0; i < rank->steps.count && !rc; i++) {
+	for (uint64_t i = 0; i < rank->steps.count; i++) {
 		struct step_record record = table_get(&rank->steps, i);
 		struct step_record last = table_get(&rank->steps, i ? i - 1 : 0);
 		struct burst batch = table_get(&feed->batches.list, i);
+		int64_t delay_ns = max(batch.start_ns - record.asked_ns, 0);
+		bool aside = batch.follows_others || delay_is_aside(delay_ns, usual_ns);
 
 		record.step.starts_epoch |= batch.starts_epoch;
-		if (batch.calls && record.asked_ns == record.taken_ns)
+		if (batch.calls && (record.asked_ns == record.taken_ns || aside))
 			record.asked_ns = i ? max(batch.start_ns, last.taken_ns) : batch.start_ns;
+		usual_ns = delay_ns;
 		if (i && !shown.ends) {
 			last.ended_ns = record.asked_ns;
-			last.end_unseen = record.step.starts_epoch;
-			table_set(&rank->steps, i - 1, last);
+			last.end_unseen = record.step.starts_epoch || batch.follows_others;
+		} else if (i && !record.step.starts_epoch) {
+			record_set_aside(&last, record.asked_ns);
 		}
+		if (i)
+			table_set(&rank->steps, i - 1, last);
 		table_set(&rank->steps, i, record);
 		if (!plan_add_span(plan, census, feed->reads.process,
 				   (struct span){ record.asked_ns, record.taken_ns, i, index }))
 			return fail_memory(err);
 	}
-	return rc;
+	return 0;
 }
 
 enum feeder {
@@ -143,23 +166,40 @@ static enum feeder feed_source(const struct feed *feed, struct shown shown, uint
 	return itself ? FED_BY_ITSELF : FED_BY_OTHERS;
 }
 
+static int feeds_attach(struct feeds *feeds, struct plan *plan, struct shown shown,
+			struct error *err)
+{
+	int rc = 0;
+
+	for (size_t i = 0; i < feeds->list.count; i++) {
+		struct feed *feed = &feeds->list.items[i];
+
+		feed_trim(feed);
+		if (!vector_push(&feeds->intakes, (struct intake){ &feed->reads, &feed->batches }))
+			return fail_memory(err);
+	}
+	if (!shown.epochs)
+		rc = batches_find_epochs(feeds->intakes.items, feeds->intakes.count, plan, err);
+	for (size_t i = 0; i < feeds->list.count && !rc; i++)
+		rc = feed_attach(&feeds->list.items[i], plan, i, shown, err);
+	return rc;
+}
+
 int joining_attach(const struct evidence *evidence, struct plan *plan, struct shown shown,
 		   struct error *err)
 {
 	const struct census *census = evidence->census;
 	size_t ranks = plan->ranks.count, votes[FEEDERS] = { 0 };
+	AUTO(feeds_free) struct feeds feeds = { 0 };
+	int rc = vector_cover(&feeds.list, ranks) ? 0 : fail_memory(err);
 	uint64_t all_bytes = 0;
-	int rc = 0;
 
 	for (size_t id = 1; id < census->files.count; id++)
-		all_bytes += census->files.items[id].may_be_sample
-				     ? census->files.items[id].read_bytes
-				     : 0;
+		if (census->files.items[id].may_be_sample)
+			all_bytes += census->files.items[id].read_bytes;
 	for (size_t i = 0; i < ranks && !rc; i++) {
-		AUTO(feed_free) struct feed feed = { 0 };
-
-		rc = feed_gather(&feed, census, &plan->ranks.items[i], shown, err);
-		votes[feed_source(&feed, shown, all_bytes / ranks)]++;
+		rc = feed_gather(&feeds.list.items[i], census, &plan->ranks.items[i], shown, err);
+		votes[feed_source(&feeds.list.items[i], shown, all_bytes / ranks)]++;
 	}
 	if (rc || !ranks)
 		return rc;
@@ -167,16 +207,8 @@ int joining_attach(const struct evidence *evidence, struct plan *plan, struct sh
 		plan_free(plan);
 		return 0;
 	}
-	if (!votes[FED_BY_ITSELF]) {
-		plan->compute_hidden = !shown.ends;
-		return shared_attach(evidence, plan, err);
-	}
-	for (size_t i = 0; i < ranks && !rc; i++) {
-		AUTO(feed_free) struct feed feed = { 0 };
-
-		rc = feed_gather(&feed, census, &plan->ranks.items[i], shown, err);
-		if (!rc)
-			rc = feed_attach(&feed, plan, i, shown, err);
-	}
-	return rc;
+	if (votes[FED_BY_ITSELF])
+		return feeds_attach(&feeds, plan, shown, err);
+	plan->compute_hidden = !shown.ends;
+	return shared_attach(evidence, plan, err);
 }

@@ -2,9 +2,6 @@
 #include "batches.h"
 #include "joining.h"
 
-/* Between a step's end and the trainer's call on the loader, more than this is not the loop. */
-#define LOOP_MOST_NS (2 * NS_PER_MS)
-
 struct marked {
 	struct plan plan;
 	struct shown shown;
@@ -72,6 +69,7 @@ static void marked_read(struct marked *marked, const struct census *census, stru
 		epoch_ns = -1;
 	}
 	marked->steps += rank->steps.count;
+	marked->plan.mid_epoch |= !process_starts(census, thread->process);
 	marked->shown.epochs |= epochs > 0;
 	marked->plan.whole_epoch |=
 		epochs + process_ends(census, thread->process) + (epoch_ns >= 0) > 1 && epochs;
@@ -114,10 +112,26 @@ static uint64_t mark_nearest(const struct plan_rank *marks, uint64_t first, int6
 	return first;
 }
 
+/* The time from a step's end to the call on the loader is the host's, unless it is out of the
+ * ordinary. */
+static void steps_bridge(struct step_record *last, struct step_record *record, int64_t *usual_ns)
+{
+	int64_t delay_ns = max(record->asked_ns - last->ended_ns, 0);
+
+	if (delay_is_aside(delay_ns, *usual_ns)) {
+		record_set_aside(last, record->asked_ns);
+	} else {
+		record->step.host_ns += delay_ns;
+		record->asked_ns = last->ended_ns;
+	}
+	*usual_ns = delay_ns;
+}
+
 /* The loader's messages give the batches, and the marks the trainer's times. */
 static void rank_take_times(struct plan_rank *rank, const struct plan_rank *marks, bool ends)
 {
 	struct step_record last = { 0 };
+	int64_t delay_ns = 0;
 	bool guessed = false;
 
 	for (uint64_t i = 0, at = 0; i < rank->steps.count && at < marks->steps.count; i++, at++) {
@@ -132,9 +146,9 @@ static void rank_take_times(struct plan_rank *rank, const struct plan_rank *mark
 				max(record.step.host_ns + mark.taken_ns - record.taken_ns, 0);
 		record.asked_ns = guessed ? mark.taken_ns : min(record.asked_ns, mark.taken_ns);
 		if (!record.step.starts_epoch && mark.asked_ns < mark.taken_ns) {
-			record.step.host_ns +=
-				min(max(record.asked_ns - last.ended_ns, 0), LOOP_MOST_NS);
-			record.asked_ns = last.ended_ns;
+			record.asked_ns = guessed ? last.ended_ns : record.asked_ns;
+			steps_bridge(&last, &record, &delay_ns);
+			table_set(&rank->steps, i - 1, last);
 		}
 		guessed = record.end_unseen;
 		record.taken_ns = mark.taken_ns;
@@ -142,6 +156,7 @@ static void rank_take_times(struct plan_rank *rank, const struct plan_rank *mark
 		if (ends && !mark.end_unseen) {
 			record.ended_ns = mark.ended_ns;
 			record.end_unseen = false;
+			record.aside_ns = 0;
 		}
 		record.ended_ns = max(record.ended_ns, record.taken_ns);
 		table_set(&rank->steps, i, record);

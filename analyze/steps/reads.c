@@ -88,6 +88,7 @@ static void reads_take(struct reads *reads, struct source *source)
 	}
 	source->opening.object = NO_ID;
 	reads->bytes += run.bytes;
+	reads->mapped |= run.faults;
 	if (run.opens)
 		reads->opened_bytes += census->files.items[run.object].size_bytes;
 	table_add(&reads->list, census->spill, (struct data_read){ run, run.end_ns });

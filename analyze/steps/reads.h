@@ -15,6 +15,7 @@ struct reads {
 	TABLE(struct data_read) list;
 	TABLE(struct run) writes;
 	uint64_t bytes, written_bytes;
+	bool mapped;	       /* some were page faults */
 	uint64_t opened_bytes; /* the sizes of the files, once for each opening */
 };
 

@@ -171,8 +171,9 @@ static bool candidate_trains(const struct candidate *candidate, struct warnings 
 	return true;
 }
 
-static int candidate_plan(struct candidate *candidate, uint64_t epoch_bytes, struct plan *plan,
-			  struct warnings *warnings, struct error *err)
+/* 1 if the process trains, or 0. */
+static int candidate_find_batches(struct candidate *candidate, uint64_t epoch_bytes,
+				  struct warnings *warnings, struct error *err)
 {
 	struct warnings its_own = { 0 };
 
@@ -182,56 +183,96 @@ static int candidate_plan(struct candidate *candidate, uint64_t epoch_bytes, str
 		return 0;
 	bursts_join(&candidate->bursts, &candidate->clumps, candidate->clumps.list.count,
 		    &candidate->beat);
-	batches_pick(&candidate->batches, &candidate->bursts, &candidate->reads, &candidate->beat,
-		     &its_own);
+	if (!batches_pick(&candidate->batches, &candidate->bursts, &candidate->reads,
+			  &candidate->beat, &its_own))
+		return fail_memory(err);
 	if (!candidate_trains(candidate, &its_own))
 		return 0;
 	warnings_append(warnings, &its_own);
-	return batches_plan(&candidate->batches, &candidate->reads, &candidate->beat, plan, err);
+	batches_add_unread(&candidate->batches, &candidate->reads, &candidate->beat, warnings);
+	return 1;
+}
+
+struct trainers {
+	struct readers readers;
+	VECTOR(struct candidate) candidates; /* those that train come first */
+	VECTOR(struct intake) intakes;	     /* of those */
+	struct warnings warnings;
+};
+
+static void trainers_free(struct trainers *trainers)
+{
+	for (size_t i = 0; i < trainers->candidates.count; i++)
+		candidate_free(&trainers->candidates.items[i]);
+	readers_free(&trainers->readers);
+	vector_free(&trainers->candidates);
+	vector_free(&trainers->intakes);
+}
+
+static int trainers_find(struct trainers *trainers, const struct census *census, struct error *err)
+{
+	int rc = readers_find(&trainers->readers, census, err);
+	size_t count = trainers->readers.processes.count;
+	bool framework = job_loads_framework(census);
+
+	if (!rc && !vector_cover(&trainers->candidates, count))
+		rc = fail_memory(err);
+	for (size_t i = 0; i < count && !rc; i++) {
+		struct candidate *candidate = &trainers->candidates.items[trainers->intakes.count];
+
+		*candidate = (struct candidate){ census, .framework = framework };
+		rc = reads_of_process(&candidate->reads, census,
+				      trainers->readers.processes.items[i], err);
+		if (!rc)
+			rc = candidate_find_batches(candidate, trainers->readers.data_bytes / count,
+						    &trainers->warnings, err);
+		if (rc <= 0)
+			candidate_free(candidate);
+		else
+			rc = vector_push(&trainers->intakes,
+					 (struct intake){ &candidate->reads, &candidate->batches })
+				     ? 0
+				     : fail_memory(err);
+	}
+	return rc;
 }
 
 /* Ranks run side by side; like processes one after another are separate jobs. */
-static bool ranks_overlap(const struct plan *plan)
+static bool trainers_overlap(const struct trainers *trainers)
 {
 	int64_t latest_start_ns = 0, earliest_end_ns = INT64_MAX;
 
-	for (size_t i = 0; i < plan->ranks.count; i++) {
-		const struct plan_rank *rank = &plan->ranks.items[i];
+	for (size_t i = 0; i < trainers->intakes.count; i++) {
+		const struct bursts *batches = trainers->intakes.items[i].batches;
 
-		latest_start_ns = max(latest_start_ns, table_get(&rank->steps, 0).asked_ns);
+		latest_start_ns = max(latest_start_ns, table_get(&batches->list, 0).start_ns);
 		earliest_end_ns = min(earliest_end_ns,
-				      table_get(&rank->steps, rank->steps.count - 1).taken_ns);
+				      table_get(&batches->list, batches->list.count - 1).end_ns);
 	}
 	return latest_start_ns < earliest_end_ns;
 }
 
 static int find_rhythm(const struct evidence *evidence, struct plan *plan, struct error *err)
 {
-	const struct census *census = evidence->census;
-	AUTO(readers_free) struct readers readers = { 0 };
-	bool framework = job_loads_framework(census);
-	struct warnings warnings = { 0 };
-	int rc = readers_find(&readers, census, err);
+	AUTO(trainers_free) struct trainers trainers = { 0 };
+	int rc = trainers_find(&trainers, evidence->census, err);
+	size_t count = trainers.intakes.count, readers = trainers.readers.processes.count;
 
-	for (size_t i = 0; i < readers.processes.count && !rc; i++) {
-		AUTO(candidate_free)
-		struct candidate candidate = { census, .framework = framework };
-
-		rc = reads_of_process(&candidate.reads, census, readers.processes.items[i], err);
-		if (!rc)
-			rc = candidate_plan(&candidate,
-					    readers.data_bytes / readers.processes.count, plan,
-					    &warnings, err);
-	}
-	if (plan->ranks.count * 2 < readers.processes.count || !ranks_overlap(plan))
-		plan_free(plan);
-	else if (plan->ranks.count)
-		warnings_append(evidence->warnings, &warnings);
-	if (plan->ranks.count && plan->ranks.count < readers.processes.count)
+	if (rc || !count || count * 2 < readers || !trainers_overlap(&trainers))
+		return rc;
+	warnings_append(evidence->warnings, &trainers.warnings);
+	if (count < readers)
 		warnings_add(
 			evidence->warnings,
 			"%zu processes read data, but only %zu showed steps and count as ranks",
-			readers.processes.count, plan->ranks.count);
+			readers, count);
+	rc = batches_find_epochs(trainers.intakes.items, count, plan, err);
+	for (size_t i = 0; i < count && !rc; i++) {
+		const struct candidate *candidate = &trainers.candidates.items[i];
+
+		rc = batches_plan(&candidate->batches, &candidate->reads, &candidate->beat, plan,
+				  err);
+	}
 	return rc;
 }
 

@@ -97,7 +97,11 @@ static int find_by_options(const struct evidence *evidence, struct plan *plan, s
 		if (rc || cut > CUT_BY_TIME)
 			continue;
 		cut_explain(cut, evidence);
-		rc = batches_plan(&cutting.batches, &cutting.reads, &(struct beat){ 0 }, plan, err);
+		rc = batches_find_epochs(&(struct intake){ &cutting.reads, &cutting.batches }, 1,
+					 plan, err);
+		if (!rc)
+			rc = batches_plan(&cutting.batches, &cutting.reads, &(struct beat){ 0 },
+					  plan, err);
 	}
 	return rc;
 }

@@ -135,6 +135,54 @@ static void ranks_are_processes_that_step_together(void)
 	CHECK_KEY(story.report, "workload.ranks", 2);
 }
 
+static void steps_that_fault_on_nothing_show_by_their_sleeps(void)
+{
+	AUTO(story_free) struct story story = { 0 };
+	struct lone_job job = usual_job();
+	int64_t ns;
+
+	job.layout = LONE_FAULTS;
+	job.sleeps = true;
+	ns = lone_epoch(&story, &job, MS);
+	for (unsigned i = 0; i < 10; i++)
+		ns = story_add(&story,
+			       (struct event){ ns + MS, job.compute_ns, .thread = job.trainer,
+					       .kind = EVENT_WAIT, .flags = WAIT_SLEEP });
+	lone_exit(&story, &job, ns);
+	check_steps(story_analyze(&story), "trainer_rhythm", 30, 1, 0.028);
+	CHECK_CONTAINS(story.warnings.text[0], "mapped already");
+}
+
+static void threads_read_for_the_trainer_only_if_it_waits(void)
+{
+	for (unsigned waits = 0; waits < 2; waits++) {
+		AUTO(story_free) struct story story = { 0 };
+		uint32_t trainer = story_thread(&story, NO_ID, NO_ID, 0);
+		uint32_t pool[] = { story_thread(&story, trainer, trainer, 0),
+				    story_thread(&story, trainer, trainer, 0) };
+
+		for (int64_t ns = MS; ns < 800 * MS; ns += 40 * MS) {
+			for (int64_t i = 0; i < 4; i++)
+				story_read(&story, pool[i % 2],
+					   story_file(&story, MB, "/data/%zu", story.files.count),
+					   0, MB, ns + (i + 1) * MS, MS);
+			if (waits)
+				story_add(&story,
+					  (struct event){ ns, 10 * MS, .thread = trainer,
+							  .object = pool[1], .kind = EVENT_WAIT,
+							  .flags = WAIT_FUTEX });
+		}
+		story_add(&story,
+			  (struct event){ 801 * MS, .thread = trainer, .kind = EVENT_EXIT });
+		story_analyze(&story);
+		if (waits)
+			check_steps(story.report, "trainer_rhythm", 20, 1, 0.030);
+		else
+			CU_ASSERT_FALSE(
+				json_get_number(story.report, "workload.workers_per_rank") == 0);
+	}
+}
+
 static void one_file_a_step_needs_a_sleep_or_a_framework(void)
 {
 	for (unsigned i = 0; i < 3; i++) {
@@ -316,6 +364,8 @@ CU_TestInfo tests[] = {
 	TEST(a_capture_from_mid_epoch_finds_the_epochs),
 	TEST(scans_and_evaluation_are_not_steps),
 	TEST(ranks_are_processes_that_step_together),
+	TEST(steps_that_fault_on_nothing_show_by_their_sleeps),
+	TEST(threads_read_for_the_trainer_only_if_it_waits),
 	TEST(one_file_a_step_needs_a_sleep_or_a_framework),
 	TEST(decoding_is_not_taken_for_steps),
 	TEST(bursts_of_random_size_are_not_steps),

@@ -1,0 +1,111 @@
+/* Finds the bursts that are evaluation. */
+#include "held_out.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#include "base/histogram.h"
+
+/* So many bursts in a row, with gaps under this share of the usual one, are no training. */
+#define QUICK_LEAST_BURSTS 3
+#define QUICK_GAP 0.62
+
+/* How many words of a path name data that are held out of training. */
+static unsigned path_held_out_words(const char *path)
+{
+	static const char *const words[] = { "val", "valid", "validation", "eval", "test" };
+	unsigned count = 0;
+
+	for (size_t length; *path; path += max(length, 1UL)) {
+		for (length = 0; isalpha((unsigned char)path[length]);)
+			length++;
+		for (size_t i = 0; i < COUNT_OF(words); i++)
+			count += length == strlen(words[i]) && !strncasecmp(path, words[i], length);
+	}
+	return count;
+}
+
+static unsigned burst_held_out_words(const struct burst *burst, const struct reads *reads)
+{
+	const struct file_facts *files = reads->census->files.items;
+
+	return min(path_held_out_words(files[reads_get(reads, burst->first).object].path),
+		   path_held_out_words(files[reads_get(reads, burst->end - 1).object].path));
+}
+
+/* The end of the bursts from `first` whose gaps are all too short for training. */
+static uint64_t quick_end(const struct bursts *bursts, uint64_t first, const struct beat *beat)
+{
+	for (; first < bursts->list.count; first++) {
+		struct burst burst = table_get(&bursts->list, first);
+
+		if ((double)beat_gap_ns(beat, &burst) >= QUICK_GAP * (double)beat->gap_ns)
+			break;
+	}
+	return first;
+}
+
+static unsigned usual_held_out_words(const struct bursts *bursts, const struct reads *reads)
+{
+	struct histogram words = { 0 };
+
+	for (uint64_t i = 0; i < bursts->list.count; i++) {
+		struct burst burst = table_get(&bursts->list, i);
+
+		histogram_add(&words, burst_held_out_words(&burst, reads));
+	}
+	return histogram_quantile(&words, 0.25);
+}
+
+static bool held_out_add(struct held_out *held_out, uint64_t index, struct burst burst,
+			 const struct reads *reads)
+{
+	for (uint64_t i = burst.first; i < burst.end; i++)
+		if (!map_put(&held_out->files, reads_get(reads, i).object))
+			return false;
+	return map_put(&held_out->bursts, index);
+}
+
+static bool held_out_has_files(const struct held_out *held_out, const struct burst *burst,
+			       const struct reads *reads)
+{
+	return map_find(&held_out->files, reads_get(reads, burst->first).object) &&
+	       map_find(&held_out->files, reads_get(reads, burst->end - 1).object);
+}
+
+bool held_out_find(struct held_out *held_out, const struct bursts *bursts,
+		   const struct reads *reads, const struct beat *beat)
+{
+	uint64_t again = 0;
+
+	held_out->usual_words = usual_held_out_words(bursts, reads);
+	for (uint64_t first = 0, end; first < bursts->list.count; first = end + 1) {
+		end = quick_end(bursts, first, beat);
+		for (uint64_t i = first; end >= first + QUICK_LEAST_BURSTS && i < end; i++)
+			if (!held_out_add(held_out, i, table_get(&bursts->list, i), reads))
+				return false;
+	}
+	for (uint64_t i = 0; i < bursts->list.count; i++) {
+		struct burst burst = table_get(&bursts->list, i);
+
+		again += !map_find(&held_out->bursts, i) &&
+			 held_out_has_files(held_out, &burst, reads);
+	}
+	/* The same files in many bursts of the usual pace are the training's own. */
+	if (again > held_out->bursts.count)
+		map_free(&held_out->files);
+	return true;
+}
+
+bool held_out_has(const struct held_out *held_out, uint64_t index, const struct burst *burst,
+		  const struct reads *reads)
+{
+	return map_find(&held_out->bursts, index) || held_out_has_files(held_out, burst, reads) ||
+	       burst_held_out_words(burst, reads) > held_out->usual_words;
+}
+
+void held_out_free(struct held_out *held_out)
+{
+	map_free(&held_out->bursts);
+	map_free(&held_out->files);
+}
