@@ -213,7 +213,7 @@ static void circle_find_roles(struct circle *circle)
 				 !(member->reads && works > 0.25);
 		circle->calls += member->serves ? member->ended : 0;
 		circle->pool_loads |= member->serves && member->loads;
-		*(member->serves ? &circle->pool_reads : &circle->others_read) |= member->reads;
+		circle->pool_reads |= member->serves && member->reads;
 	}
 }
 
@@ -284,6 +284,36 @@ bool circle_draw(struct circle *circle)
 		return false;
 	vector_sort(&circle->beats, compare_ends);
 	return true;
+}
+
+static bool circle_is_work(const struct circle *circle, const struct event *wait)
+{
+	const struct member *waker;
+
+	if (!is_futex_wait(wait))
+		return true;
+	if (!circle_is_signal(circle, wait))
+		return !(circle_futex(circle, wait) & BY_OTHERS);
+	waker = &circle->members[wait->object];
+	return waker->serves ? !waker->reads || circle->has_scheduler : !waker->loads;
+}
+
+int64_t circle_work_ns(const struct circle *circle, int64_t from_ns, int64_t to_ns)
+{
+	const struct thread_facts *trainer = &circle->census->threads.items[circle->trainer];
+	uint64_t place = 0;
+	int64_t work_ns = effort_cpu_ns(trainer, &place, from_ns, to_ns);
+
+	if (!work_ns)
+		return -1;
+	for (uint64_t i = 0; i < trainer->signs.count; i++) {
+		struct event sign = table_get(&trainer->signs, i);
+
+		if (sign.kind == EVENT_WAIT && sign.start_ns >= from_ns &&
+		    event_end_ns(&sign) <= to_ns && circle_is_work(circle, &sign))
+			work_ns += sign.duration_ns;
+	}
+	return work_ns;
 }
 
 void circle_free(struct circle *circle)

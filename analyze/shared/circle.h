@@ -43,11 +43,16 @@ struct circle {
 	VECTOR(struct beat) beats; /* in the order of their ends */
 	int64_t polled_ns;	   /* by the trainer, while the readers read */
 	uint64_t calls;		   /* by the trainer, to the pool */
-	bool pool_loads, pool_reads, others_read, has_scheduler;
+	bool pool_loads, pool_reads, has_scheduler;
 };
 
 /* The rank has its calls. False when memory ran out. */
 bool circle_draw(struct circle *circle);
+/*
+ * The trainer's time on a CPU or waiting for other things than locks and readers, between two
+ * times; or -1 where the trace has no CPU times.
+ */
+int64_t circle_work_ns(const struct circle *circle, int64_t from_ns, int64_t to_ns);
 void circle_free(struct circle *circle);
 
 #define FOR_EACH_IN_CIRCLE(id, circle)                                                             \

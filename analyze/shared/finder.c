@@ -1,4 +1,6 @@
 /* The finder for a trainer that is fed by threads of its own process, and sends no marks. */
+#include <math.h>
+
 #include "base/arith.h"
 #include "base/histogram.h"
 #include "passes.h"
@@ -37,7 +39,7 @@ static bool converts_its_input(const struct circle *circle, uint64_t steps, int6
 static bool rank_trains(const struct plan_rank *rank, const struct circle *circle)
 {
 	struct histogram lengths = { 0 };
-	int64_t span_ns;
+	int64_t first_ns, span_ns, work_ns;
 
 	for (uint64_t i = 0; i < rank->steps.count; i++) {
 		struct step_record record = table_get(&rank->steps, i);
@@ -47,8 +49,14 @@ static bool rank_trains(const struct plan_rank *rank, const struct circle *circl
 	}
 	if (lengths.weight + 1 < LEAST_STEPS)
 		return false;
-	span_ns = table_get(&rank->steps, rank->steps.count - 1).taken_ns -
-		  table_get(&rank->steps, 0).taken_ns;
+	first_ns = table_get(&rank->steps, 0).taken_ns;
+	span_ns = table_get(&rank->steps, rank->steps.count - 1).taken_ns - first_ns;
+	work_ns = circle_work_ns(circle, first_ns, first_ns + span_ns);
+	/* On a busy host, a thread that only collects results is also away for a while. */
+	if (work_ns >= 0 &&
+	    (double)work_ns <
+		    fmax(lengths.sum / 8, (double)lengths.weight * RHYTHM_LEAST_STEP_NS * 0.9))
+		return false;
 	/* A server spends the time between its hand-overs waiting for requests. */
 	return histogram_quantile(&lengths, 0.5) >= RHYTHM_LEAST_STEP_NS &&
 	       histogram_quantile(&lengths, 0.75) <=

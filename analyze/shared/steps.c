@@ -326,8 +326,7 @@ enum rhythm steps_find(struct plan_rank *rank, const struct circle *circle,
 	if (score.tick == BEAT_CALL && score.tick_ns && score.single_gaps < score.ticks / 8 &&
 	    score.gaps < score.ticks / 8 + 2 * passes->list.count) {
 		/* A pool that reads only when it is told to is no loader. */
-		if (!circle->pool_loads ||
-		    (!circle->others_read && !(circle->pool_reads && circle->has_scheduler)))
+		if (!circle->pool_loads || (circle->pool_reads && !circle->has_scheduler))
 			return RHYTHM_NONE;
 		add = score_add_calls;
 	} else if (score.gap_ns < RHYTHM_LEAST_STEP_NS || score.gaps < 3) {
