@@ -69,7 +69,7 @@ CASES = [
     Case("hdf5-records", job(Dataset("hdf5-records", 1, 256 << 10, 128)), may_be_hidden=EDGES),
     Case("tokens", job(Dataset("tokens", 2, 128 << 10, 64)), may_be_hidden=EDGES),
     Case("tfdata", tfdata(), may_be_hidden=EDGES),
-    Case("tfdata-slow", tfdata(), latency(25), EDGES),
+    Case("tfdata-slow", tfdata(), bandwidth(22), EDGES),
     Case("tfdata-compute", tfdata_twice(options="--work compute"), may_be_hidden=EDGES),
     Case("tfdata-keras", tfdata_twice(options="--keras"), may_be_hidden=EDGES),
     Case("spin", npz(options="--work spin")),
