@@ -10,8 +10,8 @@
 
 /* From the best evidence to the weakest. */
 static const struct finder *const finders[] = {
-	&finder_marks,	 &finder_handoffs, &finder_accelerator_calls,
-	&finder_threads, &finder_rhythm,   &finder_periodicity,
+	&finder_marks,	&finder_handoffs, &finder_accelerator_calls,
+	&finder_rhythm, &finder_threads,  &finder_periodicity,
 	&finder_user,
 };
 

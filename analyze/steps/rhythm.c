@@ -153,8 +153,9 @@ static bool candidate_trains(const struct candidate *candidate, struct warnings 
 	if (candidate->batches.list.count < BEAT_LEAST_BURSTS ||
 	    candidate_serves_another(candidate) || candidate_tails_a_log(candidate))
 		return false;
+	/* A starved trainer waits for background readers too, but those keep no count of files. */
 	if (candidate_uses_threads(candidate) &&
-	    (single || !candidate_waits_for_threads(candidate)))
+	    (single || !whole || !candidate_waits_for_threads(candidate)))
 		return false;
 	if (whole && !single)
 		return true;
