@@ -59,7 +59,7 @@ static void order_batch(struct stage *stage, int64_t sent_ns)
 			     worker->free_ns, sent_ns);
 	for (uint32_t i = 0; i < job->batch_size; i++) {
 		uint32_t sample = batch * job->batch_size + i;
-		uint64_t record = sample * 7 % (job->steps * job->batch_size);
+		uint64_t record = sample * 7 % max(job->steps * job->batch_size, 1U);
 		int64_t extra_ns =
 			job->seed ? (int64_t)(random_next(&job->seed) % job->read_ns) : 0;
 
