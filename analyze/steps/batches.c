@@ -161,6 +161,9 @@ static void record_use_waits(struct step_record *record, const struct burst *bat
 		}
 		free_ns = max(free_ns, event_end_ns(&sign));
 		waited = true;
+		/* This one lasts into the next batch, which needs it too. */
+		if (free_ns > until_ns)
+			break;
 	}
 	if (waited && until_ns - free_ns > longest_ns) {
 		record->taken_ns = free_ns;
