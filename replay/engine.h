@@ -11,12 +11,18 @@ struct request {
 	int64_t result; /* set by the engine: bytes moved, 0, or a negative errno */
 	/* Set by the engine: the span that the operation itself took, as nearly as it can tell. */
 	int64_t issued_ns, done_ns;
+	/* Set by the engine, if it widened a transfer for O_DIRECT: the bytes that this added. */
+	uint32_t padding_bytes;
 };
 
 struct engine_setup {
 	const struct workload *workload;
 	uint32_t lanes;
 	uint32_t requests; /* the most that will be in flight at once */
+	const char
+		*engine; /* of a target with a drive: "io_uring", "threads", or NULL for either */
+	bool direct;	 /* every read and write is O_DIRECT */
+	uint32_t loops;	 /* engines that share the limit on descriptors; 0 counts as 1 */
 };
 
 struct engine;

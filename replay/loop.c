@@ -32,7 +32,7 @@ int loop_open(struct loop **out, struct pipeline *pipeline, const struct workloa
 	AUTO(loop_cleanup) struct loop *loop = calloc(1, sizeof(*loop));
 	uint32_t lanes = pipeline_lanes(pipeline);
 	uint64_t requests = (uint64_t)lanes * max(workload->most_in_flight, 1U);
-	struct engine_setup setup = { workload, lanes, requests };
+	struct engine_setup setup = { .workload = workload, .lanes = lanes, .requests = requests };
 	int rc;
 
 	if (requests > LOOP_MAX_REQUESTS)
