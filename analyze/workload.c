@@ -1,6 +1,9 @@
 /* The calls through which any workload is read. */
 #include "analyze/workload.h"
 
+const char *const pace_names[] = { "closed", "recorded", "max", NULL };
+const char *const level_names[] = { "file", "block", NULL };
+
 static int workload_check(int rc, struct error *err)
 {
 	return rc < 0 ? fail(err, -rc, "cannot read the workload back: %m") : 0;

@@ -47,7 +47,7 @@ static void render(json_object *report)
 
 static int run(int argc, char **argv)
 {
-	static const struct argp_child children[] = { { &subject_argp }, { 0 } };
+	static const struct argp_child children[] = { { &subject_workload_argp }, { 0 } };
 	static const struct argp argp = {
 		options, parse, "TRACE --target TARGET",
 		"Writes the data set that a replay of the trace will read.", children

@@ -92,7 +92,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 
 static int run(int argc, char **argv)
 {
-	static const struct argp_child children[] = { { &subject_argp }, { 0 } };
+	static const struct argp_child children[] = { { &subject_workload_argp }, { 0 } };
 	static const struct argp argp = {
 		options, parse, "TRACE --target TARGET",
 		"Runs the traced job's input pipeline again on a target, and reports how busy the "

@@ -1,12 +1,16 @@
 /* Parses the options that commands on a trace share, and opens the trace. */
 #include "subject.h"
 
+#include <strings.h>
+
 #include "base/units.h"
 #include "command.h"
 
 enum {
 	OPTION_PATH = OPTION_OWN + 0x100,
 	OPTION_BATCH_SIZE,
+	OPTION_PACE,
+	OPTION_LEVEL,
 };
 
 static const struct argp_option subject_options[] = {
@@ -73,6 +77,55 @@ static error_t subject_parse(int key, char *arg, struct argp_state *state)
 }
 
 const struct argp subject_argp = { subject_options, subject_parse };
+
+static const struct argp_option workload_options[] = {
+	{ "pace", OPTION_PACE, "PACE", 0,
+	  "closed: as the job's pipeline would, the default where the trace has steps; recorded: "
+	  "at "
+	  "the recorded times; max: without gaps",
+	  0 },
+	{ "level", OPTION_LEVEL, "LEVEL", 0,
+	  "file: the job's calls; block: its drives' requests, the default for a device", 0 },
+	{ 0 },
+};
+
+/* The place of the text among the names, or -1. */
+static int name_place(const char *const *names, const char *text)
+{
+	for (int i = 0; names[i]; i++)
+		if (!strcasecmp(names[i], text))
+			return i;
+	return -1;
+}
+
+static error_t workload_parse(int key, char *arg, struct argp_state *state)
+{
+	struct analysis_options *options = &((struct subject *)state->input)->options;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = state->input;
+		return 0;
+	case OPTION_PACE:
+		if (name_place(pace_names, arg) < 0)
+			argp_error(state, "--pace must be closed, recorded or max");
+		options->pace = name_place(pace_names, arg);
+		options->pace_given = true;
+		return 0;
+	case OPTION_LEVEL:
+		if (name_place(level_names, arg) < 0)
+			argp_error(state, "--level must be file or block");
+		options->level = name_place(level_names, arg);
+		options->level_given = true;
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp_child workload_children[] = { { &subject_argp }, { 0 } };
+const struct argp subject_workload_argp = { workload_options, workload_parse,
+					    .children = workload_children };
 
 int subject_open(struct subject *subject, bool for_replay, struct error *err)
 {

@@ -19,6 +19,8 @@ struct subject {
 
 /* A child parser, whose input is a struct subject: the trace, --path and --batch-size. */
 extern const struct argp subject_argp;
+/* The same, with the options that choose a workload. */
+extern const struct argp subject_workload_argp;
 
 /* Analyzes the trace; for a replay, also opens its workload. */
 int subject_open(struct subject *subject, bool for_replay, struct error *err);

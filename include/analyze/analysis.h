@@ -14,6 +14,10 @@ struct analysis_options {
 	uint32_t batch_size; /* in samples; it overrides what the trace shows */
 	int64_t step_ns;     /* compute time; so does this */
 	bool for_replay;     /* keep every operation, which takes temporary disk space */
+	/* Of the workload. One that was not given yields to what the trace has. */
+	enum pace pace;
+	enum level level;
+	bool pace_given, level_given;
 	const struct progress *progress;
 };
 

@@ -76,6 +76,21 @@ struct cursor {
 	struct op ops[CURSOR_OPS];
 };
 
+/* Other than closed, a workload is one rank and one step of LOADER_SHARED, with no compute. */
+enum pace {
+	PACE_CLOSED,   /* the job's pipeline decides when I/O is issued */
+	PACE_RECORDED, /* think times run from one operation's due time to the next's */
+	PACE_MAX,      /* there are no think times */
+};
+
+enum level {
+	LEVEL_FILE,
+	LEVEL_BLOCK, /* the files are drives, of type FILE_DEVICE */
+};
+
+/* As options and reports spell them. Each list ends with NULL. */
+extern const char *const pace_names[], *const level_names[];
+
 struct workload;
 
 /* What a source of workloads implements. Each returns 0 or a negative errno. */
@@ -94,6 +109,8 @@ struct workload_source {
 
 struct workload {
 	const struct workload_source *source;
+	enum pace pace;
+	enum level level;
 	uint32_t ranks;
 	uint32_t files; /* in the order in which they are best laid on a drive */
 	uint64_t steps; /* of each rank; all ranks begin their epochs at the same steps */
