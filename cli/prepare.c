@@ -3,15 +3,15 @@
 #include "replay/replay.h"
 #include "sheet.h"
 #include "subject.h"
+#include "target_choice.h"
 
 struct arguments {
 	struct subject *subject;
-	const char *target;
+	struct target_choice target;
 	bool json;
 };
 
 static const struct argp_option options[] = {
-	{ "target", OPTION_TARGET, "TARGET", 0, "A folder on the drive to test", 0 },
 	JSON_OPTION,
 	{ 0 },
 };
@@ -20,16 +20,18 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 {
 	struct arguments *arguments = state->input;
 
-	if (key == ARGP_KEY_INIT)
+	(void)arg;
+	switch (key) {
+	case ARGP_KEY_INIT:
 		state->child_inputs[0] = arguments->subject;
-	else if (key == OPTION_TARGET)
-		arguments->target = arg;
-	else if (key == OPTION_JSON)
+		state->child_inputs[1] = &arguments->target;
+		break;
+	case OPTION_JSON:
 		arguments->json = true;
-	else if (key == ARGP_KEY_END && !arguments->target)
-		argp_error(state, "name a target with --target");
-	else
+		break;
+	default:
 		return ARGP_ERR_UNKNOWN;
+	}
 	return 0;
 }
 
@@ -47,7 +49,9 @@ static void render(json_object *report)
 
 static int run(int argc, char **argv)
 {
-	static const struct argp_child children[] = { { &subject_workload_argp }, { 0 } };
+	static const struct argp_child children[] = { { &subject_workload_argp },
+						      { &target_choice_argp },
+						      { 0 } };
 	static const struct argp argp = {
 		options, parse, "TRACE --target TARGET",
 		"Writes the data set that a replay of the trace will read.", children
@@ -61,7 +65,7 @@ static int run(int argc, char **argv)
 	int status;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
-	status = option_target(arguments.target, &target);
+	status = target_choice_open(&arguments.target, &target);
 	if (status)
 		return status;
 	command_catch_signals();

@@ -5,6 +5,7 @@
 #include "command.h"
 #include "replay_text.h"
 #include "subject.h"
+#include "target_choice.h"
 
 enum {
 	OPTION_CAPTURED_ON = OPTION_OWN,
@@ -15,16 +16,12 @@ enum {
 
 struct arguments {
 	struct subject *subject;
-	const char *target;
+	struct target_choice target;
 	struct compute_choice compute;
 	bool json;
 };
 
 static const struct argp_option options[] = {
-	{ "target", OPTION_TARGET, "TARGET", 0,
-	  "A folder on the drive to test; null, a perfect drive; or a modelled one, such as "
-	  "sim:bandwidth=6.8GB/s,iops=1M,latency=80us",
-	  0 },
 	{ "accelerator-type", 'g', "TYPE", 0,
 	  "Scale compute time to this accelerator: a100, h100...", 0 },
 	{ "captured-on", OPTION_CAPTURED_ON, "TYPE", 0, "The accelerator that the job ran on", 0 },
@@ -38,8 +35,6 @@ static const struct argp_option options[] = {
 
 static void check_arguments(const struct argp_state *state, const struct arguments *arguments)
 {
-	if (!arguments->target)
-		argp_error(state, "name a target with --target: a folder, null or sim:...");
 	if (arguments->compute.step_ns && arguments->compute.speedup > 0)
 		argp_error(state, "--speedup and --step-time both set the compute time; give one");
 }
@@ -53,9 +48,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = arguments->subject;
-		break;
-	case OPTION_TARGET:
-		arguments->target = arg;
+		state->child_inputs[1] = &arguments->target;
 		break;
 	case 'g':
 		command_check_option(state, "-g", accelerator_check(arg, &err), &err);
@@ -92,7 +85,9 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 
 static int run(int argc, char **argv)
 {
-	static const struct argp_child children[] = { { &subject_workload_argp }, { 0 } };
+	static const struct argp_child children[] = { { &subject_workload_argp },
+						      { &target_choice_argp },
+						      { 0 } };
 	static const struct argp argp = {
 		options, parse, "TRACE --target TARGET",
 		"Runs the traced job's input pipeline again on a target, and reports how busy the "
@@ -108,7 +103,7 @@ static int run(int argc, char **argv)
 	int status;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
-	status = option_target(arguments.target, &target);
+	status = target_choice_open(&arguments.target, &target);
 	if (status)
 		return status;
 	command_catch_signals();

@@ -45,17 +45,6 @@ uint64_t option_count(const struct argp_state *state, const char *option, const 
 	return count;
 }
 
-int option_target(const char *text, struct target **target)
-{
-	struct error err;
-	int rc = target_open(target, text, &err);
-
-	if (!rc)
-		return EXIT_DONE;
-	command_fail(&err);
-	return rc == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
-}
-
 static error_t subject_parse(int key, char *arg, struct argp_state *state)
 {
 	struct subject *subject = state->input;

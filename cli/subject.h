@@ -32,5 +32,3 @@ void subject_close(struct subject *subject);
 int64_t option_time(const struct argp_state *state, const char *option, const char *text);
 uint64_t option_count(const struct argp_state *state, const char *option, const char *text,
 		      uint64_t most);
-/* Opens --target; on failure, prints why and gives the exit status. */
-int option_target(const char *text, struct target **target);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "engine.h"
 #include "mount.h"
+#include "raw.h"
 
 /* A rate of 0 is no limit. */
 struct sim_drive {
@@ -18,6 +19,8 @@ struct engine_folder {
 	int fd;
 	const struct mount *mount;
 	uint32_t sector_bytes; /* to which direct I/O is aligned */
+	/* On a block device, where raw_place() says each request goes, and `fd` is no folder. */
+	struct raw_device *raw;
 };
 
 int engine_uring_open(const struct engine_folder *folder, const struct engine_setup *setup,

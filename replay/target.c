@@ -36,6 +36,15 @@ int target_open(struct target **target, const char *text, struct error *err)
 	return fail(err, EINVAL, "the target is empty; give a folder, null or sim:SETTINGS");
 }
 
+int target_configure(struct target *target, const struct target_options *options, struct error *err)
+{
+	target->options = *options;
+	if (!target->type->prepare && (options->fill_pct > 0 || options->settle_ns))
+		return fail(err, EINVAL, "--fill and --settle need a real drive, and %s is none",
+			    target->type->name);
+	return target->type->configure ? target->type->configure(target, err) : 0;
+}
+
 bool target_in_memory(const struct target *target)
 {
 	return target->in_memory;
@@ -89,6 +98,19 @@ json_object *target_describe(const struct target *target)
 const struct warnings *target_warnings(const struct target *target)
 {
 	return &target->warnings;
+}
+
+void target_doubt(struct target *target, struct warnings *doubts)
+{
+	if (target->type->doubt)
+		target->type->doubt(target, doubts);
+}
+
+void target_write(struct target *target, json_object *report)
+{
+	json_set(report, "raw", NULL);
+	if (target->type->write)
+		target->type->write(target, report);
 }
 
 void target_close(struct target *target)

@@ -7,6 +7,7 @@
 struct target {
 	const struct target_type *type;
 	struct warnings warnings;
+	struct target_options options;
 	bool in_memory;
 };
 
@@ -17,6 +18,7 @@ struct target_type {
 	size_t size_bytes; /* of its own struct, which begins with a struct target */
 	bool (*matches)(const char *text);
 	int (*open)(struct target *target, const char *text, struct error *err);
+	int (*configure)(struct target *target, struct error *err);
 	int (*prepare)(struct target *target, const struct workload *workload,
 		       const struct progress *progress, struct preparation *preparation,
 		       struct error *err);
@@ -25,6 +27,8 @@ struct target_type {
 	int (*engine)(struct target *target, const struct engine_setup *setup,
 		      struct engine **engine, struct error *err);
 	void (*describe)(const struct target *target, json_object *description);
+	void (*doubt)(struct target *target, struct warnings *doubts);
+	void (*write)(struct target *target, json_object *report);
 	void (*close)(struct target *target); /* also after an open that failed */
 };
 

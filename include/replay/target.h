@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyze/workload.h"
+#include "base/json.h"
 #include "base/progress.h"
 
 enum target_kind {
@@ -23,6 +24,17 @@ struct engine_setup;
 
 /* Reads a TARGET argument and checks that it exists. Nothing is written. */
 int target_open(struct target **target, const char *text, struct error *err);
+
+/* Zeroed, as after target_open(), a block device is only read and nothing is added. */
+struct target_options {
+	bool allow_writes;
+	double fill_pct;   /* how full preparing leaves the drive, at least */
+	int64_t settle_ns; /* how long it then rests */
+};
+
+/* Writes nothing, but refuses a device that must not be written. Wrong usage is -EINVAL. */
+int target_configure(struct target *target, const struct target_options *options,
+		     struct error *err);
 enum target_kind target_kind(const struct target *target);
 /* Whether it is a folder on tmpfs or the like. */
 bool target_in_memory(const struct target *target);
@@ -47,6 +59,10 @@ int target_engine(struct target *target, const struct engine_setup *setup, struc
 json_object *target_describe(const struct target *target);
 /* What a reader of the result should know about this target. */
 const struct warnings *target_warnings(const struct target *target);
+/* After a run: adds the reasons why its result is not valid. */
+void target_doubt(struct target *target, struct warnings *doubts);
+/* After a run, and before target_warnings(): adds the target's own keys to the result. */
+void target_write(struct target *target, json_object *report);
 void target_close(struct target *target);
 DEFINE_CLEANUP(target)
 
