@@ -2,7 +2,6 @@
 #include "exchange/export.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/units.h"
 #include "command.h"
@@ -54,22 +53,6 @@ static char *export_help(int key, const char *text, void *input)
 		fprintf(out, "  %-10s %s\n", exporters[i]->name, exporters[i]->summary);
 	fclose(out);
 	return list;
-}
-
-static bool identify(const char *path, int standard_fd, struct stat *st)
-{
-	return (strcmp(path, "-") == 0 ? fstat(standard_fd, st) : stat(path, st)) == 0 &&
-	       S_ISREG(st->st_mode);
-}
-
-/* Under any name: a link, or a redirection. */
-static bool output_is_input(const struct export_options *options)
-{
-	struct stat in, out;
-
-	return identify(options->trace, STDIN_FILENO, &in) &&
-	       identify(options->output, STDOUT_FILENO, &out) && in.st_dev == out.st_dev &&
-	       in.st_ino == out.st_ino;
 }
 
 static int export_write(const struct export_options *options, struct export_job job,
@@ -135,7 +118,7 @@ static int export_run(int argc, char **argv)
 	struct error err;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &options);
-	if (output_is_input(&options)) {
+	if (output_is_input(options.output, options.trace)) {
 		error_set(&err, EINVAL,
 			  "the output is the trace itself; name another file with -o");
 		return command_fail(&err);

@@ -66,3 +66,17 @@ void output_discard(struct output *output)
 		unlink(output->written);
 	free(take_pointer(&output->written));
 }
+
+static bool identify(const char *path, int standard_fd, struct stat *st)
+{
+	return (strcmp(path, "-") == 0 ? fstat(standard_fd, st) : stat(path, st)) == 0 &&
+	       S_ISREG(st->st_mode);
+}
+
+bool output_is_input(const char *output, const char *input)
+{
+	struct stat in, out;
+
+	return identify(input, STDIN_FILENO, &in) && identify(output, STDOUT_FILENO, &out) &&
+	       in.st_dev == out.st_dev && in.st_ino == out.st_ino;
+}

@@ -22,3 +22,5 @@ int output_open(struct output *output, const char *path, bool force, struct erro
 int output_commit(struct output *output, struct error *err);
 /* Removes a file that was not committed. For AUTO(); the struct starts zeroed. */
 void output_discard(struct output *output);
+/* Under any name: a link, or a redirection. */
+bool output_is_input(const char *output, const char *input);

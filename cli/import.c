@@ -1,0 +1,150 @@
+/* traintrace import: turns other tools' logs into a trace. */
+#include "exchange/import.h"
+
+#include <string.h>
+
+#include "command.h"
+#include "meter.h"
+#include "output.h"
+#include "sheet.h"
+
+enum {
+	OPTION_FORMAT = OPTION_OWN
+};
+
+struct import_options {
+	struct import_job job;
+	const char *output;
+	bool force, json;
+};
+
+static void import_check(const struct argp_state *state, const struct import_options *options)
+{
+	if (!options->job.path_count)
+		argp_error(state, "name a file to import, or - for standard input");
+	else if (!options->output)
+		argp_error(state, "name the trace to write with -o FILE");
+	else if (options->json && strcmp(options->output, "-") == 0)
+		argp_error(state, "--json and -o - both need standard output; give one");
+}
+
+static error_t import_parse(int key, char *arg, struct argp_state *state)
+{
+	struct import_options *options = state->input;
+	struct error err;
+
+	switch (key) {
+	case OPTION_FORMAT:
+		command_check_option(state, "--format",
+				     importer_find(&options->job.importer, arg, &err), &err);
+		return 0;
+	case 'o':
+		options->output = arg;
+		return 0;
+	case OPTION_FORCE:
+	case OPTION_JSON:
+		*(key == OPTION_JSON ? &options->json : &options->force) = true;
+		return 0;
+	case ARGP_KEY_ARGS:
+		options->job.paths = state->argv + state->next;
+		options->job.path_count = state->argc - state->next;
+		return 0;
+	case ARGP_KEY_END:
+		import_check(state, options);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static char *import_help(int key, const char *text, void *input)
+{
+	char *list = NULL;
+	size_t size;
+	FILE *out = key == ARGP_KEY_HELP_POST_DOC ? open_memstream(&list, &size) : NULL;
+
+	(void)input;
+	if (!out)
+		return (char *)text;
+	fputs("Formats, plain or in gzip:\n", out);
+	for (const struct importer *const *each = importers; *each; each++)
+		fprintf(out, "  %-10s %s\n", (*each)->name, (*each)->summary);
+	fclose(out);
+	return list;
+}
+
+static void render_layer(const char *label, json_object *io)
+{
+	if (json_get_number(io, "read_ops") + json_get_number(io, "write_ops") > 0)
+		sheet_row(label, "%s read%s, %s; %s write%s, %s", SHEET_COUNT(io, "read_ops"),
+			  SHEET_PLURAL(io, "read_ops"), SHEET_SIZE(io, "read_bytes"),
+			  SHEET_COUNT(io, "write_ops"), SHEET_PLURAL(io, "write_ops"),
+			  SHEET_SIZE(io, "write_bytes"));
+}
+
+static void render(json_object *report)
+{
+	json_object *notes = json_get(report, "notes");
+
+	sheet_line("Imported %s event%s (%s)", SHEET_COUNT(report, "events"),
+		   SHEET_PLURAL(report, "events"), json_get_text(report, "format"));
+	render_layer("File I/O", json_get(report, "file_io"));
+	render_layer("Block I/O", json_get(report, "block_io"));
+	sheet_row("Skipped lines", "%s", SHEET_COUNT(report, "skipped_lines"));
+	for (size_t i = 0; i < json_length(notes); i++)
+		sheet_row(i ? "" : "Not in the source", "%s",
+			  json_object_get_string(json_object_array_get_idx(notes, i)));
+}
+
+static int import_write(struct import_options *options, json_object *report,
+			struct warnings *warnings, struct error *err)
+{
+	AUTO(output_discard) struct output output = { 0 };
+	AUTO(meter_clear) struct meter meter = { 0 };
+	struct import_job job = options->job;
+
+	for (size_t i = 0; i < job.path_count; i++)
+		if (output_is_input(options->output, job.paths[i]))
+			return fail(err, EINVAL,
+				    "the output is %s itself; name another file with -o",
+				    job.paths[i]);
+	job.fd = output_open(&output, options->output, options->force, err);
+	if (job.fd < 0)
+		return job.fd;
+	meter_start(&meter);
+	job.progress = &meter.progress;
+	job.out_name = options->output;
+	return import_run(&job, report, warnings, err) ?: output_commit(&output, err);
+}
+
+static int run(int argc, char **argv)
+{
+	static const struct argp_option known[] = {
+		{ "format", OPTION_FORMAT, "FORMAT", 0, "One of those below; found if not given",
+		  0 },
+		{ "output", 'o', "TRACE", 0, "The trace to write; - is standard output", 0 },
+		FORCE_OPTION,
+		JSON_OPTION,
+		{ 0 },
+	};
+	static const struct argp argp = { known, import_parse, "FILE... -o TRACE",
+					  "Turns the logs of other tools into a trace.",
+					  .help_filter = import_help };
+	AUTO_JSON json_object *report = json_object_new_object();
+	struct import_options options = { 0 };
+	struct warnings warnings = { 0 };
+	struct error err;
+
+	argp_parse(&argp, argc, argv, 0, NULL, &options);
+	command_catch_signals();
+	if (import_write(&options, report, &warnings, &err)) {
+		command_warn(&warnings);
+		return command_fail(&err);
+	}
+	if (strcmp(options.output, "-") != 0)
+		return command_report(report, &warnings, options.json, render);
+	command_warn(&warnings);
+	return EXIT_DONE;
+}
+
+const struct command command_import = { "import", "Read another tool's log as a trace", run };

@@ -1,0 +1,180 @@
+/* Imports the text that blkparse prints by default. */
+#include <ctype.h>
+
+#include "base/clock.h"
+#include "base/sysfs.h"
+#include "requests.h"
+
+/* MAJOR,MINOR CPU SEQUENCE SECONDS PID ACTION RWBS [SECTOR [+ COUNT]] [(ELAPSED)] [NAME] */
+struct blk_line {
+	struct word device, action, rwbs, rest;
+	uint64_t major, minor, ns, pid;
+};
+
+static bool blk_seconds(struct word word, uint64_t *ns)
+{
+	const char *point = memchr(word.start, '.', word_length(word));
+	uint64_t whole, part = 0;
+
+	if (point ? word.end - point > 10 || !word_pair(word, '.', &whole, &part)
+		  : !word_number(word, &whole))
+		return false;
+	for (ptrdiff_t digits = point ? word.end - point - 1 : 0; digits < 9; digits++)
+		part *= 10;
+	*ns = whole <= TRACE_MAX_NS / NS_PER_S ? whole * NS_PER_S + part : UINT64_MAX;
+	return true;
+}
+
+/* 1 for an event's line, 0 for another kind of line, and -1 for one that only begins as one. */
+static int blk_split(const char *text, struct blk_line *line)
+{
+	struct word *rest = &line->rest;
+	uint64_t unused;
+
+	*rest = word_of(text);
+	line->device = word_take_first(rest);
+	if (!word_pair(line->device, ',', &line->major, &line->minor))
+		return 0;
+	if (!word_number(word_take_first(rest), &unused) ||
+	    !word_number(word_take_first(rest), &unused) ||
+	    !blk_seconds(word_take_first(rest), &line->ns) ||
+	    !word_number(word_take_first(rest), &line->pid) ||
+	    (line->major | line->minor | line->pid) > UINT32_MAX)
+		return -1;
+	line->action = word_take_first(rest);
+	line->rwbs = word_take_first(rest);
+	return word_length(line->rwbs) && isalpha((unsigned char)*line->action.start) ? 1 : -1;
+}
+
+static bool blk_recognizes(const char *text)
+{
+	struct blk_line line;
+
+	return blk_split(text, &line) > 0;
+}
+
+/* What blkparse prints before and after the events. */
+static bool blk_is_summary(const char *text)
+{
+	static const char *const starts[] = {
+		"CPU",	    "Total",	  "Read",   "Write", "IO unplugs", "PC Read",
+		"PC Write", "Throughput", "Events", "Skips", "Input file",
+	};
+
+	for (size_t i = 0; i < COUNT_OF(starts); i++)
+		if (!strncasecmp(text, starts[i], strlen(starts[i])))
+			return true;
+	return false;
+}
+
+/* An F is a flush when it comes first, and FUA later. False for a letter that is not known. */
+static bool blk_kind(struct word rwbs, struct event *event)
+{
+	for (const char *at = rwbs.start; at < rwbs.end; at++) {
+		int letter = toupper((unsigned char)*at);
+
+		if (letter == 'R' || letter == 'W' || letter == 'D')
+			event->kind = letter == 'R'   ? EVENT_BLOCK_READ
+				      : letter == 'W' ? EVENT_BLOCK_WRITE
+						      : EVENT_BLOCK_TRIM;
+		else if (letter == 'F')
+			event->flags |= at == rwbs.start ? BLOCK_PREFLUSH : BLOCK_FUA;
+		else if (letter == 'A' || letter == 'S' || letter == 'M')
+			event->flags |= letter == 'A'	? BLOCK_READAHEAD
+					: letter == 'S' ? BLOCK_SYNC
+							: BLOCK_METADATA;
+		else if (!strchr("NBEU", letter))
+			return false;
+	}
+	return true;
+}
+
+/* Leaves the kind 0 for what moves no sectors and flushes nothing, such as a SCSI command. */
+static int blk_request(struct input *input, struct blk_line *line, struct event *event,
+		       struct error *err)
+{
+	const char *open = memchr(line->rest.start, '[', word_length(line->rest));
+	struct word range = { line->rest.start, open ?: line->rest.end };
+	struct word first = word_take_first(&range);
+	uint64_t sector = 0, count = 0;
+
+	if (!blk_kind(line->rwbs, event))
+		return input_refuse(input, err,
+				    "\"%.*s\" is not a kind of request, such as R or WS",
+				    WORD_SHOWN(line->rwbs));
+	if (memchr(first.start, '+', range.end - first.start)
+		    ? !word_number(first, &sector) || !word_is(word_take_first(&range), "+") ||
+			      !word_number(word_take_first(&range), &count)
+		    : word_length(range) && *range.start != '(' && *first.start != '(')
+		return input_refuse(input, err, "\"%.*s\" is not SECTOR + COUNT, in whole numbers",
+				    WORD_SHOWN(line->rest));
+	if (!open && (input->line.unended || !count))
+		return input_refuse(input, err, "the line is cut short");
+	line->rest.start = open ? open + 1 : line->rest.end;
+	line->rest.end -= word_length(line->rest) && line->rest.end[-1] == ']';
+	if (count)
+		return input_set_range(input, event, sector, count, SYSFS_SECTOR_BYTES, err);
+	event->kind = event->flags & BLOCK_PREFLUSH ? EVENT_BLOCK_FLUSH : 0;
+	event->flags = 0;
+	return 0;
+}
+
+/* A completion's status is 0, a negative errno, or that as 16 bits. */
+static int blk_result(struct word status)
+{
+	uint64_t code;
+
+	status.start += word_length(status) && *status.start == '-';
+	if (!word_number(status, &code) || !code)
+		return 0;
+	code = min(code, UINT16_MAX + 1 - code);
+	return code && code <= -TRACE_MIN_RESULT ? -(int)code : -EIO;
+}
+
+static int blk_line(struct input *input, char *text, struct error *err)
+{
+	struct requests *requests = input->state;
+	struct event event = { 0 };
+	struct blk_line line;
+	int rc = blk_split(text, &line), action;
+
+	if (rc < 0)
+		return input_refuse(input, err,
+				    "the line is not DEVICE CPU SEQUENCE SECONDS PID ACTION RWBS, "
+				    "as blkparse prints without -f");
+	if (!rc && !blk_is_summary(text))
+		input_skip(input);
+	action = rc && word_length(line.action) == 1 ? toupper(*line.action.start) : ' ';
+	if (!strchr("QDRC", action))
+		return 0;
+	rc = blk_request(input, &line, &event, err);
+	if (rc || !event.kind)
+		return rc;
+	rc = input_set_time(input, line.ns, 1, err)
+		     ?: input_drive(input, line.device, line.major << 32 | line.minor, err);
+	if (rc < 0)
+		return rc;
+	event.object = rc;
+	input->import->has_times = true;
+	if (action == 'R')
+		requests_cancel(requests, &event);
+	else if (action == 'C')
+		return requests_complete(requests, input, &event, blk_result(line.rest), err);
+	else
+		return requests_begin(requests, input, &event,
+				      &(struct requester){ line.pid, line.rest, action == 'D' },
+				      err);
+	return 0;
+}
+
+static int blk_finish(struct input *input, struct error *err)
+{
+	return requests_finish(input->state, input, err);
+}
+
+const struct importer importer_blkparse = {
+	"blkparse",	  "the text that blkparse prints",
+	blk_recognizes,	  sizeof(struct requests),
+	blk_line,	  blk_finish,
+	requests_release,
+};

@@ -1,0 +1,78 @@
+/* What an importer works with: one input file, and the trace that all inputs go into. */
+#pragma once
+
+#include "base/map.h"
+#include "base/vector.h"
+#include "exchange/import.h"
+#include "format/trace.h"
+#include "lines.h"
+#include "words.h"
+
+#define IMPORT_MAX_FILES (1U << 22)
+#define IMPORT_MAX_DRIVES 4096U
+#define IMPORT_MAX_THREADS (1U << 20)
+
+extern const struct importer importer_blkparse, importer_fio;
+
+struct named {
+	char *name;
+	uint64_t extent_bytes;
+	bool read;
+};
+
+/* Files or drives; an id is an index plus one. */
+struct names {
+	struct map ids; /* by a hash of the name */
+	VECTOR(struct named) list;
+	uint32_t last; /* found */
+};
+
+struct totals {
+	uint64_t read_ops, read_bytes, write_ops, write_bytes;
+};
+
+struct import {
+	struct trace_writer *writer;
+	struct warnings *warnings;
+	struct warnings unknowns; /* what the sources could not tell */
+	struct names files, drives;
+	uint32_t threads;
+	uint64_t events;
+	struct totals file_io, block_io;
+	bool has_times, has_durations; /* set by the importers */
+};
+
+struct input {
+	struct import *import;
+	const struct importer *importer;
+	void *state;
+	const char *path;
+	struct lines *lines;
+	struct line line;
+	uint64_t skipped, first_skipped; /* lines */
+	uint64_t reversals;		 /* lines whose time went back */
+	int64_t base_ns;		 /* where its own time 0 lies in the trace */
+	int64_t now_ns;			 /* of the last line */
+	int64_t settled_ns;		 /* set by the importer: no event to come ends earlier */
+};
+
+/* Fails with the file, the line and the cause. A last line that was cut short is skipped. */
+int input_refuse(struct input *input, struct error *err, const char *format, ...) PRINTF_LIKE(3);
+/* Counts a line that holds nothing of the format. */
+void input_skip(struct input *input);
+/* Sets now_ns from a count of some unit on the log's own clock. It never goes back. */
+int input_set_time(struct input *input, uint64_t count, int64_t unit_ns, struct error *err);
+/* Sets an event's offset, length and result, from counts of some unit. */
+int input_set_range(struct input *input, struct event *event, uint64_t offset, uint64_t length,
+		    uint32_t unit_bytes, struct error *err);
+
+/* Each gives an id, or a negative errno. A name that was seen before has the same id. */
+int input_file(struct input *input, struct word path, struct error *err);
+int input_drive(struct input *input, struct word name, uint64_t device, struct error *err);
+/* A new process. */
+int input_thread(struct input *input, struct word name, uint32_t pid, struct error *err);
+int input_event(struct input *input, const struct event *event, struct error *err);
+
+/* Defines the files again, with the sizes and roles that their I/O showed. */
+int import_settle_files(struct import *import, struct error *err);
+void import_free(struct import *import);

@@ -1,0 +1,218 @@
+/* Inflates and decodes a text file, and hands out its lines. */
+#include "lines.h"
+
+#include <fcntl.h>
+#include <iconv.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+#include "base/arith.h"
+#include "words.h"
+
+#define CHUNK_BYTES 32768
+#define UTF8_BOM "\xef\xbb\xbf"
+
+struct lines {
+	const char *path;
+	gzFile file;
+	bool wide; /* UTF-16, which `decoder` turns into UTF-8 */
+	iconv_t decoder;
+	bool ended, cut, after_cr;
+	uint64_t number, size_bytes;
+	size_t raw_count, at, count;
+	char raw[CHUNK_BYTES];
+	char text[LINES_MAX_BYTES + 2 * CHUNK_BYTES];
+};
+
+static int lines_read(struct lines *lines, struct error *err)
+{
+	int got =
+		gzread(lines->file, lines->raw + lines->raw_count, CHUNK_BYTES - lines->raw_count);
+	int code;
+
+	gzerror(lines->file, &code);
+	if (code == Z_ERRNO)
+		return fail(err, errno, "cannot read %s: %m", lines->path);
+	if (got < 0)
+		return fail(err, EBADMSG, "%s: its gzip data is damaged after line %lu",
+			    lines->path, lines->number);
+	lines->cut |= code == Z_BUF_ERROR;
+	lines->ended = !got;
+	lines->raw_count += got;
+	return 0;
+}
+
+/* Makes every line from `from` on end in one LF. */
+static void lines_unify(struct lines *lines, size_t from)
+{
+	size_t to = from;
+
+	if (!lines->after_cr && !memchr(lines->text + from, '\r', lines->count - from))
+		return;
+	for (; from < lines->count; from++) {
+		char byte = lines->text[from];
+
+		if (byte != '\n' || !lines->after_cr)
+			lines->text[to++] = (char)(byte == '\r' ? '\n' : byte);
+		lines->after_cr = byte == '\r';
+	}
+	lines->count = to;
+}
+
+static int lines_decode(struct lines *lines, struct error *err)
+{
+	char *in = lines->raw, *out = lines->text + lines->count;
+	size_t from = lines->count, room = sizeof(lines->text) - 1 - from;
+
+	if (!lines->wide) {
+		out = mempcpy(out, in, lines->raw_count);
+		lines->raw_count = 0;
+	} else if (iconv(lines->decoder, &in, &lines->raw_count, &out, &room) == (size_t)-1 &&
+		   errno == EILSEQ) {
+		return fail(err, EILSEQ,
+			    "%s: its UTF-16 is broken after line %lu; save it as UTF-8",
+			    lines->path, lines->number);
+	}
+	memmove(lines->raw, in, lines->raw_count);
+	lines->count = out - lines->text;
+	lines_unify(lines, from);
+	return 0;
+}
+
+static int lines_find_encoding(struct lines *lines, struct error *err)
+{
+	const char *raw = lines->raw;
+	bool little = !memcmp(raw, "\xff\xfe", 2) || (raw[0] && !raw[1] && raw[2] && !raw[3]);
+	bool big = !memcmp(raw, "\xfe\xff", 2) || (!raw[0] && raw[1] && !raw[2] && raw[3]);
+
+	if (!memcmp(raw, "\x28\xb5\x2f\xfd", 4))
+		return fail(err, EINVAL, "%s is compressed with zstd; unpack it with unzstd",
+			    lines->path);
+	if (!little && !big)
+		return 0;
+	lines->decoder = iconv_open("UTF-8", little ? "UTF-16LE" : "UTF-16BE");
+	lines->wide = (intptr_t)lines->decoder != -1;
+	return lines->wide ? 0
+			   : fail(err, errno, "cannot decode the UTF-16 of %s: %m", lines->path);
+}
+
+int lines_open(struct lines **out, const char *path, struct error *err)
+{
+	AUTO(lines_cleanup) struct lines *lines = calloc(1, sizeof(*lines));
+	AUTO_FD int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
+						: open(path, O_RDONLY | O_CLOEXEC);
+	struct stat st;
+	int rc;
+
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return fail(err, errno, "cannot open %s: %m", path);
+	if (!lines || !(lines->file = gzdopen(fd, "r")))
+		return fail_memory(err);
+	take_fd(&fd);
+	lines->path = path;
+	lines->size_bytes = st.st_size;
+	rc = lines_read(lines, err) ?: lines_find_encoding(lines, err) ?: lines_decode(lines, err);
+	if (!rc)
+		*out = take_pointer(&lines);
+	return rc;
+}
+
+/* NULL for a blank line or a comment. Files that were joined have a BOM at each joint. */
+static char *line_trim(char *start, char *end)
+{
+	while (end > start && word_is_space(end[-1]))
+		end--;
+	*end = '\0';
+	if (*start == UTF8_BOM[0] && !strncmp(start, UTF8_BOM, strlen(UTF8_BOM)))
+		start += strlen(UTF8_BOM);
+	while (word_is_space(*start))
+		start++;
+	return *start && *start != '#' ? start : NULL;
+}
+
+/* Finds where the next line ends, reading on if need be. */
+static int lines_find_end(struct lines *lines, char **end, struct error *err)
+{
+	while (!(*end = memchr(lines->text + lines->at, '\n', lines->count - lines->at))) {
+		int rc;
+
+		if (lines->ended || lines->count - lines->at > LINES_MAX_BYTES) {
+			*end = lines->text + lines->count;
+			break;
+		}
+		lines->count -= lines->at;
+		memmove(lines->text, lines->text + lines->at, lines->count);
+		lines->at = 0;
+		rc = lines_read(lines, err) ?: lines_decode(lines, err);
+		if (rc)
+			return rc;
+	}
+	return 0;
+}
+
+int lines_next(struct lines *lines, struct line *line, struct error *err)
+{
+	do {
+		char *start, *end;
+		int rc = lines_find_end(lines, &end, err);
+
+		if (rc || lines->at == lines->count)
+			return rc;
+		start = lines->text + lines->at;
+		line->number = ++lines->number;
+		if (end - start > LINES_MAX_BYTES)
+			return fail(err, E2BIG, "%s:%lu: the line is over %d bytes long, the limit",
+				    lines->path, line->number, LINES_MAX_BYTES);
+		if (memchr(start, '\0', end - start))
+			return fail(err, EILSEQ,
+				    "%s:%lu: the line holds a NUL byte, so it is not text",
+				    lines->path, line->number);
+		line->unended = end == lines->text + lines->count;
+		lines->at = end - lines->text + !line->unended;
+		line->text = line_trim(start, end);
+	} while (!line->text);
+	return 1;
+}
+
+bool lines_any(const struct lines *lines, bool (*test)(const char *line))
+{
+	char copy[LINES_MAX_BYTES + 1];
+
+	for (size_t at = 0, length; at < lines->count; at += length + 1) {
+		const char *start = lines->text + at, *end = memchr(start, '\n', lines->count - at);
+		const char *text;
+
+		length = end ? (size_t)(end - start) : lines->count - at;
+		text = line_trim(copy, mempcpy(copy, start, min(length, sizeof(copy) - 1)));
+		if (text && test(text))
+			return true;
+	}
+	return false;
+}
+
+bool lines_cut(const struct lines *lines)
+{
+	return lines->cut;
+}
+
+uint64_t lines_read_bytes(const struct lines *lines)
+{
+	return lines->size_bytes ? gzoffset(lines->file) : 0;
+}
+
+uint64_t lines_size_bytes(const struct lines *lines)
+{
+	return lines->size_bytes;
+}
+
+void lines_close(struct lines *lines)
+{
+	if (!lines)
+		return;
+	if (lines->file)
+		gzclose(lines->file);
+	if (lines->wide)
+		iconv_close(lines->decoder);
+	free(lines);
+}

@@ -1,0 +1,41 @@
+/* Turning the logs of other tools into a trace. */
+#pragma once
+
+#include "base/json.h"
+#include "base/progress.h"
+
+#define IMPORT_MAX_INPUTS 512
+
+struct input;
+
+/* Each call that can fail returns 0 or a negative errno. */
+struct importer {
+	const char *name;
+	const char *summary;
+	/* Whether a line, which is neither blank nor a comment, can only be of this format. */
+	bool (*recognizes)(const char *line);
+	size_t state_bytes; /* of an input's `state`, which starts zeroed */
+	int (*line)(struct input *input, char *line, struct error *err);
+	/* Writes what was held back, and says what the source could not tell. */
+	int (*finish)(struct input *input, struct error *err);
+	void (*release)(void *state); /* may be NULL */
+};
+
+/* Ends with NULL. */
+extern const struct importer *const importers[];
+
+/* The name may be in any case. The error lists those that there are. */
+int importer_find(const struct importer **importer, const char *name, struct error *err);
+
+struct import_job {
+	char *const *paths; /* logs that began at the same time; "-" is standard input */
+	size_t path_count;
+	const struct importer *importer; /* NULL: found for each file */
+	int fd;				 /* for the trace; it is taken over */
+	const char *out_name;		 /* for messages */
+	const struct progress *progress;
+};
+
+/* Adds its totals to `report`. Fails with -EINTR when stop_requested is set. */
+int import_run(const struct import_job *job, json_object *report, struct warnings *warnings,
+	       struct error *err);
