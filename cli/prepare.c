@@ -4,6 +4,7 @@
 #include "sheet.h"
 #include "subject.h"
 #include "target_choice.h"
+#include "target_text.h"
 
 struct arguments {
 	struct subject *subject;
@@ -37,14 +38,18 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 
 static void render(json_object *report)
 {
-	if (!json_get(report, "folder")) {
+	if (json_get(report, "raw")) {
+		sheet_line("The device is ready.");
+	} else if (json_get(report, "folder")) {
+		sheet_line("The data set is ready in %s", json_get_text(report, "folder"));
+		sheet_row("Holds", "%s file%s, %s", SHEET_COUNT(report, "files"),
+			  SHEET_PLURAL(report, "files"), SHEET_SIZE(report, "bytes"));
+	} else {
 		sheet_line("This target needs no data set.");
 		return;
 	}
-	sheet_line("The data set is ready in %s", json_get_text(report, "folder"));
-	sheet_row("Holds", "%s file%s, %s", SHEET_COUNT(report, "files"),
-		  SHEET_PLURAL(report, "files"), SHEET_SIZE(report, "bytes"));
 	sheet_row("Written now", "%s", SHEET_SIZE(report, "written_bytes"));
+	target_text(report);
 }
 
 static int run(int argc, char **argv)
@@ -68,12 +73,19 @@ static int run(int argc, char **argv)
 	status = target_choice_open(&arguments.target, &target);
 	if (status)
 		return status;
+	if (target_kind(target) == TARGET_DEVICE && !arguments.target.options.allow_writes) {
+		error_set(&err, EPERM, "preparing overwrites %s, so it needs --allow-writes",
+			  arguments.target.text);
+		return command_fail(&err);
+	}
 	command_catch_signals();
 	if (subject_open(&subject, true, &err) || replay_check(subject.workload, &err) ||
 	    target_prepare(target, subject.workload, &subject.meter.progress, &preparation, &err))
 		return subject_fail(&subject, &err);
 	meter_clear(&subject.meter);
 	preparation_write(&preparation, report);
+	json_set(report, "target", target_describe(target));
+	target_write(target, report);
 	warnings_append(&subject.warnings, target_warnings(target));
 	return command_report(report, &subject.warnings, arguments.json, render);
 }

@@ -188,8 +188,9 @@ static int dataset_survey(const struct dataset *dataset, uint64_t block_bytes, s
 		need->inodes += !found.present;
 		if (file.existed && file.type != FILE_FOLDER && !found.whole) {
 			need->bytes += (double)(file.size_bytes - found.sound_bytes);
-			need->room_bytes +=
-				(double)round_up(file.size_bytes - found.sound_bytes, block_bytes);
+			need->room_bytes += (double)divide_up(file.size_bytes - found.sound_bytes,
+							      block_bytes) *
+					    (double)block_bytes;
 		}
 	}
 	need->inodes += new_folders.count;
@@ -304,29 +305,38 @@ static int dataset_write(struct dataset *dataset, struct tally *tally, struct er
 	return 0;
 }
 
-int dataset_prepare(struct dataset *dataset, int target_fd, const struct progress *progress,
-		    struct preparation *preparation, struct error *err)
+int dataset_complete(struct dataset *dataset, const struct progress *progress,
+		     uint64_t *written_bytes, struct error *err)
 {
 	struct tally tally = { .progress = progress };
 	struct need need = { 0 };
+	int rc;
+
+	dataset->fd = store_open_folder(dataset->store.fd, dataset->name.text);
+	rc = dataset_check_room(dataset, &need, err);
+	if (!rc)
+		rc = dataset_claim(dataset, err);
+	if (rc)
+		return rc;
+	tally.total_bytes = (uint64_t)fmin(need.bytes, 0x1p63);
+	rc = dataset_write(dataset, &tally, err);
+	*written_bytes += tally.done_bytes;
+	/* A data set that filled the target is of no use, and must not keep it full. */
+	if (rc == -ENOSPC || rc == -EDQUOT || rc == -EFBIG)
+		store_remove_set(&dataset->store, dataset->name.text, &(struct cleaning){ 0 },
+				 &(struct error){ 0 });
+	return rc;
+}
+
+int dataset_prepare(struct dataset *dataset, int target_fd, const struct progress *progress,
+		    struct preparation *preparation, struct error *err)
+{
 	int rc = store_open(&dataset->store, target_fd, dataset->target, true, err);
 
 	if (rc)
 		return rc;
 	dataset_measure(dataset, preparation);
-	dataset->fd = store_open_folder(dataset->store.fd, dataset->name.text);
-	rc = dataset_check_room(dataset, &need, err);
-	if (!rc)
-		rc = dataset_claim(dataset, err);
-	if (!rc) {
-		tally.total_bytes = (uint64_t)fmin(need.bytes, 0x1p63);
-		rc = dataset_write(dataset, &tally, err);
-		preparation->written_bytes = tally.done_bytes;
-		/* A data set that filled the target is of no use, and must not keep it full. */
-		if (rc == -ENOSPC || rc == -EDQUOT || rc == -EFBIG)
-			store_remove_set(&dataset->store, dataset->name.text,
-					 &(struct cleaning){ 0 }, &(struct error){ 0 });
-	}
+	rc = dataset_complete(dataset, progress, &preparation->written_bytes, err);
 	if (rc)
 		store_remove_empty(&dataset->store, target_fd);
 	return rc;

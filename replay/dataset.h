@@ -21,6 +21,9 @@ struct dataset {
  */
 int dataset_prepare(struct dataset *dataset, int target_fd, const struct progress *progress,
 		    struct preparation *preparation, struct error *err);
+/* The same for one whose `store` is open and whose `name` is set. Adds to `written_bytes`. */
+int dataset_complete(struct dataset *dataset, const struct progress *progress,
+		     uint64_t *written_bytes, struct error *err);
 /* Undoes what a replay did to one file of the folder `folder_fd`. Returns a negative errno. */
 int dataset_restore(struct dataset *dataset, int folder_fd, uint32_t index,
 		    const struct workload_file *file);

@@ -1,7 +1,10 @@
 /* Finds the drives under a file system in sysfs, and reads their counters and settings. */
 #include "drives.h"
 
+#include <glob.h>
+#include <limits.h>
 #include <linux/btrfs.h>
+#include <math.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -94,16 +97,60 @@ uint32_t drives_sector_bytes(const struct drives *drives)
 	return largest;
 }
 
+/* The first attribute that a pattern, with braces, finds under a disk. */
+static struct sysfs_text drive_find(const char *disk, const char *pattern)
+{
+	AUTO(globfree) glob_t found = { 0 };
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", disk, pattern);
+	if (glob(path, GLOB_BRACE, NULL, &found))
+		return (struct sysfs_text){ "" };
+	return sysfs_text("", found.gl_pathv[0]);
+}
+
+/* A namespace's device is its controller or, under multipath, a subsystem that lists them. */
+#define CONTROLLER "device/{,nvme[0-9]*/}"
+
+static void drive_describe_link(const char *disk, json_object *drive)
+{
+	struct sysfs_text speed = drive_find(disk, CONTROLLER "device/current_link_speed");
+	struct sysfs_text width = drive_find(disk, CONTROLLER "device/current_link_width");
+
+	/* The kernel says "Unknown" where it cannot tell. */
+	json_set_text(drive, "link_speed", strtod(speed.text, NULL) > 0 ? speed.text : NULL);
+	json_set_known(drive, "link_width", strtoull(width.text, NULL, 10));
+}
+
+static void drive_describe_state(const char *disk, const struct disk_facts *facts,
+				 json_object *drive)
+{
+	struct sysfs_text millidegrees =
+		drive_find(disk, CONTROLLER "{,hwmon/,device/hwmon/}hwmon[0-9]*/temp1_input");
+	struct sysfs_text used_sectors = sysfs_text(disk, "nuse");
+	double used_bytes = strtod(used_sectors.text, NULL) * (double)facts->sector_bytes;
+
+	json_set_number(drive, "fill_pct",
+			*used_sectors.text ? 100 * used_bytes / (double)facts->size_bytes : NAN);
+	json_set(drive, "temperature_before_c", NULL);
+	json_set_number(drive, "temperature_after_c",
+			*millidegrees.text ? strtod(millidegrees.text, NULL) / 1000 : NAN);
+}
+
 static void drive_describe(const char *disk, json_object *drive)
 {
 	struct disk_facts facts = sysfs_disk_facts(disk);
+	struct sysfs_text firmware = drive_find(disk, "device/{firmware_rev,rev}");
 
 	json_set_text(drive, "name", strrchr(disk, '/') + 1);
 	json_set_text(drive, "model", *facts.model.text ? facts.model.text : NULL);
+	json_set_text(drive, "firmware", *firmware.text ? firmware.text : NULL);
 	json_set_count(drive, "readahead_bytes", facts.readahead_bytes);
 	json_set_text(drive, "scheduler", *facts.scheduler.text ? facts.scheduler.text : NULL);
 	json_set_known(drive, "sector_bytes", facts.sector_bytes);
 	json_set_known(drive, "size_bytes", facts.size_bytes);
+	drive_describe_link(disk, drive);
+	drive_describe_state(disk, &facts, drive);
 }
 
 void drives_describe(const struct drives *drives, json_object *list)

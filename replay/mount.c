@@ -47,6 +47,31 @@ static int mount_open_upper(const char *text)
 	return path[0] == '/' ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 }
 
+/* Results are shared, so of an option's value only a size or a plain word is kept. */
+static bool mount_option_is_plain(const char *option)
+{
+	static const char *const private[] = { "addr", "user", "domain", "name", "secret", "pass" };
+	const char *value = strchrnul(option, '=');
+
+	for (size_t i = 0; *value && i < COUNT_OF(private); i++)
+		if (memmem(option, value - option, private[i], strlen(private[i])))
+			return false;
+	return !strpbrk(option, "/\\@\"");
+}
+
+static void mount_add_options(struct mount *mount, char *options)
+{
+	for (const char *option; (option = strsep(&options, ","));) {
+		size_t used = strlen(mount->options);
+
+		/* The mount and its file system both say rw. */
+		if (*option && mount_option_is_plain(option) &&
+		    (!used || strcmp(option, "rw") != 0))
+			snprintf(mount->options + used, sizeof(mount->options) - used, "%s%s",
+				 used ? "," : "", option);
+	}
+}
+
 static void mount_read_line(struct mount *mount, int folder_fd)
 {
 	AUTO_FILE FILE *mounts = fopen("/proc/self/mountinfo", "re");
@@ -60,10 +85,14 @@ static void mount_read_line(struct mount *mount, int folder_fd)
 	while (getline(&line, &capacity, mounts) > 0) {
 		const char *tail = strstr(line, " - ");
 		const char *upper = tail ? strstr(tail, ",upperdir=") : NULL;
+		char own[256] = "", shared[1024] = "";
 
 		if (!tail || strtoull(line, NULL, 10) != st.stx_mnt_id)
 			continue;
-		sscanf(tail, " - %63s", mount->type);
+		sscanf(line, "%*s %*s %*s %*s %*s %255s", own);
+		sscanf(tail, " - %63s %*s %1023s", mount->type, shared);
+		mount_add_options(mount, own);
+		mount_add_options(mount, shared);
 		if (upper && !strcmp(mount->type, "overlay"))
 			mount->backing_fd = mount_open_upper(strchr(upper, '=') + 1);
 		return;

@@ -4,7 +4,8 @@
 #include <stdbool.h>
 
 struct mount {
-	char type[64];	/* as mount(8) names it; empty where unknown */
+	char type[64];	   /* as mount(8) names it; empty where unknown */
+	char options[512]; /* less those that name a path, a host or a user */
 	int backing_fd; /* the folder itself, or on overlayfs the upper one if that is in reach */
 	bool in_memory;
 	bool local;	/* a call on what is cached asks no server or daemon */

@@ -1,11 +1,13 @@
 /* Picks the kind of target that a TARGET argument names, and passes each call on to it. */
 #include "base/arith.h"
+#include "base/clock.h"
 #include "target_type.h"
 
 /* The first that matches is taken. */
 static const struct target_type *const target_types[] = {
 	&target_type_null,
 	&target_type_sim,
+	&target_type_device,
 	&target_type_folder,
 };
 
@@ -33,7 +35,8 @@ int target_open(struct target **target, const char *text, struct error *err)
 			*target = take_pointer(&opened);
 		return rc;
 	}
-	return fail(err, EINVAL, "the target is empty; give a folder, null or sim:SETTINGS");
+	return fail(err, EINVAL,
+		    "the target is empty; give a folder, a block device, null or sim:SETTINGS");
 }
 
 int target_configure(struct target *target, const struct target_options *options, struct error *err)
@@ -55,14 +58,36 @@ enum target_kind target_kind(const struct target *target)
 	return target->type->kind;
 }
 
+static int target_settle(const struct target *target, const struct progress *progress,
+			 struct error *err)
+{
+	int64_t settle_ns = target->options.settle_ns, end_ns = clock_now_ns() + settle_ns, left_ns;
+
+	while ((left_ns = end_ns - clock_now_ns()) > 0) {
+		if (stop_requested)
+			return fail(err, EINTR, "stopped while the drive was settling");
+		progress_report(progress, "letting the drive settle", settle_ns - left_ns,
+				settle_ns);
+		usleep(min(left_ns, 100 * NS_PER_MS) / NS_PER_US);
+	}
+	return 0;
+}
+
 int target_prepare(struct target *target, const struct workload *workload,
 		   const struct progress *progress, struct preparation *preparation,
 		   struct error *err)
 {
+	int rc;
+
 	*preparation = (struct preparation){ 0 };
 	if (!target->type->prepare)
 		return 0;
-	return target_failure(target->type->prepare(target, workload, progress, preparation, err));
+	rc = target_failure(target->type->prepare(target, workload, progress, preparation, err));
+	if (!rc)
+		rc = target_settle(target, progress, err);
+	if (!rc && !target->prepared)
+		target->prepared = target_describe(target);
+	return rc;
 }
 
 int target_evict(struct target *target, struct error *err)
@@ -82,6 +107,17 @@ int target_engine(struct target *target, const struct engine_setup *setup, struc
 	return target_failure(target->type->engine(target, setup, engine, err));
 }
 
+/* What was "after" when the target was prepared is "before" the run. */
+static void target_recall_temperatures(const struct target *target, json_object *drives)
+{
+	json_object *earlier = json_get(target->prepared, "drives");
+
+	for (size_t i = 0; i < min(json_length(drives), json_length(earlier)); i++)
+		json_set_number(json_object_array_get_idx(drives, i), "temperature_before_c",
+				json_get_number(json_object_array_get_idx(earlier, i),
+						"temperature_after_c"));
+}
+
 json_object *target_describe(const struct target *target)
 {
 	json_object *description = json_object_new_object();
@@ -89,9 +125,15 @@ json_object *target_describe(const struct target *target)
 	json_set_text(description, "kind", target->type->name);
 	json_set(description, "path", NULL);
 	json_set(description, "file_system", NULL);
+	json_set(description, "mount_options", NULL);
+	json_set(description, "capacity_bytes", NULL);
+	json_set(description, "fill_pct", NULL);
+	json_set_number(description, "requested_fill_pct", target->options.fill_pct);
+	json_set_number(description, "settle_s", (double)target->options.settle_ns / NS_PER_S);
 	json_set_list(description, "drives");
 	if (target->type->describe)
 		target->type->describe(target, description);
+	target_recall_temperatures(target, json_get(description, "drives"));
 	return description;
 }
 
@@ -117,5 +159,7 @@ void target_close(struct target *target)
 {
 	if (target && target->type->close)
 		target->type->close(target);
+	if (target)
+		json_object_put(target->prepared);
 	free(target);
 }

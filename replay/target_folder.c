@@ -1,8 +1,8 @@
 /* The folder target: a data set on a mounted file system. */
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "ballast.h"
 #include "base/units.h"
 #include "dataset.h"
 #include "drives.h"
@@ -28,20 +28,6 @@ static bool folder_matches(const char *text)
 	return *text;
 }
 
-static int folder_refuse(const char *text, int code, struct error *err)
-{
-	struct stat st;
-
-	if (code == ENOTDIR && !stat(text, &st) && S_ISBLK(st.st_mode))
-		return fail(err, ENOTSUP,
-			    "target %s is a block device; mount a file system on it and give a "
-			    "folder on it",
-			    text);
-	return fail(err, code == EINVAL ? EIO : code,
-		    "cannot open target %s: %m; give an existing folder, null or sim:SETTINGS",
-		    text);
-}
-
 static int folder_open(struct target *target, const char *text, struct error *err)
 {
 	struct folder *folder = (struct folder *)target;
@@ -50,7 +36,10 @@ static int folder_open(struct target *target, const char *text, struct error *er
 	folder->mount.backing_fd = -1;
 	folder->fd = open(text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (folder->fd < 0 || !(folder->path = realpath(text, NULL)))
-		return folder_refuse(text, errno, err);
+		return fail(err, errno == EINVAL ? EIO : errno,
+			    "cannot open target %s: %m; give an existing folder, a block device, "
+			    "null or sim:SETTINGS",
+			    text);
 	mount_find(&folder->mount, folder->fd);
 	if (!drives_find(&folder->drives, folder->mount.backing_fd))
 		return fail_memory(err);
@@ -65,6 +54,18 @@ static int folder_open(struct target *target, const char *text, struct error *er
 			     "no drive shows under %s (%s), so nothing checks that reads missed "
 			     "every cache",
 			     folder->path, folder->mount.type);
+	return 0;
+}
+
+static int folder_configure(struct target *target, struct error *err)
+{
+	const struct folder *folder = (const struct folder *)target;
+
+	if (target->options.fill_pct > 0 &&
+	    (target->in_memory || ballast_fullness(folder->fd).capacity_bytes <= 0))
+		return fail(err, ENOTSUP,
+			    "%s is in memory or does not tell its size; leave out --fill",
+			    folder->path);
 	return 0;
 }
 
@@ -97,6 +98,9 @@ static int folder_prepare(struct target *target, const struct workload *workload
 	folder->dataset.workload = workload;
 	folder->dataset.target = folder->path;
 	rc = dataset_prepare(&folder->dataset, folder->fd, progress, preparation, err);
+	if (!rc)
+		rc = ballast_write(&folder->dataset, target->options.fill_pct, progress,
+				   &preparation->written_bytes, err);
 	if (!rc && preparation->written_bytes)
 		rc = folder_evict(target, err);
 	if (rc) {
@@ -138,8 +142,14 @@ static int folder_engine(struct target *target, const struct engine_setup *setup
 static void folder_describe(const struct target *target, json_object *description)
 {
 	const struct folder *folder = (const struct folder *)target;
+	struct fullness fullness = ballast_fullness(folder->fd);
 
 	json_set_text(description, "path", folder->path);
+	json_set_text(description, "mount_options",
+		      *folder->mount.options ? folder->mount.options : NULL);
+	json_set_known(description, "capacity_bytes", (uint64_t)fullness.capacity_bytes);
+	json_set_number(description, "fill_pct",
+			100 * fullness.used_bytes / fullness.capacity_bytes);
 	json_set_text(description, "file_system", *folder->mount.type ? folder->mount.type : NULL);
 	drives_describe(&folder->drives, json_get(description, "drives"));
 }
@@ -162,6 +172,7 @@ const struct target_type target_type_folder = {
 	.size_bytes = sizeof(struct folder),
 	.matches = folder_matches,
 	.open = folder_open,
+	.configure = folder_configure,
 	.prepare = folder_prepare,
 	.evict = folder_evict,
 	.counters = folder_counters,

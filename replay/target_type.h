@@ -8,6 +8,7 @@ struct target {
 	const struct target_type *type;
 	struct warnings warnings;
 	struct target_options options;
+	json_object *prepared; /* its description before the run */
 	bool in_memory;
 };
 
@@ -32,4 +33,5 @@ struct target_type {
 	void (*close)(struct target *target); /* also after an open that failed */
 };
 
-extern const struct target_type target_type_null, target_type_sim, target_type_folder;
+extern const struct target_type target_type_null, target_type_sim, target_type_device,
+	target_type_folder;

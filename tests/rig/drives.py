@@ -1,6 +1,7 @@
 """Drives of known speed: ext4 on loop devices in memory, each a context manager."""
 
 import os
+import struct
 import subprocess
 import tempfile
 from contextlib import ExitStack
@@ -21,6 +22,9 @@ MEMORY_FOLDER = "/dev/shm"
 # No journal, access times or lazy set-up: the drive sees no I/O but the test's own.
 MAKE_EXT4 = "mkfs.ext4 -q -F -b 4096 -m 0 -O ^has_journal -E lazy_itable_init=0,nodiscard"
 MOUNT_EXT4 = "mount -t ext4 -o noatime,no_prefetch_block_bitmaps"
+
+# A first sector that lists one partition: 24 MiB, from 1 MiB on.
+ONE_PARTITION = struct.pack("<446x4xB3xII48xH", 0x83, 2048, 24 << 11, 0xAA55)
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,13 @@ class LatencyDrive(Drive):
         os.setxattr(self.slow_file, "user.latency_us", str(round(latency_s * 1e6)).encode())
 
 
+@dataclass(frozen=True)
+class RawDrive(Drive):
+    """Blank, and mounted nowhere."""
+
+    backing: Path = Path()
+
+
 def why_unavailable() -> Optional[str]:
     """Says why this process cannot make drives, if it cannot."""
     if os.geteuid() != 0:
@@ -96,13 +107,13 @@ def _temporary_file(stack: ExitStack, folder: Optional[str] = None) -> Path:
     return Path(file.name)
 
 
-def _attach(stack: ExitStack, backing: Path, *options: str) -> Path:
+def attach(stack: ExitStack, backing: Path, *options: str) -> Path:
     device = Path(run(["losetup", "--find", "--show", *options, backing]).stdout.strip())
     stack.callback(run, ["losetup", "--detach", device])
     return device
 
 
-def _format_and_mount(stack: ExitStack, device: Path) -> Path:
+def format_and_mount(stack: ExitStack, device: Path) -> Path:
     run([*MAKE_EXT4.split(), device])
     path = Path(tempfile.mkdtemp(prefix="traintrace-rig-"))
     stack.callback(path.rmdir)
@@ -111,11 +122,16 @@ def _format_and_mount(stack: ExitStack, device: Path) -> Path:
     return path
 
 
-def _memory_drive(stack: ExitStack, size_bytes: int) -> Drive:
+def _raw_drive(stack: ExitStack, size_bytes: int, sector_bytes: int = SECTOR_BYTES) -> RawDrive:
     backing = _temporary_file(stack, MEMORY_FOLDER)
     os.truncate(backing, size_bytes)
-    device = _attach(stack, backing)
-    return Drive(_format_and_mount(stack, device), device)
+    return RawDrive(Path(), attach(stack, backing, f"--sector-size={sector_bytes}"),
+                    backing=backing)
+
+
+def _memory_drive(stack: ExitStack, size_bytes: int) -> Drive:
+    device = _raw_drive(stack, size_bytes).device
+    return Drive(format_and_mount(stack, device), device)
 
 
 def _serve_slow_file(stack: ExitStack, size_bytes: int) -> Path:
@@ -129,6 +145,10 @@ def _serve_slow_file(stack: ExitStack, size_bytes: int) -> Path:
         raise RuntimeError(f"{SLOWFILE} did not mount {path}")
     stack.callback(_unmount, path)
     return path
+
+
+def raw_drive(size_bytes: int, sector_bytes: int = SECTOR_BYTES) -> ContextManager[RawDrive]:
+    return managed(lambda stack: _raw_drive(stack, size_bytes, sector_bytes))
 
 
 def fast_drive(size_bytes: int = DEFAULT_SIZE_BYTES) -> ContextManager[Drive]:
@@ -150,8 +170,8 @@ def latency_drive(latency_s: float,
     """A drive that adds a delay to every read request. The delays of concurrent ones overlap."""
     def make(stack: ExitStack) -> LatencyDrive:
         slow_file = _serve_slow_file(stack, size_bytes)
-        device = _attach(stack, slow_file, "--direct-io=on")
-        drive = LatencyDrive(_format_and_mount(stack, device), device, slow_file=slow_file)
+        device = attach(stack, slow_file, "--direct-io=on")
+        drive = LatencyDrive(format_and_mount(stack, device), device, slow_file=slow_file)
         drive.set_latency(latency_s)
         return drive
     return managed(make)

@@ -262,6 +262,10 @@ static void counts_a_stack_of_drives_at_the_bottom(void)
 	write_text(check_path("sda/sda1/stat"), " 1 0 8 2 3 0 16 4 0\n");
 	write_text(check_path("sdb/stat"), " 10 0 80 20 30 0 160 40 0\n");
 	write_text(check_path("sda/queue/scheduler"), "none [mq-deadline] kyber\n");
+	bed_folder("sda/device");
+	bed_folder("sda/device/nvme0");
+	bed_folder("sda/device/nvme0/device");
+	write_text(check_path("sda/device/nvme0/device/current_link_speed"), "16.0 GT/s PCIe\n");
 	REQUIRE(drives_add(&drives, check_path("md0")) && drives_count(&drives, &counters));
 	CHECK_EQUAL(counters.read_ops, 11);
 	CHECK_EQUAL(counters.write_bytes, 176 * 512);
@@ -271,6 +275,8 @@ static void counts_a_stack_of_drives_at_the_bottom(void)
 	CU_ASSERT_STRING_EQUAL(json_get_text(json_object_array_get_idx(list, 0), "name"), "sda");
 	CU_ASSERT_STRING_EQUAL(json_get_text(json_object_array_get_idx(list, 0), "scheduler"),
 			       "mq-deadline");
+	CU_ASSERT_STRING_EQUAL(json_get_text(json_object_array_get_idx(list, 0), "link_speed"),
+			       "16.0 GT/s PCIe");
 }
 
 CU_TestInfo tests[] = {

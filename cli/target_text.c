@@ -1,0 +1,45 @@
+/* Prints a target, its drives, and where a trace lies on a raw device. */
+#include "target_text.h"
+
+#include "sheet.h"
+
+static void print_drive(json_object *drive)
+{
+	const char *model = json_get_text(drive, "model");
+	const char *firmware = json_get_text(drive, "firmware");
+	const char *speed = json_get_text(drive, "link_speed");
+
+	sheet_row("Drive", "%s: %s%s%s%s%s, readahead %s", json_get_text(drive, "name"),
+		  model ? model : "", model ? ", " : "", SHEET_SIZE(drive, "size_bytes"),
+		  firmware ? ", firmware " : "", firmware ? firmware : "",
+		  SHEET_SIZE(drive, "readahead_bytes"));
+	if (speed)
+		sheet_row("", "link %s, %s lanes", speed, SHEET_COUNT(drive, "link_width"));
+	if (json_get(drive, "temperature_after_c"))
+		sheet_row("", "%s C before, %s C after",
+			  SHEET_NUMBER(drive, "temperature_before_c"),
+			  SHEET_NUMBER(drive, "temperature_after_c"));
+}
+
+void target_text(json_object *report)
+{
+	json_object *target = json_get(report, "target"), *raw = json_get(report, "raw");
+	json_object *drives = json_get(target, "drives");
+	const char *type = json_get_text(target, "file_system");
+
+	if (!json_get(target, "capacity_bytes"))
+		return;
+	sheet_row("Target", "%s: %s%s%s, fill %s", json_get_text(target, "path"), type ? type : "",
+		  type ? ", " : "", SHEET_SIZE(target, "capacity_bytes"),
+		  SHEET_PCT(target, "fill_pct"));
+	if (json_get_number(target, "settle_s") > 0)
+		sheet_row("", "rested for %s", SHEET_TIME(target, "settle_s"));
+	if (raw)
+		sheet_row("", "the trace spans %s, %s of the device", SHEET_SIZE(raw, "span_bytes"),
+			  SHEET_PCT(raw, "span_pct"));
+	if (json_get_number(raw, "padding_bytes") > 0)
+		sheet_row("", "%s of padding made whole sectors of %s",
+			  SHEET_SIZE(raw, "padding_bytes"), SHEET_SIZE(raw, "sector_bytes"));
+	for (size_t i = 0; i < json_length(drives); i++)
+		print_drive(json_object_array_get_idx(drives, i));
+}

@@ -1,0 +1,77 @@
+/* Sizes the ballast, and has it written as any data set is, so that it resumes and is cleaned. */
+#include "ballast.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "base/arith.h"
+#include "base/units.h"
+
+#define BALLAST_NAME "ballast"
+#define BALLAST_FILES 4096
+#define BALLAST_FILE_BYTES (256 * GIB)
+/* A file system needs some room of its own to take the last writes. */
+#define MOST_FILL_PCT 99
+
+struct ballast {
+	struct workload workload;
+	uint64_t size_bytes;
+};
+
+struct fullness ballast_fullness(int fd)
+{
+	struct statvfs fs;
+	double used_bytes;
+
+	if (fstatvfs(fd, &fs) < 0)
+		return (struct fullness){ 0 };
+	used_bytes = (double)(fs.f_blocks - fs.f_bfree) * (double)fs.f_frsize;
+	return (struct fullness){ used_bytes,
+				  used_bytes + (double)fs.f_bavail * (double)fs.f_frsize };
+}
+
+static void ballast_file(const struct workload *workload, uint32_t index,
+			 struct workload_file *file)
+{
+	uint64_t total = ((const struct ballast *)workload)->size_bytes;
+	uint64_t size = min(total - min(index * BALLAST_FILE_BYTES, total), BALLAST_FILE_BYTES);
+
+	*file = (struct workload_file){ .size_bytes = size, .existed = size > 0 };
+}
+
+static uint64_t ballast_present_bytes(const struct store *store)
+{
+	AUTO_FD int set_fd = store_open_folder(store->fd, BALLAST_NAME);
+	AUTO_FD int fd = store_open_folder(set_fd, store_folder_name(0).text);
+	uint64_t bytes = 0;
+	struct stat st;
+
+	for (uint32_t i = 0; !fstatat(fd, store_file_name(i).text, &st, AT_SYMLINK_NOFOLLOW); i++)
+		bytes += st.st_size;
+	return bytes;
+}
+
+int ballast_write(const struct dataset *beside, double fill_pct, const struct progress *progress,
+		  uint64_t *written_bytes, struct error *err)
+{
+	static const struct workload_source source = { .file = ballast_file };
+	struct ballast ballast = { { .source = &source, .files = BALLAST_FILES } };
+	struct dataset dataset = {
+		&ballast.workload, beside->target, beside->store, { BALLAST_NAME }
+	};
+	struct fullness now = ballast_fullness(beside->store.fd);
+	double missing = fmin(fill_pct, MOST_FILL_PCT) / 100 * now.capacity_bytes - now.used_bytes;
+	int rc;
+
+	if (missing <= 0)
+		return 0;
+	ballast.size_bytes = ballast_present_bytes(&beside->store) + (uint64_t)ceil(missing);
+	rc = dataset_complete(&dataset, progress, written_bytes, err);
+	if (!rc)
+		rc = (int)min(dataset_evict(&dataset, true, err), (int64_t)0);
+	dataset.store = STORE_CLOSED; /* it was borrowed */
+	dataset_close(&dataset);
+	return rc;
+}

@@ -1,0 +1,14 @@
+/* Ballast: a data set that nothing reads, written to make a file system as full as was asked. */
+#pragma once
+
+#include "dataset.h"
+
+/* As df counts. Both are 0 where the file system does not tell. */
+struct fullness {
+	double used_bytes, capacity_bytes;
+};
+
+struct fullness ballast_fullness(int fd);
+/* Adds to the ballast in the store that `beside` has open, and to `written_bytes`. */
+int ballast_write(const struct dataset *beside, double fill_pct, const struct progress *progress,
+		  uint64_t *written_bytes, struct error *err);
