@@ -134,6 +134,9 @@ static bool census_event(struct census *census, const struct event *event)
 	thread->first_ns = min(thread->first_ns, event->start_ns);
 	thread->last_ns = max(thread->last_ns, event_end_ns(event));
 	if (event_is_file(event)) {
+		thread->call_start_ns = max(thread->call_start_ns, event->start_ns);
+		thread->disorder_ns =
+			max(thread->disorder_ns, thread->call_start_ns - event->start_ns);
 		census_file_call(census, event);
 		return true;
 	}

@@ -46,6 +46,9 @@ struct thread_facts {
 	bool started;	       /* within the trace */
 	bool networks;
 	int64_t first_ns, last_ns;
+	/* Of its file calls: the latest start, and the most by which a later one began before it.
+	 */
+	int64_t call_start_ns, disorder_ns;
 	uint64_t read_bytes;
 	struct cpu_times first_cpu, last_cpu;
 	struct runs runs;	   /* of its file calls */

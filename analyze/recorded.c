@@ -190,7 +190,7 @@ int recorded_open(struct workload **out, const struct recording *recording, stru
 		.ranks = recording->plan->ranks.count,
 		.steps = recording->plan->steps,
 		.largest_op_bytes = recording->largest_op_bytes,
-		.most_in_flight = 1,
+		.most_in_flight = max(recording->most_in_flight, 1U),
 		.cold_bytes = footprint_bytes(&recording->cold),
 		.compute_hidden = recording->plan->compute_hidden,
 		.fingerprint = recording->fingerprint,

@@ -11,6 +11,9 @@ int recording_start(struct recording *recording, struct error *err)
 	if (!vector_cover(&recording->strands,
 			  recording->census->threads.count + plan->ranks.count))
 		return fail_memory(err);
+	for (size_t i = 0; i < recording->census->threads.count; i++)
+		recording->strands.items[i].sequencer.disorder_ns =
+			recording->census->threads.items[i].disorder_ns;
 	recording->first_ns = INT64_MAX;
 	for (size_t i = 0; i < plan->ranks.count; i++) {
 		const struct plan_rank *rank = &plan->ranks.items[i];
@@ -64,11 +67,11 @@ static void strand_end_part(struct recording *recording, struct strand *strand)
 	if (strand_is_checkpoint(recording, strand)) {
 		record.checkpoint_part = recording->parts.count + 1;
 		record.checkpoint_start_ns = strand->span.start_ns;
-		record.checkpoint_end_ns = strand->free_ns;
+		record.checkpoint_end_ns = strand->sequencer.free_ns;
 		record.checkpoint_thread = strand->thread;
 		record.checkpoint_bytes += strand->bytes;
 	} else {
-		strand->part.tail_ns = max(strand->span.end_ns - strand->free_ns, 0);
+		strand->part.tail_ns = max(strand->span.end_ns - strand->sequencer.free_ns, 0);
 		strand->part.previous = record.last_part;
 		record.last_part = recording->parts.count + 1;
 		record.io_ns += strand->io_ns;
@@ -96,34 +99,25 @@ static void strand_begin_part(struct recording *recording, struct strand *strand
 	strand->epoch = record.epoch;
 	strand->part = (struct part){ .first_op = strand->ops.count,
 				      .strand = strand - recording->strands.items };
-	strand->free_ns = span.start_ns - span.lead_in_ns;
+	sequencer_restart(&strand->sequencer, span.start_ns - span.lead_in_ns);
 	strand->bytes = strand->files = 0;
 	strand->io_ns = 0;
 }
 
-void recording_add_op(struct recording *recording, struct strand *strand, const struct event *event)
+bool recording_add_op(struct recording *recording, struct strand *strand, const struct event *event)
 {
-	bool moves = event->kind == EVENT_READ || event->kind == EVENT_WRITE;
-	struct op op = {
-		.think_ns = max(event->start_ns - strand->free_ns, 0),
-		.offset = event->offset,
-		.length = event->length,
-		.moved_bytes = moves || event->kind == EVENT_FAULT ? event_moved_bytes(event) : 0,
-		.file = event->object,
-		.flags = event->flags,
-		.kind = event->kind,
-	};
+	struct op op;
 
-	strand->io_ns += max(event_end_ns(event) - max(event->start_ns, strand->free_ns), 0);
-	strand->free_ns = max(strand->free_ns, event_end_ns(event));
+	strand->io_ns +=
+		max(event_end_ns(event) - max(event->start_ns, strand->sequencer.free_ns), 0);
+	if (!sequencer_op(&strand->sequencer, event, &op))
+		return false;
 	recording->census->files.items[event->object].used = true;
 	if (!strand->replayed)
-		return;
-	if (moves) {
-		/* No call moves more than 2 GiB, whatever it asks for. */
-		op.length = max(min(op.length, 1ULL << 31), op.moved_bytes);
+		return true;
+	if (op.kind == EVENT_READ || op.kind == EVENT_WRITE)
 		recording->largest_op_bytes = max(recording->largest_op_bytes, op.length);
-	}
+	recording->most_in_flight = max(recording->most_in_flight, op.overlap + 1U);
 	/* A sum, so that it does not matter how the threads' events were interleaved. */
 	recording->fingerprint +=
 		mix64(mix64(op.offset + op.kind) + op.moved_bytes + strand->span.step);
@@ -131,6 +125,7 @@ void recording_add_op(struct recording *recording, struct strand *strand, const 
 		table_add(&strand->ops, recording->census->spill, op);
 		strand->part.ops++;
 	}
+	return true;
 }
 
 /* The strand of the batch that the event was for, with its part begun; or NULL. */
@@ -159,7 +154,8 @@ static bool recording_batch_call(struct recording *recording, struct strand *str
 	uint64_t bytes = event_reads_file(event) ? event_moved_bytes(event) : 0;
 	const struct visit *displaced;
 
-	recording_add_op(recording, strand, event);
+	if (!recording_add_op(recording, strand, event))
+		return false;
 	if (!bytes)
 		return true;
 	recording->batch_bytes += bytes;
@@ -174,7 +170,9 @@ static bool recording_batch_call(struct recording *recording, struct strand *str
 			      event->offset, bytes));
 }
 
-static bool recording_checkpoint_call(struct recording *recording, const struct event *event)
+/* The strand of the checkpoint that the event was for, with the call counted; or NULL. */
+static struct strand *recording_checkpoint_strand(struct recording *recording,
+						  const struct event *event)
 {
 	const struct census *census = recording->census;
 	const uint64_t *place =
@@ -183,7 +181,7 @@ static bool recording_checkpoint_call(struct recording *recording, const struct 
 	struct strand *strand;
 
 	if (!place || event_reads_file(event))
-		return false;
+		return NULL;
 	strand = &recording->strands.items[census->threads.count + *place - 1];
 	if (!strand->open_files) {
 		int64_t step =
@@ -192,7 +190,7 @@ static bool recording_checkpoint_call(struct recording *recording, const struct 
 
 		/* Reading a checkpoint back, or deleting an old one, begins no new one. */
 		if (!same && (step < 0 || (!opens && event->kind != EVENT_WRITE)))
-			return false;
+			return NULL;
 		if (!same) {
 			strand_begin_part(recording, strand,
 					  (struct span){ event->start_ns, 0, step, *place - 1 });
@@ -202,8 +200,7 @@ static bool recording_checkpoint_call(struct recording *recording, const struct 
 	strand->open_files += event->kind == EVENT_OPEN;
 	strand->open_files -= event->kind == EVENT_CLOSE && strand->open_files;
 	strand->bytes += event->kind == EVENT_WRITE ? event_moved_bytes(event) : 0;
-	recording_add_op(recording, strand, event);
-	return true;
+	return strand;
 }
 
 /* Between epochs and in evaluation, I/O holds up no step. */
@@ -227,13 +224,35 @@ static bool recording_call(struct recording *recording, const struct event *even
 		return true;
 	if (file->role == ROLE_DATA && (strand = recording_batch_strand(recording, event)))
 		return recording_batch_call(recording, strand, event);
-	if (file->role == ROLE_CHECKPOINT && recording_checkpoint_call(recording, event))
-		return true;
+	if (file->role == ROLE_CHECKPOINT &&
+	    (strand = recording_checkpoint_strand(recording, event)))
+		return recording_add_op(recording, strand, event);
 	if ((file->role != ROLE_OTHER || event->kind == EVENT_WRITE) && file->kept &&
 	    !file->in_memory && (event_reads_file(event) || event->kind == EVENT_WRITE) &&
 	    recording_in_steps(recording, event->start_ns))
 		recording->stray_bytes += event_moved_bytes(event);
 	return true;
+}
+
+/* Takes those of a thread's calls whose turn has come. */
+static bool recording_release(struct recording *recording, uint32_t thread, bool ended)
+{
+	struct event event;
+
+	while (sequencer_release(&recording->strands.items[thread].sequencer, ended, &event))
+		if (!recording_call(recording, &event))
+			return false;
+	return true;
+}
+
+static bool recording_take(struct recording *recording, const struct event *event)
+{
+	struct sequencer *sequencer = &recording->strands.items[event->thread].sequencer;
+
+	if (!sequencer->disorder_ns)
+		return recording_call(recording, event);
+	return sequencer_hold(sequencer, event) &&
+	       recording_release(recording, event->thread, false);
 }
 
 int recording_add(struct recording *recording, const struct trace_frame *frame, struct error *err)
@@ -242,7 +261,7 @@ int recording_add(struct recording *recording, const struct trace_frame *frame, 
 		const struct event *event = &frame->events[i];
 
 		census_prefetch(recording->census, frame, i);
-		if (event_is_file(event) && event->result >= 0 && !recording_call(recording, event))
+		if (event_is_file(event) && event->result >= 0 && !recording_take(recording, event))
 			return fail_memory(err);
 	}
 	return spill_check(recording->census->spill, err);
@@ -266,6 +285,9 @@ static void recording_add_idle_parts(struct recording *recording, uint32_t proce
 
 int recording_finish(struct recording *recording, struct error *err)
 {
+	for (size_t i = 0; i < recording->census->threads.count; i++)
+		if (!recording_release(recording, i, true))
+			return fail_memory(err);
 	for (size_t i = 0; i < recording->strands.count; i++)
 		strand_end_part(recording, &recording->strands.items[i]);
 	for (size_t i = 0; i < recording->plan->processes.count; i++)
@@ -277,6 +299,7 @@ void recording_free(struct recording *recording)
 {
 	for (size_t i = 0; i < recording->strands.count; i++) {
 		table_free(&recording->strands.items[i].ops);
+		sequencer_free(&recording->strands.items[i].sequencer);
 		visits_free(&recording->strands.items[i].visits);
 	}
 	vector_free(&recording->strands);

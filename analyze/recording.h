@@ -4,6 +4,7 @@
 #include "base/histogram.h"
 #include "footprint.h"
 #include "plan.h"
+#include "sequencer.h"
 #include "visits.h"
 
 /* What one thread did for one batch or checkpoint. */
@@ -23,7 +24,7 @@ struct strand {
 	uint64_t span_place;
 	uint32_t epoch;
 	struct part part;
-	int64_t free_ns; /* the end of its last operation */
+	struct sequencer sequencer;
 	int64_t io_ns;
 	uint64_t bytes;
 	uint32_t files, open_files;
@@ -50,13 +51,14 @@ struct recording {
 		stray_bytes;  /* during the steps: read for batches; moved for nothing */
 	uint64_t fault_bytes; /* of the batches' */
 	uint64_t largest_op_bytes, fingerprint;
+	uint32_t most_in_flight;
 };
 
 int recording_start(struct recording *recording, struct error *err);
 int recording_add(struct recording *recording, const struct trace_frame *frame, struct error *err);
 int recording_finish(struct recording *recording, struct error *err);
-/* Adds an operation to the strand's part. Its think time runs from the strand's `free_ns`. */
-void recording_add_op(struct recording *recording, struct strand *strand,
+/* Adds an operation to the strand's part. False when memory ran out. */
+bool recording_add_op(struct recording *recording, struct strand *strand,
 		      const struct event *event);
 /* Counts what one batch read of one file. */
 void recording_count_visit(struct recording *recording, uint32_t id, uint32_t epoch,

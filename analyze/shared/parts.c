@@ -75,8 +75,9 @@ static bool assembly_add_step(struct assembly *assembly, uint64_t step)
 			continue;
 		if (call.step != step)
 			break;
-		lane->free_ns = call.event.start_ns - lane->part.tail_ns;
-		recording_add_op(recording, lane, &call.event);
+		sequencer_restart(&lane->sequencer, call.event.start_ns - lane->part.tail_ns);
+		if (!recording_add_op(recording, lane, &call.event))
+			return false;
 		recording->census->files.items[call.event.object].role = ROLE_DATA;
 		lane->part.tail_ns = call.work_ns;
 		io_ns += call.event.duration_ns;
