@@ -78,6 +78,7 @@ static int run(int argc, char **argv)
 			  arguments.target.text);
 		return command_fail(&err);
 	}
+	target_choice_level(target, &subject.options);
 	command_catch_signals();
 	if (subject_open(&subject, true, &err) || replay_check(subject.workload, &err) ||
 	    target_prepare(target, subject.workload, &subject.meter.progress, &preparation, &err))

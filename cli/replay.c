@@ -106,6 +106,7 @@ static int run(int argc, char **argv)
 	status = target_choice_open(&arguments.target, &target);
 	if (status)
 		return status;
+	target_choice_level(target, &subject.options);
 	command_catch_signals();
 	if (subject_open(&subject, true, &err) ||
 	    accelerator_scale(&arguments.compute, analysis_accelerator(subject.analysis),

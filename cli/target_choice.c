@@ -70,3 +70,9 @@ int target_choice_open(const struct target_choice *choice, struct target **targe
 	command_fail(&err);
 	return rc == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
 }
+
+void target_choice_level(const struct target *target, struct analysis_options *options)
+{
+	if (target_kind(target) == TARGET_DEVICE && !options->level_given)
+		options->level = LEVEL_BLOCK;
+}

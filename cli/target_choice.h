@@ -3,6 +3,7 @@
 
 #include <argp.h>
 
+#include "analyze/analysis.h"
 #include "replay/target.h"
 
 /* Starts zeroed. */
@@ -16,3 +17,5 @@ extern const struct argp target_choice_argp;
 
 /* On failure, prints why and gives the exit status. The target is the caller's to close. */
 int target_choice_open(const struct target_choice *choice, struct target **target);
+/* Without --level, a block device takes block requests where the trace has them. */
+void target_choice_level(const struct target *target, struct analysis_options *options);
