@@ -85,3 +85,19 @@ void demand_write(const struct analysis *analysis, json_object *report)
 	demand_write_working_set(analysis, touched_bytes, json_set_object(report, "working_set"));
 	demand_write_needs(analysis, report);
 }
+
+void analysis_write_captured(const struct analysis *analysis, json_object *captured)
+{
+	const struct data_traffic *data = &analysis->traffic.data;
+	double amplification = data_traffic_amplification(data);
+	bool counted = data->drive_ops || !isnan(amplification);
+
+	json_set_number(captured, "utilization_pct", analysis->cadence.utilization_pct);
+	json_set_known(captured, "steps", analysis->plan.steps);
+	json_set(captured, "device_read_bytes",
+		 counted ? json_object_new_uint64(data->drive_bytes) : NULL);
+	json_set(captured, "device_read_ops",
+		 counted ? json_object_new_uint64(data->drive_ops) : NULL);
+	json_set_number(captured, "cache_hit_pct",
+			amplification > 1 ? 0 : 100 * (1 - amplification));
+}

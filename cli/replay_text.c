@@ -1,24 +1,45 @@
 /* Prints a replay's result: the answer, the reason, and then the figures. */
 #include "replay_text.h"
 
+#include <math.h>
+#include <string.h>
+
+#include "replay/replay.h"
 #include "sheet.h"
 
 /* Fewer lost points than this need no explaining. */
 #define SLIGHT_POINTS 2
 
+static bool is_closed(json_object *result)
+{
+	return json_get(result, "stall_s");
+}
+
 static void print_answer(json_object *result)
 {
 	const char *type = json_get_text(result, "accelerator_type");
+	const char *metric = json_get_text(result, "metric");
 	json_object *doubts = json_get(result, "not_valid_because");
+	double pct = replay_judged_pct(result);
 
-	sheet_line("Utilization: %s sustained on %s %s%s: %s the %s%% floor",
-		   SHEET_PCT(result, "sustained_utilization_pct"),
-		   SHEET_COUNT(result, "accelerators"), type ? type : "accelerator",
-		   SHEET_PLURAL(result, "accelerators"),
-		   !json_get_bool(result, "valid")   ? "NOT VALID, so not judged by"
-		   : json_get_bool(result, "passed") ? "PASSES"
-						     : "BELOW",
-		   SHEET_NUMBER(result, "floor_pct"));
+	if (is_closed(result))
+		sheet_line("Utilization: %s %s on %s %s%s: %s the %s%% floor",
+			   isnan(pct) ? "unknown" : sheet_pct(pct).text,
+			   metric && !strcmp(metric, "mlperf") ? "by MLPerf's formula"
+							       : "sustained",
+			   SHEET_COUNT(result, "accelerators"), type ? type : "accelerator",
+			   SHEET_PLURAL(result, "accelerators"),
+			   !json_get_bool(result, "valid")   ? "NOT VALID, so not judged by"
+			   : json_get_bool(result, "passed") ? "PASSES"
+							     : "BELOW",
+			   SHEET_NUMBER(result, "floor_pct"));
+	else
+		sheet_line("Throughput: %s/s in %s reads/s%s. The %s pace has no steps, and so no "
+			   "utilization.",
+			   SHEET_SIZE(result, "read_bytes_per_s"),
+			   SHEET_NUMBER(result, "reads_per_s"),
+			   json_get_bool(result, "valid") ? "" : ", NOT VALID",
+			   json_get_text(result, "settings.pace"));
 	for (size_t i = 0; i < json_length(doubts); i++)
 		sheet_line("Not valid: %s.",
 			   json_get_text(json_object_array_get_idx(doubts, i), ""));
@@ -29,7 +50,7 @@ static void print_reason(json_object *result)
 	double ceiling = json_get_number(result, "sustained_ceiling_pct");
 	double by_drive = ceiling - json_get_number(result, "sustained_utilization_pct");
 
-	if (!json_get_bool(result, "valid"))
+	if (!json_get_bool(result, "valid") || !is_closed(result))
 		return;
 	if (by_drive >= SLIGHT_POINTS && by_drive >= 100 - ceiling)
 		sheet_line("Storage is the limit: a perfect drive would give %s.",
@@ -63,13 +84,39 @@ static void print_compute(json_object *result)
 			  SHEET_PCT(range, "sustained_pct_at_greatest"));
 }
 
-static void print_io(json_object *result)
+static void print_steps(json_object *result)
 {
+	json_object *spread = json_get(result, "runs.sustained_utilization_pct");
+	json_object *worst = json_get(result, "worst_window");
+
+	sheet_row("Utilization", "%s sustained, %s by MLPerf's formula (ceiling %s), %s overall",
+		  SHEET_PCT(result, "sustained_utilization_pct"),
+		  SHEET_PCT(result, "utilization_pct"), SHEET_PCT(result, "ceiling_pct"),
+		  SHEET_PCT(result, "overall_utilization_pct"));
+	if (json_get(spread, "stdev"))
+		sheet_row("", "the mean of %s runs, which sustained from %s to %s",
+			  SHEET_COUNT(result, "runs.count"), SHEET_PCT(spread, "min"),
+			  SHEET_PCT(spread, "max"));
+	if (json_get_number(worst, "utilization_pct") <
+	    json_get_number(result, "sustained_utilization_pct") - SLIGHT_POINTS)
+		sheet_row("", "at worst %s, for %s from %s on", SHEET_PCT(worst, "utilization_pct"),
+			  SHEET_TIME(worst, "duration_s"), SHEET_TIME(worst, "start_s"));
+	sheet_row("Stalls", "storage %s, loader %s, barrier %s, replayer %s",
+		  SHEET_TIME(result, "stall_s.storage"), SHEET_TIME(result, "stall_s.loader"),
+		  SHEET_TIME(result, "stall_s.barrier"), SHEET_TIME(result, "stall_s.replayer"));
+	print_compute(result);
 	sheet_row("Throughput", "%s/s read, of the %s/s that full utilization needs",
 		  SHEET_SIZE(result, "read_bytes_per_s"),
 		  SHEET_SIZE(result, "needed_read_bytes_per_s"));
 	if (json_get(result, "samples_per_s"))
 		sheet_row("", "%s samples/s", SHEET_NUMBER(result, "samples_per_s"));
+}
+
+static void print_reads(json_object *result)
+{
+	json_object *latency = json_get(result, "read_latency_s"),
+		    *captured = json_get(result, "captured");
+
 	if (json_get(result, "device_read_bytes"))
 		sheet_row("Reads", "%s requested; the drive gave %s in %s requests",
 			  SHEET_SIZE(result, "requested_read_bytes"),
@@ -78,32 +125,60 @@ static void print_io(json_object *result)
 	else
 		sheet_row("Reads", "%s requested; no drive counted them",
 			  SHEET_SIZE(result, "requested_read_bytes"));
-	sheet_distribution("Read latency", json_get(result, "read_latency_s"), units_time);
+	if (json_length(json_get(result, "target.drives")) && json_get(captured, "device_read_ops"))
+		sheet_row("", "the captured job's drives gave %s in %s (cache hits: %s)",
+			  SHEET_SIZE(captured, "device_read_bytes"),
+			  SHEET_COUNT(captured, "device_read_ops"),
+			  SHEET_PCT(captured, "cache_hit_pct"));
+	if (json_get_number(result, "padding_bytes") > 0)
+		sheet_row("", "direct I/O added %s of padding",
+			  SHEET_SIZE(result, "padding_bytes"));
+	if (latency)
+		sheet_row("Read latency", "mean %s, median %s, p99 %s, p99.9 %s",
+			  SHEET_TIME(latency, "mean"), SHEET_TIME(latency, "p50"),
+			  SHEET_TIME(latency, "p99"), SHEET_TIME(latency, "p999"));
 	if (json_get(result, "queue_depth"))
-		sheet_row("Queue depth", "mean %s, most %s",
+		sheet_row("Queue depth", "mean %s, most %s; at the drive, mean %s",
 			  SHEET_NUMBER(result, "queue_depth.mean"),
-			  SHEET_COUNT(result, "queue_depth.max"));
+			  SHEET_COUNT(result, "queue_depth.max"),
+			  SHEET_NUMBER(result, "device_mean_queue_depth"));
+}
+
+static void print_writes(json_object *result)
+{
+	if (json_get_number(result, "checkpoints.count") > 0)
+		sheet_row("Checkpoints", "%s, of %s each", SHEET_COUNT(result, "checkpoints.count"),
+			  SHEET_TIME(result, "checkpoints.mean_duration_s"));
+	if (json_get_number(result, "requested_write_bytes") > 0)
+		sheet_row("Writes", "%s requested; drive writes a day: %s",
+			  SHEET_SIZE(result, "requested_write_bytes"),
+			  SHEET_NUMBER(result, "drive_writes_per_day"));
+	else if (is_closed(result) && !(json_get_number(result, "checkpoints.count") > 0))
+		sheet_row("Checkpoints", "none in this run; --checkpoint adds them");
 }
 
 void replay_text(json_object *result)
 {
 	const char *folder = json_get_text(result, "data_set.folder");
+	json_object *settings = json_get(result, "settings");
 
 	print_answer(result);
 	print_reason(result);
 	sheet_line("%s", "");
-	sheet_row("Utilization", "%s by MLPerf's formula (ceiling %s), %s over the whole run",
-		  SHEET_PCT(result, "utilization_pct"), SHEET_PCT(result, "ceiling_pct"),
-		  SHEET_PCT(result, "overall_utilization_pct"));
-	sheet_row("Stalls", "storage %s, loader %s, barrier %s, replayer %s",
-		  SHEET_TIME(result, "stall_s.storage"), SHEET_TIME(result, "stall_s.loader"),
-		  SHEET_TIME(result, "stall_s.barrier"), SHEET_TIME(result, "stall_s.replayer"));
-	print_compute(result);
-	print_io(result);
-	sheet_row("Run", "%s steps in %s epoch%s, %s, on the %s engine",
-		  SHEET_COUNT(result, "steps"), SHEET_COUNT(result, "epochs"),
-		  SHEET_PLURAL(result, "epochs"), SHEET_TIME(result, "duration_s"),
-		  json_get_text(result, "engine"));
+	if (is_closed(result))
+		print_steps(result);
+	print_reads(result);
+	print_writes(result);
+	if (is_closed(result))
+		sheet_row("Run", "%s steps in %s epoch%s, %s", SHEET_COUNT(result, "steps"),
+			  SHEET_COUNT(result, "epochs"), SHEET_PLURAL(result, "epochs"),
+			  SHEET_TIME(result, "duration_s"));
+	else
+		sheet_row("Run", "%s operations in %s", SHEET_COUNT(result, "ops"),
+			  SHEET_TIME(result, "duration_s"));
+	sheet_row("", "%s level, %s cache, %s engine; p99 lateness %s",
+		  json_get_text(settings, "level"), json_get_text(settings, "cache"),
+		  json_get_text(result, "engine"), SHEET_TIME(result, "lateness_s.p99"));
 	if (folder)
 		sheet_row("Data set", "%s kept in %s; traintrace clean removes it",
 			  SHEET_SIZE(result, "data_set.bytes"), folder);

@@ -1,7 +1,7 @@
 /* Parses the options that commands on a trace share, and opens the trace. */
 #include "subject.h"
 
-#include <strings.h>
+#include <string.h>
 
 #include "base/units.h"
 #include "command.h"
@@ -78,13 +78,23 @@ static const struct argp_option workload_options[] = {
 	{ 0 },
 };
 
-/* The place of the text among the names, or -1. */
-static int name_place(const char *const *names, const char *text)
+unsigned option_choice(const struct argp_state *state, const char *option, const char *text,
+		       const char *const *names)
 {
-	for (int i = 0; names[i]; i++)
+	char known[256] = "";
+	size_t length = 0;
+
+	for (unsigned i = 0; names[i]; i++) {
 		if (!strcasecmp(names[i], text))
 			return i;
-	return -1;
+		length += snprintf(known + length, sizeof(known) - length, "%s%s",
+				   !i		  ? ""
+				   : names[i + 1] ? ", "
+						  : " or ",
+				   names[i]);
+	}
+	argp_error(state, "%s must be %s", option, known);
+	return 0;
 }
 
 static error_t workload_parse(int key, char *arg, struct argp_state *state)
@@ -96,15 +106,11 @@ static error_t workload_parse(int key, char *arg, struct argp_state *state)
 		state->child_inputs[0] = state->input;
 		return 0;
 	case OPTION_PACE:
-		if (name_place(pace_names, arg) < 0)
-			argp_error(state, "--pace must be closed, recorded or max");
-		options->pace = name_place(pace_names, arg);
+		options->pace = option_choice(state, "--pace", arg, pace_names);
 		options->pace_given = true;
 		return 0;
 	case OPTION_LEVEL:
-		if (name_place(level_names, arg) < 0)
-			argp_error(state, "--level must be file or block");
-		options->level = name_place(level_names, arg);
+		options->level = option_choice(state, "--level", arg, level_names);
 		options->level_given = true;
 		return 0;
 	default:
@@ -136,6 +142,11 @@ int subject_fail(struct subject *subject, const struct error *err)
 	meter_clear(&subject->meter);
 	command_warn(&subject->warnings);
 	return command_fail(err);
+}
+
+const char *subject_name(const struct subject *subject)
+{
+	return strcmp(subject->trace, "-") == 0 ? "standard input" : basename(subject->trace);
 }
 
 void subject_close(struct subject *subject)

@@ -26,9 +26,14 @@ extern const struct argp subject_workload_argp;
 int subject_open(struct subject *subject, bool for_replay, struct error *err);
 /* Prints the warnings so far and the error, and gives the exit status. */
 int subject_fail(struct subject *subject, const struct error *err);
+/* What to call the trace in a heading. */
+const char *subject_name(const struct subject *subject);
 void subject_close(struct subject *subject);
 
 /* For argp parsers. Neither takes 0. */
 int64_t option_time(const struct argp_state *state, const char *option, const char *text);
 uint64_t option_count(const struct argp_state *state, const char *option, const char *text,
 		      uint64_t most);
+/* The place of the text in a list of names that ends with NULL. */
+unsigned option_choice(const struct argp_state *state, const char *option, const char *text,
+		       const char *const *names);

@@ -1,13 +1,7 @@
 /* A rank's loader in a replay: its queue of batches, and the workers that build them. */
 #pragma once
 
-#include "base/vector.h"
 #include "pipeline.h"
-
-/* Tasks that wait for their lanes to pick them up. It has room for one a lane. */
-struct task_list {
-	VECTOR(struct task) tasks;
-};
 
 struct batch {
 	struct step step;

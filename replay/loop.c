@@ -3,16 +3,20 @@
 
 #include "base/clock.h"
 #include "base/heap.h"
-#include "engine.h"
 #include "lane.h"
 
 #define LOOP_REAP 64
 /* A wait ends this often, for the progress bar. */
 #define LOOP_TICK_NS (100 * NS_PER_MS)
+/* The other loops' depth is read this often. */
+#define LOOP_GLANCE_NS (200 * NS_PER_US)
 #define LOOP_MAX_REQUESTS (1U << 22)
 
 struct loop {
-	struct pipeline *pipeline;
+	struct board *board;
+	struct desk *desk;
+	uint32_t index;
+	struct task_list mail;
 	const struct workload *workload;
 	struct engine *engine;
 	struct lane *lanes;
@@ -20,19 +24,20 @@ struct loop {
 	struct request *requests;
 	int64_t *due_ns; /* of each request */
 	uint32_t *spare; /* a stack of the requests not in flight */
-	uint32_t spare_count;
+	uint32_t spare_count, request_count;
 	uint32_t transfers; /* reads and writes in flight */
-	int64_t epoch_ns, now_ns;
+	uint32_t others_transfers;
+	int64_t now_ns, glanced_ns;
+	int64_t ran_ns; /* in earlier epochs */
 	struct loop_counts counts;
 };
 
-int loop_open(struct loop **out, struct pipeline *pipeline, const struct workload *workload,
-	      struct target *target, struct error *err)
+int loop_open(struct loop **out, struct board *board, uint32_t index, struct target *target,
+	      struct engine_setup setup, struct error *err)
 {
 	AUTO(loop_cleanup) struct loop *loop = calloc(1, sizeof(*loop));
-	uint32_t lanes = pipeline_lanes(pipeline);
-	uint64_t requests = (uint64_t)lanes * max(workload->most_in_flight, 1U);
-	struct engine_setup setup = { .workload = workload, .lanes = lanes, .requests = requests };
+	uint32_t lanes = divide_up(setup.lanes, board->loops);
+	uint64_t requests = (uint64_t)lanes * max(setup.workload->most_in_flight, 1U);
 	int rc;
 
 	if (requests > LOOP_MAX_REQUESTS)
@@ -40,18 +45,23 @@ int loop_open(struct loop **out, struct pipeline *pipeline, const struct workloa
 			    LOOP_MAX_REQUESTS);
 	if (!loop)
 		return fail_memory(err);
-	loop->pipeline = pipeline;
-	loop->workload = workload;
-	loop->lanes = calloc(lanes, sizeof(*loop->lanes));
+	loop->board = board;
+	loop->desk = &board->desks[index];
+	loop->index = index;
+	loop->workload = setup.workload;
+	loop->request_count = setup.requests = requests;
+	loop->lanes = calloc(setup.lanes, sizeof(*loop->lanes));
 	loop->requests = calloc(requests, sizeof(*loop->requests));
 	loop->due_ns = calloc(requests, sizeof(*loop->due_ns));
 	loop->spare = calloc(requests, sizeof(*loop->spare));
 	if (!loop->lanes || !loop->requests || !loop->due_ns || !loop->spare ||
-	    !heap_reserve(&loop->timers, lanes))
+	    !heap_reserve(&loop->timers, lanes) || !vector_reserve(&loop->mail.tasks, lanes) ||
+	    !vector_reserve(&loop->desk->inbox.tasks, lanes))
 		return fail_memory(err);
 	while (requests)
 		loop->spare[loop->spare_count++] = --requests;
 	rc = target_engine(target, &setup, &loop->engine, err);
+	loop->desk->engine = loop->engine;
 	if (!rc)
 		*out = take_pointer(&loop);
 	return rc;
@@ -95,7 +105,8 @@ static int loop_drive(struct loop *loop, uint32_t index, bool may_issue, struct 
 		if (rc < 0 || rc == LANE_WAITS)
 			return min(rc, 0);
 		if (rc == LANE_FINISHED)
-			return pipeline_finish_task(loop->pipeline, index, &lane->effort, err);
+			return board_finish_task(loop->board, loop->index, index, &lane->effort,
+						 err);
 		if (!may_issue || lane->clock_ns > loop->now_ns) {
 			heap_push(&loop->timers, lane->clock_ns, index);
 			return 0;
@@ -109,15 +120,18 @@ static int loop_drive(struct loop *loop, uint32_t index, bool may_issue, struct 
 /* Starts the pipeline's new tasks, and issues what is due in the order in which it fell due. */
 static int loop_dispatch(struct loop *loop, struct error *err)
 {
-	struct task task;
 	int rc = 0;
 
 	while (!rc) {
-		if (pipeline_next_task(loop->pipeline, &task)) {
-			rc = lane_start(&loop->lanes[task.lane], loop->workload, &task,
-					loop->epoch_ns, err);
+		if (loop->mail.tasks.count) {
+			const struct task *task = &loop->mail.tasks.items[--loop->mail.tasks.count];
+
+			rc = lane_start(&loop->lanes[task->lane], loop->workload, task,
+					loop->board->epoch_ns, err);
 			if (!rc)
-				rc = loop_drive(loop, task.lane, false, err);
+				rc = loop_drive(loop, task->lane, false, err);
+		} else if (atomic_load_explicit(&loop->desk->has_mail, memory_order_relaxed)) {
+			board_collect(loop->board, loop->index, &loop->mail);
 		} else if (heap_first(&loop->timers) <= loop->now_ns) {
 			rc = loop_drive(loop, heap_pop(&loop->timers).value, true, err);
 		} else {
@@ -155,6 +169,7 @@ static int loop_complete(struct loop *loop, const struct request *request, struc
 	const struct op *op = &request->op;
 	int rc = loop_check(request, err);
 
+	loop->spare[loop->spare_count++] = request->slot;
 	if (rc)
 		return rc;
 	counts->ops++;
@@ -167,11 +182,29 @@ static int loop_complete(struct loop *loop, const struct request *request, struc
 		counts->write_ops++;
 		counts->write_bytes += op->moved_bytes;
 	}
-	loop->transfers -= op_reads(op) || op_writes(op);
-	loop->spare[loop->spare_count++] = request->slot;
+	if (op_reads(op) || op_writes(op)) {
+		loop->transfers--;
+		counts->transfer_ns += (double)(request->done_ns - request->issued_ns);
+		counts->padding_bytes += request->padding_bytes;
+	}
 	lane_completed(lane, due_ns, request->issued_ns, request->done_ns);
 	/* A lane that is thinking has its timer. */
 	return lane->thinking ? 0 : loop_drive(loop, request->lane, true, err);
+}
+
+static void loop_glance(struct loop *loop)
+{
+	const struct board *board = loop->board;
+
+	atomic_store_explicit(&loop->desk->transfers, loop->transfers, memory_order_relaxed);
+	if (loop->now_ns - loop->glanced_ns < LOOP_GLANCE_NS)
+		return;
+	loop->glanced_ns = loop->now_ns;
+	loop->others_transfers = 0;
+	for (uint32_t i = 0; i < board->loops; i++)
+		if (i != loop->index)
+			loop->others_transfers += atomic_load_explicit(&board->desks[i].transfers,
+								       memory_order_relaxed);
 }
 
 static int loop_wait(struct loop *loop, int64_t until_ns, struct error *err)
@@ -183,52 +216,79 @@ static int loop_wait(struct loop *loop, int64_t until_ns, struct error *err)
 
 	if (!calls->virtual_time)
 		until_ns = min(until_ns, before_ns + LOOP_TICK_NS);
+	if (loop->board->loops > 1)
+		loop_glance(loop);
 	count = calls->wait(loop->engine, until_ns, done, LOOP_REAP, err);
 	loop->now_ns = calls->now_ns(loop->engine);
 	if (loop->now_ns >= MOMENT_MAX_NS)
 		return fail(err, ERANGE, "the replay would last for decades; check the target");
-	histogram_add_weighted(&loop->counts.depth, loop->transfers, loop->now_ns - before_ns);
-	for (int i = 0; i < count && !rc; i++)
-		rc = loop_complete(loop, done[i], err);
+	histogram_add_weighted(&loop->counts.depth, loop->transfers + loop->others_transfers,
+			       loop->now_ns - before_ns);
+	for (int i = 0; i < count; i++) {
+		if (rc)
+			loop->spare_count++;
+		else
+			rc = loop_complete(loop, done[i], err);
+	}
 	return count < 0 ? count : rc;
 }
 
-int loop_run_epoch(struct loop *loop, const struct progress *progress, struct error *err)
+/* After an early end, what is still in flight counts for nothing. */
+static void loop_drain(struct loop *loop)
 {
 	const struct engine_calls *calls = loop->engine->calls;
-	uint64_t reported = UINT64_MAX;
+	struct request *done[LOOP_REAP];
+	struct error ignored;
+
+	for (int count = 0; loop->spare_count < loop->request_count; loop->spare_count += count)
+		if ((count = calls->wait(loop->engine, INT64_MAX, done, LOOP_REAP, &ignored)) < 0)
+			return;
+	calls->rest(loop->engine);
+}
+
+static void loop_report(const struct loop *loop, const struct replay_settings *settings)
+{
+	if (settings->duration_ns)
+		progress_report(settings->progress, "Replaying",
+				loop->ran_ns + loop->now_ns - loop->board->epoch_ns,
+				settings->duration_ns);
+	else
+		progress_report(settings->progress, "Replaying", loop->board->steps_ended,
+				loop->workload->pace == PACE_CLOSED ? loop->workload->steps : 0);
+}
+
+int loop_run_epoch(struct loop *loop, const struct replay_settings *settings, struct error *err)
+{
+	struct board *board = loop->board;
+	int64_t reported_ns = 0;
 	int rc;
 
-	loop->epoch_ns = loop->now_ns = calls->now_ns(loop->engine);
-	while (!(rc = loop_dispatch(loop, err)) && !stop_requested) {
-		int64_t end_ns = pipeline_epoch_end_ns(loop->pipeline);
-		uint64_t steps = pipeline_steps_ended(loop->pipeline);
+	loop->counts.cpu_ns -= clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	loop->now_ns = loop->engine->calls->now_ns(loop->engine);
+	while (!(rc = loop_dispatch(loop, err)) && !stop_requested && !board->halted) {
+		int64_t end_ns = board->end_ns;
 
-		if (steps != reported)
-			progress_report(progress, "Replaying", steps, loop->workload->steps);
-		reported = steps;
-		/* The last steps' compute is waited out too: the drive had that rest in the job. */
-		if (end_ns >= 0 && loop->now_ns - loop->epoch_ns >= end_ns) {
-			calls->rest(loop->engine);
+		if (loop->now_ns >= end_ns)
 			break;
+		if (settings && loop->now_ns - reported_ns >= LOOP_TICK_NS / 2) {
+			loop_report(loop, settings);
+			reported_ns = loop->now_ns;
 		}
-		rc = loop_wait(loop,
-			       end_ns >= 0 ? loop->epoch_ns + end_ns : heap_first(&loop->timers),
-			       err);
+		rc = loop_wait(loop, min(end_ns, heap_first(&loop->timers)), err);
 		if (rc)
 			break;
 	}
+	if (rc || stop_requested)
+		board_halt(board);
+	loop->counts.cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	loop->ran_ns += loop->now_ns - board->epoch_ns;
+	loop_drain(loop);
 	return rc;
 }
 
 const struct loop_counts *loop_counts(const struct loop *loop)
 {
 	return &loop->counts;
-}
-
-const char *loop_engine_name(const struct loop *loop)
-{
-	return loop->engine->calls->name;
 }
 
 void loop_close(struct loop *loop)
@@ -238,6 +298,7 @@ void loop_close(struct loop *loop)
 	if (loop->engine)
 		loop->engine->calls->close(loop->engine);
 	heap_free(&loop->timers);
+	vector_free(&loop->mail.tasks);
 	free(loop->lanes);
 	free(loop->requests);
 	free(loop->due_ns);

@@ -208,19 +208,22 @@ static void pipeline_meet(struct pipeline *pipeline)
 	}
 }
 
-static int pipeline_end_step(struct pipeline *pipeline, struct error *err)
+void pipeline_end_epoch(struct pipeline *pipeline)
 {
 	struct moment period = { 0 };
+
+	for (uint32_t i = 0; i < pipeline->workload->ranks; i++)
+		period = moment_later(period, feed_period(&pipeline->ranks[i].feed));
+	tally_end_epoch(pipeline->tally, &period);
+}
+
+static int pipeline_end_step(struct pipeline *pipeline, struct error *err)
+{
 	int rc = 0;
 
 	pipeline_round(pipeline, pipeline->ended++)->resumed = pipeline->resumed;
 	for (uint32_t i = 0; i < pipeline->workload->ranks && !rc; i++)
 		rc = pipeline_take(pipeline, &pipeline->ranks[i], err);
-	if (pipeline->ended < pipeline->end)
-		return rc;
-	for (uint32_t i = 0; i < pipeline->workload->ranks; i++)
-		period = moment_later(period, feed_period(&pipeline->ranks[i].feed));
-	tally_end_epoch(pipeline->tally, &period);
 	return rc;
 }
 

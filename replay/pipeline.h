@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/vector.h"
 #include "replay/replay.h"
 #include "tally.h"
 
@@ -13,6 +14,11 @@ struct task {
 	uint32_t lane, rank, part;
 	uint64_t step;
 	int64_t start_ns; /* from the start of the epoch */
+};
+
+/* Tasks that wait for their lanes to pick them up. It has room for one a lane. */
+struct task_list {
+	VECTOR(struct task) tasks;
 };
 
 /* Where a task's time went. It ended at its start plus these three. */
@@ -35,5 +41,7 @@ int pipeline_finish_task(struct pipeline *pipeline, uint32_t lane, const struct 
 int64_t pipeline_epoch_end_ns(const struct pipeline *pipeline);
 /* The steps, over all epochs, whose ends are known. */
 uint64_t pipeline_steps_ended(const struct pipeline *pipeline);
+/* Ends an epoch's tally where it stands. */
+void pipeline_end_epoch(struct pipeline *pipeline);
 void pipeline_close(struct pipeline *pipeline);
 DEFINE_CLEANUP(pipeline)

@@ -1,13 +1,15 @@
 /* Runs a replay from preparing the target to the result, one epoch at a time. */
 #include "replay/replay.h"
 
-#include "base/clock.h"
+#include "crew.h"
 #include "result.h"
 
 int replay_check(const struct workload *workload, struct error *err)
 {
 	uint64_t in_epoch = 0, most = 0;
 
+	if (workload->pace != PACE_CLOSED)
+		return 0;
 	for (uint64_t i = 0; i < workload->steps && most < REPLAY_MIN_STEPS; i++) {
 		struct step step;
 		int rc = workload_step(workload, 0, i, &step, err);
@@ -38,56 +40,87 @@ static void counters_add_change(struct drive_counters *sum, const struct drive_c
 }
 
 /* Emptying the cache is no part of the job, so it happens while the clocks stand still. */
-static int replay_epoch(struct measurement *measurement, struct loop *loop, struct error *err)
+static int replay_epoch(struct measurement *measurement, struct crew *crew, int64_t most_ns,
+			struct error *err)
 {
 	struct drive_counters before, after;
-	int rc = target_evict(measurement->target, err);
+	int rc = measurement->settings->cache == CACHE_WARM
+			 ? 0
+			 : target_evict(measurement->target, err);
 
 	if (rc)
 		return rc;
 	measurement->has_drive = target_counters(measurement->target, &before);
-	measurement->wall_ns -= clock_now_ns();
-	measurement->cpu_ns -= clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-	rc = loop_run_epoch(loop, measurement->settings->progress, err);
-	measurement->cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-	measurement->wall_ns += clock_now_ns();
+	rc = crew_run_epoch(crew, most_ns, &measurement->ran_ns, err);
 	if (measurement->has_drive && target_counters(measurement->target, &after))
 		counters_add_change(&measurement->drive, &before, &after);
 	return rc;
+}
+
+/* Once an operation has been issued, a failure is part of the measurement, with its text in `err`.
+ */
+static int replay_once(struct measurement *measurement, struct error *err)
+{
+	const struct replay_settings *settings = measurement->settings;
+	const struct workload *workload = measurement->workload;
+	int64_t duration_ns = settings->duration_ns ? settings->duration_ns : MOMENT_MAX_NS;
+	AUTO(pipeline_cleanup) struct pipeline *pipeline = NULL;
+	AUTO(crew_cleanup) struct crew *crew = NULL;
+	int rc = pipeline_open(&pipeline, workload, &settings->compute, &measurement->tally, err);
+
+	if (!rc)
+		rc = crew_open(&crew, pipeline, workload, measurement->target, settings, err);
+	if (rc)
+		return rc;
+	while (!rc && !stop_requested && measurement->ran_ns < duration_ns &&
+	       (rc = pipeline_begin_epoch(pipeline, err)) > 0) {
+		rc = replay_epoch(measurement, crew, duration_ns - measurement->ran_ns, err);
+		pipeline_end_epoch(pipeline);
+	}
+	if (!rc && stop_requested && pipeline_steps_ended(pipeline) < workload->steps)
+		rc = fail(err, EINTR, "it was stopped");
+	measurement->cut_short = rc ? err->message : NULL;
+	measurement->engine = crew_engine_name(crew);
+	measurement->loops = crew_loops(crew);
+	crew_counts(crew, &measurement->counts);
+	return 0;
 }
 
 int replay_run(const struct workload *workload, struct target *target,
 	       const struct replay_settings *settings, json_object *report,
 	       struct warnings *warnings, struct error *err)
 {
-	struct measurement measurement = { workload, settings, target };
-	AUTO(pipeline_cleanup) struct pipeline *pipeline = NULL;
-	AUTO(loop_cleanup) struct loop *loop = NULL;
-	int rc = replay_check(workload, err);
+	AUTO_FREE struct measurement *last = calloc(1, sizeof(*last));
+	AUTO_JSON json_object *runs = json_object_new_array();
+	struct warnings doubts = settings->doubts;
+	struct preparation preparation;
+	struct error ignored;
+	int rc = last && runs ? replay_check(workload, err) : fail_memory(err);
 
 	if (!rc && workload->compute_hidden && !settings->compute.step_ns)
 		return fail(
 			err, ENODATA,
 			"the trace does not show a step's compute time; give it with --step-time");
 	if (!rc)
-		rc = pipeline_open(&pipeline, workload, &settings->compute, &measurement.tally,
-				   err);
-	if (!rc)
-		rc = target_prepare(target, workload, settings->progress, &measurement.preparation,
-				    err);
-	if (!rc)
-		rc = loop_open(&loop, pipeline, workload, target, err);
-	while (!rc && !stop_requested && (rc = pipeline_begin_epoch(pipeline, err)) > 0)
-		rc = replay_epoch(&measurement, loop, err);
-	if (!rc)
-		rc = target_evict(target, err);
+		rc = target_prepare(target, workload, settings->progress, &preparation, err);
+	for (uint32_t i = 0; !rc && i < max(settings->runs, 1U) && !last->cut_short; i++) {
+		*last = (struct measurement){ workload, settings, target };
+		rc = replay_once(last, err);
+		if (rc)
+			break;
+		result_write_figures(last, json_set_object(runs, NULL));
+		result_doubt(last, &doubts);
+	}
 	if (rc)
 		return rc;
-	measurement.interrupted = pipeline_steps_ended(pipeline) < workload->steps;
-	tally_end_epoch(&measurement.tally, &(struct moment){ 0 });
-	measurement.counts = loop_counts(loop);
-	measurement.engine = loop_engine_name(loop);
+	/* This removes the files that the replay made; the next one does, if it cannot. */
+	if (settings->cache != CACHE_WARM)
+		target_evict(target, &ignored);
 	warnings_append(warnings, target_warnings(target));
-	result_write(&measurement, report, warnings);
+	target_doubt(target, &doubts);
+	result_write_mean(runs, report);
+	result_write_context(last, &doubts, report, warnings);
+	target_write(target, report);
+	preparation_write(&preparation, json_set_object(report, "data_set"));
 	return 0;
 }

@@ -3,20 +3,26 @@
 
 #include "loop.h"
 
-/* All that a run measured. */
+/* All that one run measured. */
 struct measurement {
 	const struct workload *workload;
 	const struct replay_settings *settings;
 	struct target *target;
-	struct preparation preparation;
 	struct tally tally;
-	const struct loop_counts *counts;
+	struct loop_counts counts;
 	const char *engine;
+	uint32_t loops;
 	bool has_drive;
 	struct drive_counters drive; /* during the epochs */
-	int64_t wall_ns, cpu_ns;     /* of the event loop */
-	bool interrupted;
+	int64_t ran_ns;		     /* the same */
+	const char *cut_short;	     /* why, if it was */
 };
 
-void result_write(const struct measurement *measurement, json_object *report,
-		  struct warnings *warnings);
+void result_write_figures(const struct measurement *measurement, json_object *report);
+/* Adds the reasons, if any, why something other than the drive made the figures. */
+void result_doubt(const struct measurement *measurement, struct warnings *doubts);
+/* Makes `report` the mean of a list of runs' figures, and adds their spread. */
+void result_write_mean(json_object *runs, json_object *report);
+/* Adds the verdict, the target, the host and the settings, once the figures are there. */
+void result_write_context(const struct measurement *last, const struct warnings *doubts,
+			  json_object *report, struct warnings *warnings);

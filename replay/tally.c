@@ -13,6 +13,7 @@ void tally_begin_epoch(struct tally *tally, uint64_t steps, uint32_t lead, uint3
 	uint64_t waves = steps > 2ULL * lead ? (steps - 1 - 2ULL * lead) / wave : 0;
 
 	tally->step = 0;
+	tally->wave = wave;
 	tally->epoch = tally->steady = (struct stretch){ 0 };
 	tally->steady_from = waves >= 2 ? lead : 0;
 	tally->steady_to = waves >= 2 ? lead + waves * wave : steps;
@@ -33,6 +34,11 @@ static void stretch_add(struct stretch *stretch, const struct step_outcome *outc
 
 void tally_step(struct tally *tally, const struct step_outcome *outcome)
 {
+	double span_ns = (double)outcome->span.on[TIMELINE_REAL], counts = tally->step != 0;
+
+	history_add(&tally->history, span_ns,
+		    (struct bucket){ counts * span_ns, counts * outcome->compute_ns[TIMELINE_REAL],
+				     (double)outcome->bytes });
 	stretch_add(&tally->all, outcome);
 	if (tally->step) {
 		stretch_add(&tally->epoch, outcome);
@@ -46,6 +52,7 @@ void tally_step(struct tally *tally, const struct step_outcome *outcome)
 
 void tally_checkpoint(struct tally *tally, int64_t ns)
 {
+	history_add(&tally->history, (double)ns, (struct bucket){ 0 });
 	tally->checkpoints++;
 	tally->checkpoint_ns += (double)ns;
 }

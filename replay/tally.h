@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "history.h"
 #include "moment.h"
 
 /* One step of all ranks. The times are means over the ranks. */
@@ -36,6 +37,8 @@ struct tally {
 	bool unsteady; /* an epoch was too short to have a steady window */
 	uint64_t checkpoints;
 	double checkpoint_ns;
+	uint32_t wave;
+	struct history history;
 };
 
 struct stalls {
@@ -46,7 +49,7 @@ struct stalls {
 void tally_begin_epoch(struct tally *tally, uint64_t steps, uint32_t lead, uint32_t wave);
 void tally_step(struct tally *tally, const struct step_outcome *outcome);
 void tally_checkpoint(struct tally *tally, int64_t ns);
-/* `period` is the slowest loader's time a batch when it never rests. It may be called twice. */
+/* `period` is the slowest loader's time a batch when it never rests. */
 void tally_end_epoch(struct tally *tally, const struct moment *period);
 
 /* Each is NAN without an epoch of two steps. */

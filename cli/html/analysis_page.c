@@ -234,8 +234,6 @@ int analysis_page_write(const char *path, const struct subject *subject, json_ob
 
 	sheet_collect(report, render);
 	analysis_write_charts(subject->analysis, json_set_object(report, "charts"));
-	json_set_text(report, "trace",
-		      strcmp(subject->trace, "-") == 0 ? "standard input"
-						       : basename(subject->trace));
+	json_set_text(report, "trace", subject_name(subject));
 	return html_write(path, report, draw, &err) ? command_fail(&err) : EXIT_DONE;
 }

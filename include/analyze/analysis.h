@@ -32,6 +32,8 @@ void analysis_write(const struct analysis *analysis, json_object *report);
 void analysis_write_charts(const struct analysis *analysis, json_object *charts);
 /* Adds the keys that tell how whole the trace is. */
 void analysis_write_state(const struct analysis *analysis, json_object *report);
+/* Adds what a replay is set beside: the job's utilization, and its reads from the drives. */
+void analysis_write_captured(const struct analysis *analysis, json_object *captured);
 /* Adds the reasons, if any, why no replay of this trace can be trusted. */
 void analysis_doubt(const struct analysis *analysis, struct warnings *doubts);
 /* The accelerator that the trace names, or NULL. */

@@ -1,4 +1,4 @@
-/* Replaying a workload on a target, in a closed loop. */
+/* Replaying a workload on a target. */
 #pragma once
 
 #include "analyze/accelerator.h"
@@ -7,21 +7,46 @@
 
 /* An epoch's first step is not counted, and one more would be a single sample. */
 #define REPLAY_MIN_STEPS 3
+#define REPLAY_MAX_LOOPS 256
 
+enum cache {
+	CACHE_COLD,   /* every epoch comes from the drive */
+	CACHE_WARM,   /* the page cache is left alone */
+	CACHE_DIRECT, /* it is bypassed */
+};
+
+enum metric {
+	METRIC_SUSTAINED,
+	METRIC_MLPERF,
+};
+
+/* As options and results spell them. Each list ends with NULL. */
+extern const char *const cache_names[], *const metric_names[];
+
+/* Zeroed but for `compute`, it is the defaults. */
 struct replay_settings {
 	struct compute_scale compute;
+	enum cache cache;
+	enum metric metric;
+	const char *engine;  /* NULL for the best that there is */
+	uint32_t loops;	     /* 0 for one a core */
+	uint32_t runs;	     /* 0 counts as 1 */
+	int64_t duration_ns; /* of each run at most; 0 is no limit */
 	const struct progress *progress;
 	struct warnings doubts; /* reasons, known beforehand, why the result cannot be valid */
 };
 
-/* Fails, with the reason, for a workload that cannot give a utilization. */
+/* Fails, with the reason, for a closed loop that cannot give a utilization. */
 int replay_check(const struct workload *workload, struct error *err);
 /*
- * Prepares the target, runs the workload, and adds the result's keys to `report`. A requested stop
- * gives what was measured until then, marked not valid.
+ * Prepares the target, runs the workload, and adds the result's keys to `report`. If the run is
+ * stopped or an operation fails, that is what was measured until then, marked not valid, with the
+ * cause as `error`.
  */
 int replay_run(const struct workload *workload, struct target *target,
 	       const struct replay_settings *settings, json_object *report,
 	       struct warnings *warnings, struct error *err);
+/* The utilization that a result is judged by; NAN if it has none. */
+double replay_judged_pct(json_object *report);
 /* Adds the keys that describe a prepared data set. */
 void preparation_write(const struct preparation *preparation, json_object *report);

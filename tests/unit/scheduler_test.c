@@ -1,5 +1,6 @@
 /* The closed loop in virtual time, against cases worked out by hand. Times in comments are ms. */
 #include "../../replay/lane.h"
+#include "../../replay/result.h"
 #include "check.h"
 #include "script.h"
 
@@ -250,6 +251,73 @@ static void lateness_is_forgiven_only_within_the_slack(void)
 	}
 }
 
+static void the_worst_window_shows_a_slow_spell(void)
+{
+	/* From 1 s on, 40 batches take 25 each; the run is 3.1 s long. */
+	AUTO_FREE struct script *script = script_new(WORKERS(1, 1), 1, 250, 10 * MS);
+	AUTO_JSON json_object *result = NULL;
+
+	for (int i = 100; i < 140; i++)
+		script->steps[0][i].batch.tail_ns = 25 * MS;
+	result = script_replay(script, "sim:");
+	CHECK_NEAR(json_get_number(result, "utilization_pct"), 100.0 * 2490 / 3090, 1e-6);
+	CHECK_KEY(result, "worst_window.utilization_pct", 40);
+	CHECK_NEAR(json_get_number(result, "worst_window.start_s"), 1.5, 0.5);
+}
+
+static void a_duration_ends_the_run_and_leaves_it_valid(void)
+{
+	AUTO_FREE struct script *script = script_new(WORKERS(1, 2), 1, 200, 10 * MS);
+	AUTO_JSON json_object *result = NULL;
+
+	script->settings.duration_ns = 1010 * MS;
+	result = script_replay(script, "sim:latency=25ms");
+	CHECK_KEY(result, "duration_s", 1.01);
+	CHECK_KEY(result, "steps", 40);
+	CHECK_KEY(result, "sustained_utilization_pct", 40);
+	CU_ASSERT(json_get_bool(result, "valid"));
+}
+
+static void runs_give_a_mean_and_a_spread(void)
+{
+	AUTO_JSON json_object *runs = json_tokener_parse(
+		"[{\"utilization_pct\": 50.0, \"ops\": 10, \"d\": {\"max\": 7.0, \"mean\": 1.0}},"
+		" {\"utilization_pct\": 60.0, \"ops\": 10, \"d\": {\"max\": 3.0, \"mean\": 2.0}},"
+		" {\"utilization_pct\": 70.0, \"ops\": 10, \"d\": {\"max\": 5.0, \"mean\": 6.0}}]");
+	AUTO_JSON json_object *report = json_object_new_object();
+
+	result_write_mean(runs, report);
+	CHECK_KEY(report, "utilization_pct", 60);
+	CHECK_KEY(report, "ops", 10);
+	CHECK_KEY(report, "d.max", 7);
+	CHECK_KEY(report, "d.mean", 3);
+	CHECK_KEY(report, "runs.utilization_pct.min", 50);
+	CHECK_KEY(report, "runs.utilization_pct.stdev", 10);
+}
+
+static void the_metric_decides_the_verdict(void)
+{
+	AUTO_FREE struct script *script = script_new(WORKERS(8, 8), 1, 8, 10 * MS);
+	AUTO_JSON json_object *result = NULL;
+
+	script->settings.metric = METRIC_MLPERF;
+	result = script_replay(script, "sim:latency=160ms");
+	CU_ASSERT(json_get_bool(result, "passed"));
+}
+
+static void several_loops_do_all_the_work(void)
+{
+	AUTO_FREE struct script *script = script_new(WORKERS(3, 6), 3, 200, MS / 100);
+	AUTO_JSON json_object *result = NULL;
+
+	script->steps[0][100].step.starts_epoch = true;
+	script->settings.loops = 4;
+	result = script_replay(script, "null");
+	CHECK_KEY(result, "settings.loops", 4);
+	CHECK_KEY(result, "requested_read_bytes", 600 * MB);
+	CHECK_KEY(result, "steps", 200);
+}
+
 static void too_few_steps_are_refused(void)
 {
 	AUTO_FREE struct script *script = script_new(WORKERS(1, 1), 1, 4, MS);
@@ -318,6 +386,11 @@ CU_TestInfo tests[] = {
 	TEST(epochs_drain_and_are_averaged),
 	TEST(a_lane_keeps_as_many_in_flight_as_the_job_did),
 	TEST(lateness_is_forgiven_only_within_the_slack),
+	TEST(the_worst_window_shows_a_slow_spell),
+	TEST(a_duration_ends_the_run_and_leaves_it_valid),
+	TEST(runs_give_a_mean_and_a_spread),
+	TEST(the_metric_decides_the_verdict),
+	TEST(several_loops_do_all_the_work),
 	TEST(too_few_steps_are_refused),
 	TEST(every_moment_is_accounted_for),
 	CU_TEST_INFO_NULL,

@@ -1,0 +1,8 @@
+/* The result of `replay` as a page. */
+#pragma once
+
+#include "../subject.h"
+#include "file.h"
+
+/* For after the result is printed. Returns the exit status. */
+int replay_page_write(const char *path, const struct subject *subject, json_object *result);

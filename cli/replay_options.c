@@ -1,0 +1,149 @@
+/* Parses the options that replay and the commands built on it share. */
+#include "replay_options.h"
+
+#include "base/units.h"
+#include "command.h"
+
+#define MAX_RUNS 1000
+
+enum {
+	OPTION_CAPTURED_ON = OPTION_OWN + 0x400,
+	OPTION_LIKE,
+	OPTION_SPEEDUP,
+	OPTION_STEP_TIME,
+	OPTION_CACHE,
+	OPTION_ENGINE,
+	OPTION_LOOPS,
+	OPTION_RUNS,
+	OPTION_DURATION,
+	OPTION_METRIC,
+};
+
+static const char *const engine_names[] = { "auto", "io_uring", "threads", NULL };
+
+static const struct argp_option compute_options[] = {
+	{ "accelerator-type", 'g', "TYPE", 0,
+	  "Scale compute time to this accelerator: a100, h100...", 0 },
+	{ "captured-on", OPTION_CAPTURED_ON, "TYPE", 0, "The accelerator that the job ran on", 0 },
+	{ "like", OPTION_LIKE, "WORKLOAD", 0,
+	  "Scale as this workload does, such as unet3d, and not by the median", 0 },
+	{ "speedup", OPTION_SPEEDUP, "X", 0, "Divide compute time by X", 0 },
+	{ "step-time", OPTION_STEP_TIME, "TIME", 0, "Compute for this long in each step", 0 },
+	{ 0 },
+};
+
+static error_t compute_parse(int key, char *arg, struct argp_state *state)
+{
+	struct compute_choice *compute = state->input;
+	struct error err;
+
+	switch (key) {
+	case 'g':
+		command_check_option(state, "-g", accelerator_check(arg, &err), &err);
+		compute->accelerator = arg;
+		break;
+	case OPTION_CAPTURED_ON:
+		command_check_option(state, "--captured-on", accelerator_check(arg, &err), &err);
+		compute->captured_on = arg;
+		break;
+	case OPTION_LIKE:
+		command_check_option(state, "--like", accelerator_check_workload(arg, &err), &err);
+		compute->like = arg;
+		break;
+	case OPTION_SPEEDUP:
+		command_check_option(state, "--speedup",
+				     units_parse_number(arg, &compute->speedup, &err), &err);
+		if (compute->speedup < 1e-6 || compute->speedup > 1e6)
+			argp_error(state, "--speedup must be from 0.000001 to 1000000");
+		break;
+	case OPTION_STEP_TIME:
+		compute->step_ns = option_time(state, "--step-time", arg);
+		break;
+	case ARGP_KEY_END:
+		if (compute->step_ns && compute->speedup > 0)
+			argp_error(state,
+				   "--speedup and --step-time both set the compute time; give one");
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+static const struct argp_option run_options[] = {
+	{ "cache", OPTION_CACHE, "MODE", 0,
+	  "cold: every epoch comes from the drive (the default); warm: the page cache is left "
+	  "alone; direct: O_DIRECT",
+	  0 },
+	{ "engine", OPTION_ENGINE, "NAME", 0, "auto, io_uring or threads", 0 },
+	{ "loops", OPTION_LOOPS, "N", 0, "Event loops; by default one a core", 0 },
+	{ "runs", OPTION_RUNS, "N", 0, "Run N times, and give the mean and the spread", 0 },
+	{ "duration", OPTION_DURATION, "TIME", 0,
+	  "Run for this long, going through the trace again and again", 0 },
+	{ "metric", OPTION_METRIC, "NAME", 0, "The utilization that is judged: sustained or mlperf",
+	  0 },
+	{ 0 },
+};
+
+static error_t run_parse(int key, char *arg, struct argp_state *state)
+{
+	struct replay_choice *choice = state->input;
+	struct replay_settings *settings = &choice->settings;
+	unsigned engine;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &choice->compute;
+		break;
+	case OPTION_CACHE:
+		settings->cache = option_choice(state, "--cache", arg, cache_names);
+		break;
+	case OPTION_ENGINE:
+		engine = option_choice(state, "--engine", arg, engine_names);
+		settings->engine = engine ? engine_names[engine] : NULL;
+		break;
+	case OPTION_LOOPS:
+		settings->loops = option_count(state, "--loops", arg, REPLAY_MAX_LOOPS);
+		break;
+	case OPTION_RUNS:
+		settings->runs = option_count(state, "--runs", arg, MAX_RUNS);
+		break;
+	case OPTION_DURATION:
+		settings->duration_ns = option_time(state, "--duration", arg);
+		break;
+	case OPTION_METRIC:
+		settings->metric = option_choice(state, "--metric", arg, metric_names);
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+static const struct argp compute_argp = { compute_options, compute_parse };
+static const struct argp_child children[] = { { &compute_argp }, { 0 } };
+const struct argp replay_choice_argp = { run_options, run_parse, .children = children };
+
+int replay_choice_settle(struct replay_choice *choice, struct subject *subject, struct error *err)
+{
+	choice->settings.progress = &subject->meter.progress;
+	analysis_doubt(subject->analysis, &choice->settings.doubts);
+	return accelerator_scale(&choice->compute, analysis_accelerator(subject->analysis),
+				 &choice->settings.compute, err);
+}
+
+json_object *replay_arguments(int argc, char **argv)
+{
+	json_object *words = json_object_new_array();
+
+	for (int i = 1; i < argc; i++)
+		json_set_text(words, NULL, argv[i]);
+	return words;
+}
+
+void replay_write_origin(const struct subject *subject, json_object *arguments, json_object *result)
+{
+	analysis_write_state(subject->analysis, result);
+	analysis_write_captured(subject->analysis, json_set_object(result, "captured"));
+	json_set(json_get(result, "settings"), "arguments", json_object_get(arguments));
+}

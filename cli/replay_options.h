@@ -1,0 +1,24 @@
+/* The options that say how a workload is replayed and judged. */
+#pragma once
+
+#include <argp.h>
+
+#include "replay/replay.h"
+#include "subject.h"
+
+/* Starts zeroed. */
+struct replay_choice {
+	struct compute_choice compute;
+	struct replay_settings settings;
+};
+
+/* A child parser, whose input is a struct replay_choice. */
+extern const struct argp replay_choice_argp;
+
+/* Completes the settings from the opened trace. */
+int replay_choice_settle(struct replay_choice *choice, struct subject *subject, struct error *err);
+/* Adds what a result takes from the trace, and the command line that made it. */
+void replay_write_origin(const struct subject *subject, json_object *arguments,
+			 json_object *result);
+/* A new list of the words, for before argp reorders them. */
+json_object *replay_arguments(int argc, char **argv);

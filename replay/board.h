@@ -1,0 +1,40 @@
+/* What event loops share: the pipeline, behind a lock, and the tasks that it has for each. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "engine.h"
+#include "pipeline.h"
+
+/* One loop's place, on cache lines of its own. */
+struct desk {
+	_Alignas(64) atomic_bool has_mail;
+	struct task_list inbox; /* with room for all its lanes */
+	struct engine *engine;
+	_Alignas(64) atomic_uint transfers; /* its reads and writes in flight, a moment ago */
+};
+
+struct board {
+	pthread_mutex_t lock;
+	struct pipeline *pipeline;
+	struct desk *desks;
+	uint32_t loops, lanes_given;
+	uint16_t *lane_loops; /* plus one; a lane goes to the next loop in turn when it is first
+				 used */
+
+	/* Of the epoch under way, by the engines' clock. */
+	int64_t epoch_ns;
+	_Atomic int64_t end_ns; /* when the loops may stop: the deadline, until the end is known */
+	_Atomic uint64_t steps_ended;
+	atomic_bool halted;
+};
+
+/* Hands out the pipeline's first tasks. */
+void board_begin_epoch(struct board *board, int64_t now_ns, int64_t most_ns);
+int board_finish_task(struct board *board, uint32_t loop, uint32_t lane,
+		      const struct effort *effort, struct error *err);
+/* Swaps the loop's inbox for an empty list of the same room. */
+void board_collect(struct board *board, uint32_t loop, struct task_list *mail);
+/* Ends the epoch early, for every loop. */
+void board_halt(struct board *board);

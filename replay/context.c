@@ -1,0 +1,92 @@
+/* What stands beside a result's figures: the verdict, and all that it takes to repeat the run. */
+#include <math.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+
+#include "result.h"
+
+#define SECONDS_A_DAY 86400
+
+const char *const cache_names[] = { "cold", "warm", "direct", NULL };
+const char *const metric_names[] = { "sustained", "mlperf", NULL };
+
+double replay_judged_pct(json_object *report)
+{
+	const char *metric = json_get_text(report, "metric");
+	bool mlperf = metric && !strcmp(metric, metric_names[METRIC_MLPERF]);
+
+	return json_get_number(report, mlperf ? "utilization_pct" : "sustained_utilization_pct");
+}
+
+static void context_verdict(const struct measurement *last, const struct warnings *doubts,
+			    json_object *report, struct warnings *warnings)
+{
+	double floor_pct = last->settings->compute.floor_pct;
+	bool closed = last->workload->pace == PACE_CLOSED;
+
+	json_set_text(report, "metric", metric_names[last->settings->metric]);
+	json_set_number(report, "floor_pct", floor_pct);
+	json_set(report, "passed",
+		 closed ? json_object_new_boolean(!doubts->count &&
+						  replay_judged_pct(report) >= floor_pct)
+			: NULL);
+	json_set_bool(report, "valid", !doubts->count);
+	json_set_warnings(report, "not_valid_because", doubts);
+	json_set_text(report, "error", last->cut_short);
+	for (size_t i = 0; i < doubts->count; i++)
+		warnings_add(warnings, "the result is not valid: %s", doubts->text[i]);
+	if (closed && last->tally.unsteady)
+		warnings_add(warnings,
+			     "an epoch has few steps beside the loader's prefetch, so the "
+			     "figures are rough; a longer capture would firm them up");
+}
+
+static void context_wear(json_object *report)
+{
+	json_object *drives = json_get(report, "target.drives");
+	double written = json_get_number(report, "device_write_bytes"), capacity = 0;
+
+	for (size_t i = 0; i < json_length(drives); i++)
+		capacity += json_get_number(json_object_array_get_idx(drives, i), "size_bytes");
+	json_set_number(report, "drive_writes_per_day",
+			written / capacity / json_get_number(report, "duration_s") * SECONDS_A_DAY);
+}
+
+static void context_host(json_object *host)
+{
+	struct utsname system;
+	struct sysinfo info;
+
+	json_set_text(host, "kernel", uname(&system) ? NULL : system.release);
+	json_set_count(host, "cores", get_nprocs());
+	json_set_known(host, "memory_bytes",
+		       sysinfo(&info) ? 0 : (uint64_t)info.totalram * info.mem_unit);
+}
+
+void result_write_context(const struct measurement *last, const struct warnings *doubts,
+			  json_object *report, struct warnings *warnings)
+{
+	const struct replay_settings *settings = last->settings;
+	json_object *member;
+	char fingerprint[20];
+
+	context_verdict(last, doubts, report, warnings);
+	snprintf(fingerprint, sizeof(fingerprint), "%016llx",
+		 (unsigned long long)last->workload->fingerprint);
+	json_set_text(report, "fingerprint", fingerprint);
+	json_set_text(report, "engine", last->engine);
+	json_set(report, "target", target_describe(last->target));
+	context_wear(report);
+	context_host(json_set_object(report, "host"));
+	member = json_set_object(report, "settings");
+	json_set_text(member, "version", TRAINTRACE_VERSION);
+	json_set_text(member, "cache", cache_names[settings->cache]);
+	json_set_text(member, "pace", pace_names[last->workload->pace]);
+	json_set_text(member, "level", level_names[last->workload->level]);
+	json_set_count(member, "loops", last->loops);
+	json_set_number(member, "duration_s",
+			settings->duration_ns ? (double)settings->duration_ns / 1e9 : NAN);
+	json_set_number(member, "step_time_s",
+			settings->compute.step_ns ? (double)settings->compute.step_ns / 1e9 : NAN);
+}

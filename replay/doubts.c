@@ -1,0 +1,63 @@
+/* Judges whether the drive is what made a run's figures. */
+#include "base/units.h"
+#include "result.h"
+
+/* Below this share of what a cold cache must read, the cache made the number. */
+#define LEAST_DRIVE_SHARE 0.9
+/* Above these, the replayer did: the points that it cost, and a loop's share of a core. */
+#define MOST_REPLAYER_POINTS 2.0
+#define MOST_LOOP_CPU_SHARE 0.9
+
+static void doubt_cache(const struct measurement *measurement, struct warnings *doubts)
+{
+	const struct workload *workload = measurement->workload;
+	double steps = (double)measurement->tally.all.steps;
+	double cold_bytes = (double)workload->cold_bytes * steps / (double)workload->steps;
+
+	/* Of an open loop's first pass, nothing says how much was read twice. */
+	if (workload->pace != PACE_CLOSED && !steps && workload->cold_bytes)
+		cold_bytes = (double)min(measurement->counts.read_bytes / 2,
+					 workload->cold_bytes / workload->steps);
+	if (target_in_memory(measurement->target))
+		warnings_add(doubts, "the target is in memory, so no drive was tested");
+	else if (measurement->has_drive &&
+		 (double)measurement->drive.read_bytes < LEAST_DRIVE_SHARE * cold_bytes)
+		warnings_add(doubts, "a cache served the reads: the drive gave %s of the %s needed",
+			     units_size((double)measurement->drive.read_bytes).text,
+			     units_size(cold_bytes).text);
+}
+
+static void doubt_host(const struct measurement *measurement, struct warnings *doubts)
+{
+	const struct tally *tally = &measurement->tally;
+	double punctual_pct = tally_sustained_pct(tally, TIMELINE_PUNCTUAL);
+	double late_points = punctual_pct - tally_sustained_pct(tally, TIMELINE_REAL);
+	double storage_points = tally_sustained_pct(tally, TIMELINE_PERFECT) - punctual_pct;
+	double cpu_share = (double)measurement->counts.cpu_ns / (double)measurement->ran_ns;
+
+	if (late_points > MOST_REPLAYER_POINTS)
+		warnings_add(
+			doubts,
+			"the replayer ran late, which cost %.1f points; use an idle or faster host",
+			late_points);
+	if (target_kind(measurement->target) != TARGET_SIM && cpu_share > MOST_LOOP_CPU_SHARE &&
+	    (storage_points > MOST_REPLAYER_POINTS || measurement->workload->pace != PACE_CLOSED))
+		warnings_add(
+			doubts,
+			"an event loop was busy for %.0f%% of the run, so this host's CPU may be "
+			"the limit, and not the drive",
+			100 * min(cpu_share, 1.0));
+}
+
+void result_doubt(const struct measurement *measurement, struct warnings *doubts)
+{
+	if (measurement->cut_short) {
+		warnings_add(doubts, "the run ended early: %s", measurement->cut_short);
+		return;
+	}
+	if (measurement->workload->pace == PACE_CLOSED &&
+	    measurement->tally.counted.steps + 1 < REPLAY_MIN_STEPS)
+		warnings_add(doubts, "too few steps were made; give a longer --duration");
+	doubt_cache(measurement, doubts);
+	doubt_host(measurement, doubts);
+}

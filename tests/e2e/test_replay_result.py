@@ -1,0 +1,80 @@
+"""The options that say how a replay is run and judged, and what a fault leaves of its result."""
+
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+
+from rig import drives
+from rig.paths import TRACES
+from rig.waiting import eventually
+
+TRACE = TRACES / "fork.ttr"
+QUICKLY = ("--step-time", "1ms")
+
+
+@pytest.mark.parametrize("target, status", [("sim:", 0), ("sim:bandwidth=500kB/s", 3)])
+def test_require_sets_the_exit_status(traintrace, target, status):
+    result = traintrace.json("replay", TRACE, "--target", target, "--require", "80", status=status)
+    assert (result["floor_pct"], result["passed"]) == (80, status == 0)
+
+
+def test_a_result_holds_what_it_takes_to_repeat_it(traintrace):
+    first = traintrace.json("replay", TRACE, "--target", "sim:iops=300", "--runs", "2", *QUICKLY)
+    again = json.loads(traintrace.run("replay", *first["settings"]["arguments"]).stdout)
+    assert again == first
+    assert first["runs"]["count"] == 2 and first["runs"]["utilization_pct"]["stdev"] == 0
+
+
+def test_a_duration_goes_through_the_trace_again(traintrace):
+    result = traintrace.json("replay", TRACE, "--target", "sim:", "--duration", "1m")
+    assert result["duration_s"] == 60 and result["epochs"] > 20 and result["valid"]
+
+
+def test_a_warm_cache_is_not_taken_for_the_drive(traintrace, folder):
+    replay = ("replay", TRACE, "--target", folder, *QUICKLY, "--cache")
+    direct = traintrace.json(*replay, "direct")
+    assert direct["device_read_bytes"] >= direct["requested_read_bytes"]
+    traintrace.run(*replay, "warm")
+    warm = traintrace.json(*replay, "warm", "--require", "0", status=3)
+    assert any("cache" in reason for reason in warm["not_valid_because"])
+    cold = traintrace.json(*replay, "cold")
+    assert cold["device_read_bytes"] >= 0.9 * cold["requested_read_bytes"]
+
+
+def interfered_with(traintrace, drive, interfere):
+    """The result of a long replay, to which something happens once it is reading."""
+    traintrace.run("prepare", TRACE, "--target", drive.path)
+    before = drive.counters()
+    command = [traintrace.path, "replay", TRACE, "--target", drive.path, "--duration", "2m",
+               "--step-time", "10ms", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as replay:
+        eventually(lambda: (drive.counters() - before).read_bytes > 3 << 20)
+        interfere(replay)
+        result = json.loads(replay.communicate()[0])
+    assert replay.returncode == 1
+    assert not result["valid"] and not result["passed"] and result["steps"] > 0
+    return result
+
+
+def test_ctrl_c_reports_what_was_measured(traintrace, loop_devices):
+    with drives.fast_drive() as drive:
+        result = interfered_with(traintrace, drive, lambda job: job.send_signal(signal.SIGINT))
+    assert "stopped" in result["error"] and result["utilization_pct"] > 0
+
+
+def test_a_data_set_that_shrinks_ends_the_run_with_the_cause(traintrace, loop_devices):
+    def shrink(_):
+        for path in drive.path.glob("traintrace-data/*/*/*"):
+            os.truncate(path, 1)
+
+    with drives.fast_drive() as drive:
+        assert "data set was changed" in interfered_with(traintrace, drive, shrink)["error"]
+
+
+def test_the_page_holds_the_answer_and_its_charts(traintrace, tmp_path):
+    page = tmp_path / "result.html"
+    text = traintrace.run("replay", TRACE, "--target", "sim:bandwidth=1MB/s", "--html", page).stdout
+    assert text.split()[1] in page.read_text() and page.read_text().count("<svg") >= 4
