@@ -24,7 +24,9 @@ static int analysis_find_steps(struct analysis *analysis, const struct analysis_
 
 	for (size_t i = 0; i < COUNT_OF(finders) && !rc && !plan->steps; i++) {
 		plan_free(plan);
-		rc = finders[i]->find(&evidence, plan, err);
+		rc = finders[i]->asks_for_runs ? 0 : evidence_need_runs(&evidence, err);
+		if (!rc)
+			rc = finders[i]->find(&evidence, plan, err);
 		if (!rc)
 			rc = plan_settle(plan, &analysis->census, warnings, err);
 		plan->source = finders[i]->name;

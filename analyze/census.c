@@ -63,14 +63,30 @@ static bool census_drive(struct census *census, const struct trace_drive *drive)
 	       replace_text(&census->drives.items[drive->id].model, drive->model);
 }
 
+static inline void census_add_to_run(struct census *census, const struct event *event)
+{
+	bool moves = event_reads_file(event) || event->kind == EVENT_WRITE;
+
+	runs_add(&census->threads.items[event->thread].runs, census->spill, event,
+		 moves ? event_moved_bytes(event) : 0);
+}
+
+static void census_drop_runs(struct census *census)
+{
+	for (size_t i = 0; i < census->threads.count; i++) {
+		table_free(&census->threads.items[i].runs.list);
+		census->threads.items[i].runs = (struct runs){ 0 };
+	}
+	census->without_runs = true;
+}
+
 static void census_file_call(struct census *census, const struct event *event)
 {
 	struct file_facts *file = &census->files.items[event->object];
 	uint64_t bytes = event_moved_bytes(event);
-	bool moves = event_reads_file(event) || event->kind == EVENT_WRITE;
 
-	runs_add(&census->threads.items[event->thread].runs, census->spill, event,
-		 moves ? bytes : 0);
+	if (!census->without_runs)
+		census_add_to_run(census, event);
 	if (event_reads_file(event) && bytes) {
 		struct reading reading = { event->start_ns, event->thread };
 
@@ -124,12 +140,29 @@ static bool census_pipe_use(struct census *census, const struct event *event)
 	if (census_process(census, *first) != census_process(census, event->thread))
 		*(reads ? &pipe->many_readers : &pipe->many_writers) = true;
 	pipe->framed |= reads && event->length == 4 && event->result == 4;
+	if (reads)
+		pipe->read_until_ns = max(pipe->read_until_ns, event_end_ns(event));
+	census->threads.items[event->thread].reads_pipes |= reads;
+	census->threads.items[event->thread].writes_pipes |= !reads;
+	if (!census->without_runs && pipe->framed && pipe->writer &&
+	    census_process(census, pipe->writer) != census_process(census, pipe->reader))
+		census_drop_runs(census);
 	return true;
+}
+
+static void census_poll(struct census *census, const struct event *event)
+{
+	const uint64_t *place = map_find(&census->pipe_places, event->offset);
+	struct pipe_facts *pipe = place ? &census->pipes.items[*place - 1] : NULL;
+
+	if (pipe)
+		pipe->read_until_ns = max(pipe->read_until_ns, event_end_ns(event));
 }
 
 static bool census_event(struct census *census, const struct event *event)
 {
 	struct thread_facts *thread = &census->threads.items[event->thread];
+	bool talks = event->kind == EVENT_SEND || event->kind == EVENT_RECEIVE;
 
 	thread->first_ns = min(thread->first_ns, event->start_ns);
 	thread->last_ns = max(thread->last_ns, event_end_ns(event));
@@ -157,11 +190,14 @@ static bool census_event(struct census *census, const struct event *event)
 	census->has_marks |= event->kind == EVENT_MARK;
 	census->calls_accelerator |= event->kind == EVENT_ACCELERATOR;
 	thread->started |= event->kind == EVENT_START;
-	thread->networks |= (event->kind == EVENT_SEND || event->kind == EVENT_RECEIVE) &&
-			    (event->flags & CHANNEL_NETWORK);
+	thread->networks |= talks && (event->flags & CHANNEL_NETWORK);
+	if (talks && !thread->reads_pipes &&
+	    (event->flags & (CHANNEL_SOCKET | CHANNEL_NETWORK)) == CHANNEL_SOCKET)
+		return true;
 	table_add(&thread->signs, census->spill, *event);
-	if ((event->kind == EVENT_RECEIVE || event->kind == EVENT_SEND) &&
-	    !(event->flags & CHANNEL_SOCKET) && event->result > 0)
+	if (event->kind == EVENT_WAIT && event->flags == WAIT_POLL)
+		census_poll(census, event);
+	if (talks && !(event->flags & CHANNEL_SOCKET) && event->result > 0)
 		return census_pipe_use(census, event);
 	return true;
 }
@@ -202,6 +238,31 @@ int census_take(struct census *census, struct trace_reader *reader, const struct
 		census->last_ns = max(census->last_ns, census->threads.items[i].last_ns);
 	}
 	census->first_ns = min(census->first_ns, census->last_ns);
+	return rc;
+}
+
+static int census_frame_runs(void *context, const struct trace_frame *frame, struct error *err)
+{
+	struct census *census = context;
+
+	for (size_t i = 0; i < frame->event_count; i++)
+		if (event_is_file(&frame->events[i]))
+			census_add_to_run(census, &frame->events[i]);
+	return spill_check(census->spill, err);
+}
+
+int census_need_runs(struct census *census, struct trace_reader *reader,
+		     const struct progress *progress, struct error *err)
+{
+	struct scan scan = { "Following the reads", false, census_frame_runs, census };
+	int rc;
+
+	if (!census->without_runs)
+		return 0;
+	census->without_runs = false;
+	rc = scan_trace(reader, &scan, progress, err);
+	for (size_t i = 0; i < census->threads.count; i++)
+		runs_flush(&census->threads.items[i].runs, census->spill);
 	return rc;
 }
 

@@ -44,15 +44,19 @@ struct thread_facts {
 	uint32_t next_sibling; /* in its process, whose first thread heads the list */
 	bool python;	       /* by its name */
 	bool started;	       /* within the trace */
-	bool networks;
+	bool networks, reads_pipes, writes_pipes;
 	int64_t first_ns, last_ns;
 	/* Of its file calls: the latest start, and the most by which a later one began before it.
 	 */
 	int64_t call_start_ns, disorder_ns;
 	uint64_t read_bytes;
 	struct cpu_times first_cpu, last_cpu;
-	struct runs runs;	   /* of its file calls */
-	TABLE(struct event) signs; /* all its events but file calls and block requests */
+	struct runs runs; /* of its file calls; see census_need_runs */
+	/*
+	 * Its events but file calls and block requests. Traffic on Unix sockets is kept only once
+	 * it has read a pipe, as all that it shows is how long a message took to handle.
+	 */
+	TABLE(struct event) signs;
 };
 
 struct drive_facts {
@@ -68,6 +72,7 @@ struct pipe_facts {
 	uint64_t inode;
 	uint32_t reader, writer;	 /* the first thread of each kind */
 	bool many_readers, many_writers; /* of several processes */
+	int64_t read_until_ns;		 /* the end of its last read or poll */
 	bool framed; /* read as Python's multiprocessing does: a 4-byte length, then the message */
 };
 
@@ -83,11 +88,18 @@ struct census {
 	int64_t longest_request_ns;
 	struct runs block_runs; /* of reads, until a file is read */
 	bool reads_files, has_marks, calls_accelerator;
+	bool without_runs;
 };
 
 /* The census starts zeroed, but for its spill. */
 int census_take(struct census *census, struct trace_reader *reader, const struct progress *progress,
 		struct error *err);
+/*
+ * A loader's messages show its steps with no need of runs, so the census stops keeping those at the
+ * first message between processes. This reads the trace again for them, if need be.
+ */
+int census_need_runs(struct census *census, struct trace_reader *reader,
+		     const struct progress *progress, struct error *err);
 const struct pipe_facts *census_pipe(const struct census *census, uint64_t inode);
 void census_free(struct census *census);
 

@@ -5,16 +5,23 @@
 #include "plan.h"
 
 struct evidence {
-	const struct census *census;
+	struct census *census;
 	const struct analysis_options *options;
 	struct warnings *warnings;
 	struct trace_reader *reader; /* for a pass of a finder's own */
 };
 
+static inline int evidence_need_runs(const struct evidence *evidence, struct error *err)
+{
+	return census_need_runs(evidence->census, evidence->reader, evidence->options->progress,
+				err);
+}
+
 struct finder {
 	const char *name; /* the report's step_source */
 	/* Leaves the plan without ranks if it finds nothing. */
 	int (*find)(const struct evidence *evidence, struct plan *plan, struct error *err);
+	bool asks_for_runs; /* itself, if it needs them; the others are given them */
 };
 
 extern const struct finder finder_marks, finder_handoffs, finder_accelerator_calls;

@@ -10,11 +10,6 @@ struct spill_page {
 	bool stored;
 };
 
-struct spill_slot {
-	uint32_t page;
-	bool dirty, used;
-};
-
 struct spill {
 	int fd, failure;
 	uint32_t slot_count, slots_filled, hand;
@@ -80,6 +75,14 @@ static char *spill_memory(const struct spill *spill, uint32_t slot)
 	return spill->memory + (size_t)slot * SPILL_PAGE_BYTES;
 }
 
+/* No table may go on with the page that it last used. */
+static void spill_fail(struct spill *spill, int failure)
+{
+	spill->failure = failure;
+	for (uint32_t i = 0; i < spill->slots_filled; i++)
+		spill->slots[i].page = NO_PAGE;
+}
+
 static void spill_transfer(struct spill *spill, uint32_t slot, bool writing)
 {
 	off_t at = (off_t)spill->slots[slot].page * SPILL_PAGE_BYTES;
@@ -97,7 +100,7 @@ static void spill_transfer(struct spill *spill, uint32_t slot, bool writing)
 		moved = writing ? pwrite(spill->fd, spill_memory(spill, slot), SPILL_PAGE_BYTES, at)
 				: pread(spill->fd, spill_memory(spill, slot), SPILL_PAGE_BYTES, at);
 	if (moved != SPILL_PAGE_BYTES)
-		spill->failure = moved < 0 ? errno : writing ? ENOSPC : EIO;
+		spill_fail(spill, moved < 0 ? errno : writing ? ENOSPC : EIO);
 }
 
 /* A free slot: if need be, the first that was not used since the hand last passed it. */
@@ -115,9 +118,9 @@ static uint32_t spill_vacate(struct spill *spill)
 		if (!slot->used)
 			break;
 	}
+	spill->pages.items[slot->page] = (struct spill_page){ .stored = true };
 	if (slot->dirty)
 		spill_transfer(spill, spill->hand, true);
-	spill->pages.items[slot->page] = (struct spill_page){ .stored = true };
 	return spill->hand;
 }
 
@@ -134,7 +137,7 @@ static void spill_load(struct spill *spill, uint32_t id)
 {
 	uint32_t slot = spill_vacate(spill);
 
-	spill->slots[slot] = (struct spill_slot){ .page = id };
+	spill->slots[slot] = (struct spill_slot){ spill_memory(spill, slot), id };
 	spill->pages.items[id].slot = slot + 1;
 	if (spill->pages.items[id].stored)
 		spill_transfer(spill, slot, false);
@@ -143,23 +146,23 @@ static void spill_load(struct spill *spill, uint32_t id)
 char *table_page(struct table_pages *pages, uint64_t page, bool for_writing)
 {
 	struct spill *spill = pages->spill;
-	struct spill_slot *slot;
 	uint32_t id;
 
+	pages->slot = NULL;
 	if (page == pages->ids.count && !spill->failure) {
 		id = spill_new_page(spill);
 		if (id == NO_PAGE || !vector_push(&pages->ids, id))
-			spill->failure = ENOMEM;
+			spill_fail(spill, ENOMEM);
 	}
 	if (!spill->failure && !spill->pages.items[pages->ids.items[page]].slot)
 		spill_load(spill, pages->ids.items[page]);
 	if (spill->failure)
 		return memset(spill_memory(spill, spill->slot_count), 0, SPILL_PAGE_BYTES);
-	id = spill->pages.items[pages->ids.items[page]].slot - 1;
-	slot = &spill->slots[id];
-	slot->used = true;
-	slot->dirty |= for_writing;
-	return spill_memory(spill, id);
+	pages->id = pages->ids.items[page];
+	pages->slot = &spill->slots[spill->pages.items[pages->id].slot - 1];
+	pages->slot->used = true;
+	pages->slot->dirty |= for_writing;
+	return pages->slot->bytes;
 }
 
 void table_pages_free(struct table_pages *pages)
@@ -173,7 +176,8 @@ void table_pages_free(struct table_pages *pages)
 			spill->free_slots.items[spill->free_slots.count++] = page->slot - 1;
 		*page = (struct spill_page){ 0 };
 		if (!vector_push(&spill->free_pages, pages->ids.items[i]))
-			spill->failure = ENOMEM;
+			spill_fail(spill, ENOMEM);
 	}
 	vector_free(&pages->ids);
+	pages->slot = NULL;
 }

@@ -10,6 +10,9 @@
 
 static void search_free(struct search *search)
 {
+	for (size_t i = 0; i < search->loaders.count; i++)
+		loader_free(&search->loaders.items[i]);
+	vector_free(&search->loaders);
 	vector_free(&search->workers);
 	map_free(&search->ranks);
 	vector_free(&search->longest);
@@ -134,8 +137,10 @@ typedef int epoch_visitor(struct search *search, const struct epoch *epoch,
 static int search_loader(struct search *search, struct torch_loader *loader, epoch_visitor *visit,
 			 struct error *err)
 {
-	int rc = loader_read(loader, search->census, err);
+	int rc = 0;
 
+	for (uint32_t i = 0; i < loader->worker_count; i++)
+		loader->workers[i].cursor = 0;
 	for (uint32_t number = 0; !rc && number < loader->epochs; number++) {
 		AUTO(epoch_free) struct epoch epoch = { 0 };
 		AUTO(takes_free) struct takes takes = { 0 };
@@ -155,8 +160,17 @@ static int search_epochs(struct search *search, epoch_visitor *visit, struct err
 {
 	int rc = 0;
 
+	for (size_t i = 0; !rc && i < search->loaders.count; i++)
+		rc = search_loader(search, &search->loaders.items[i], visit, err);
+	return rc;
+}
+
+static int search_read_loaders(struct search *search, struct error *err)
+{
+	int rc = 0;
+
 	for (size_t first = 0, end = 0; !rc && first < search->workers.count; first = end) {
-		AUTO(loader_free) struct torch_loader loader = { &search->workers.items[first] };
+		struct torch_loader loader = { &search->workers.items[first] };
 		uint64_t pipe = loader.workers[0].reply_pipe;
 
 		while (end < search->workers.count && search->workers.items[end].reply_pipe == pipe)
@@ -166,7 +180,10 @@ static int search_epochs(struct search *search, epoch_visitor *visit, struct err
 				    PLAN_MAX_WORKERS);
 		loader.worker_count = end - first;
 		loader.receiver = census_pipe(search->census, pipe)->reader;
-		rc = search_loader(search, &loader, visit, err);
+		if (!vector_push(&search->loaders, loader))
+			return fail_memory(err);
+		rc = loader_read(&search->loaders.items[search->loaders.count - 1], search->census,
+				 err);
 	}
 	return rc;
 }
@@ -196,6 +213,8 @@ static int find_handoffs(const struct evidence *evidence, struct plan *plan, str
 	if (!rc && !vector_cover(&search.longest, search.census->threads.count))
 		rc = fail_memory(err);
 	if (!rc)
+		rc = search_read_loaders(&search, err);
+	if (!rc)
 		rc = search_epochs(&search, survey_epoch, err);
 	if (!rc)
 		rc = search_add_ranks(&search, err);
@@ -206,4 +225,4 @@ static int find_handoffs(const struct evidence *evidence, struct plan *plan, str
 	return rc;
 }
 
-const struct finder finder_handoffs = { "loader_handoffs", find_handoffs };
+const struct finder finder_handoffs = { "loader_handoffs", find_handoffs, .asks_for_runs = true };

@@ -48,7 +48,7 @@ static void worker_read_orders(struct torch_loader *loader, struct loader_worker
 	uint64_t backlog;
 
 	messages_written(census, worker->feeder, worker->order_pipe, &sent);
-	messages_read(census, worker->thread, worker->order_pipe, &received);
+	messages_read(census, worker->thread, worker->order_pipe, 0, &received);
 	backlog = pipe_backlog(&sent, &received);
 	for (uint64_t i = 0; i < backlog + sent.list.count; i++) {
 		struct order order = { UNSEEN, TRACE_MAX_NS, TRACE_MAX_NS, .receipt = UNSEEN };
@@ -218,6 +218,14 @@ static void loader_pair_receipts(struct torch_loader *loader, const struct repli
 		loader->receipts_exact = table_get(&loader->receipts.list, i).blocked_ns > 0;
 }
 
+/* When its first worker was made; 0 if that was before the trace. */
+static int64_t loader_made_ns(const struct torch_loader *loader, const struct census *census)
+{
+	const struct thread_facts *first = &census->threads.items[loader->workers[0].thread];
+
+	return first->started ? first->first_ns : 0;
+}
+
 int loader_read(struct torch_loader *loader, const struct census *census, struct error *err)
 {
 	AUTO_FREE struct replies *each = calloc(loader->worker_count, sizeof(*each));
@@ -238,7 +246,8 @@ int loader_read(struct torch_loader *loader, const struct census *census, struct
 	}
 	if (census_process(census, loader->trainer) != census_process(census, loader->receiver))
 		loader->trainer = loader->receiver;
-	messages_read(census, loader->receiver, loader->workers[0].reply_pipe, &loader->receipts);
+	messages_read(census, loader->receiver, loader->workers[0].reply_pipe,
+		      loader_made_ns(loader, census), &loader->receipts);
 	/* The trainer ends a thread that receives for it by a message of its own. */
 	if (loader->trainer != loader->receiver && loader->receipts.list.count &&
 	    table_get(&loader->receipts.list, loader->receipts.list.count - 1).bytes <=
@@ -254,9 +263,7 @@ int loader_read(struct torch_loader *loader, const struct census *census, struct
 
 void loader_free(struct torch_loader *loader)
 {
-	for (uint32_t i = 0; i < loader->worker_count; i++) {
+	for (uint32_t i = 0; i < loader->worker_count; i++)
 		table_free(&loader->workers[i].orders);
-		loader->workers[i].cursor = 0;
-	}
 	messages_free(&loader->receipts);
 }

@@ -26,8 +26,8 @@ struct messages {
 	TABLE(struct message) list;
 };
 
-/* Each appends a thread's messages on a pipe. */
-void messages_read(const struct census *census, uint32_t thread, uint64_t pipe,
+/* Each appends a thread's messages on a pipe. The pipe was not in use before `from_ns`. */
+void messages_read(const struct census *census, uint32_t thread, uint64_t pipe, int64_t from_ns,
 		   struct messages *messages);
 void messages_written(const struct census *census, uint32_t thread, uint64_t pipe,
 		      struct messages *messages);

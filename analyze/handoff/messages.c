@@ -1,4 +1,5 @@
 /* Cuts a thread's traffic on a pipe into messages: a 4-byte length, then that many bytes. */
+#include "../signs.h"
 #include "base/arith.h"
 #include "base/clock.h"
 #include "loader.h"
@@ -30,15 +31,19 @@ static bool message_handle(struct message *message, const struct event *sign)
 	return true;
 }
 
-void messages_read(const struct census *census, uint32_t thread, uint64_t pipe,
+void messages_read(const struct census *census, uint32_t thread, uint64_t pipe, int64_t from_ns,
 		   struct messages *messages)
 {
 	const struct thread_facts *facts = &census->threads.items[thread];
 	struct message next = { .wanted_ns = UNSEEN }, last = { 0 };
 	int64_t left = 0; /* of the last message's bytes; negative until its size is known */
 	bool has_last = false, handling = false;
+	int64_t until_ns = census_pipe(census, pipe)->read_until_ns;
+	struct sign_walk walk = { facts };
 
-	for (uint64_t i = 0; i < facts->signs.count; i++) {
+	/* A trainer may have a pipe for each epoch, and must not be read whole for each. */
+	sign_walk_seek(&walk, from_ns - 1);
+	for (uint64_t i = walk.place; i < facts->signs.count; i++) {
 		struct event sign = table_get(&facts->signs, i);
 		bool polls =
 			sign.kind == EVENT_WAIT && sign.flags == WAIT_POLL && sign.offset == pipe;
@@ -69,6 +74,8 @@ void messages_read(const struct census *census, uint32_t thread, uint64_t pipe,
 			}
 		} else if (handling) {
 			handling = message_handle(&last, &sign);
+		} else if (event_end_ns(&sign) > until_ns) {
+			break;
 		}
 	}
 	last.next_ns = facts->last_ns;
@@ -84,7 +91,7 @@ void messages_written(const struct census *census, uint32_t thread, uint64_t pip
 	struct message message = { 0 };
 	bool unfinished = false;
 
-	for (uint64_t i = 0; i < facts->signs.count; i++) {
+	for (uint64_t i = 0; facts->writes_pipes && i < facts->signs.count; i++) {
 		struct event sign = table_get(&facts->signs, i);
 
 		if (sign.kind == EVENT_WAIT && sign.length > longest.length)

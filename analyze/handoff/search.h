@@ -26,6 +26,7 @@ struct search {
 	const struct census *census;
 	struct plan *plan;
 	VECTOR(struct loader_worker) workers;
+	VECTOR(struct torch_loader) loaders;
 	struct map ranks; /* a trainer's process, to its rank plus one */
 	/* By a trainer's process: its longest pass, which is taken to be one of training. */
 	VECTOR(struct pass) longest;

@@ -21,7 +21,8 @@ static const struct pipe_facts *find_reply_pipe(const struct census *census, uin
 		const struct thread_facts *thread = &census->threads.items[id];
 
 		/* Replies are written by a thread made for that, never by the first. */
-		for (uint64_t i = 0; id != worker && i < thread->signs.count; i++) {
+		for (uint64_t i = 0;
+		     id != worker && thread->writes_pipes && i < thread->signs.count; i++) {
 			struct event sign = table_get(&thread->signs, i);
 			const struct pipe_facts *pipe =
 				sign.kind == EVENT_SEND && !(sign.flags & CHANNEL_SOCKET)

@@ -209,7 +209,9 @@ static int find_marks(const struct evidence *evidence, struct plan *plan, struct
 	plan_free(plan);
 	*plan = marked.plan;
 	marked.plan = (struct plan){ 0 };
-	rc = joining_attach(evidence, plan, marked.shown, err);
+	rc = evidence_need_runs(evidence, err);
+	if (!rc)
+		rc = joining_attach(evidence, plan, marked.shown, err);
 	if (!rc && !plan->ranks.count)
 		warnings_add(evidence->warnings,
 			     "the marks are not used: the trainer reads within its marked steps; "
@@ -217,4 +219,4 @@ static int find_marks(const struct evidence *evidence, struct plan *plan, struct
 	return rc;
 }
 
-const struct finder finder_marks = { "marks", find_marks };
+const struct finder finder_marks = { "marks", find_marks, .asks_for_runs = true };

@@ -22,9 +22,20 @@ int spill_check(const struct spill *spill, struct error *err);
 void spill_close(struct spill *spill);
 DEFINE_CLEANUP(spill)
 
+/* Room for one page in the cache. */
+struct spill_slot {
+	char *bytes;
+	uint32_t page; /* its id */
+	bool dirty, used;
+};
+
 struct table_pages {
 	struct spill *spill;
 	VECTOR(uint32_t) ids;
+	/* The page last used: the slot that it was in, its id, and its first record. */
+	struct spill_slot *slot;
+	uint32_t id;
+	uint64_t first;
 };
 
 /* Zeroed is empty. The `type` member only carries the type. */
@@ -39,18 +50,25 @@ struct table_pages {
 char *table_page(struct table_pages *pages, uint64_t page, bool for_writing);
 void table_pages_free(struct table_pages *pages);
 
-static inline void *table_place(const struct table_pages *pages, uint64_t index, size_t size,
+static inline void *table_place(struct table_pages *pages, uint64_t index, size_t size,
 				bool for_writing)
 {
 	size_t per_page = SPILL_PAGE_BYTES / size;
+	struct spill_slot *slot = pages->slot;
 
-	return table_page((struct table_pages *)pages, index / per_page, for_writing) +
-	       index % per_page * size;
+	if (index - pages->first >= per_page || !slot || slot->page != pages->id) {
+		pages->first = index - index % per_page;
+		return table_page(pages, index / per_page, for_writing) + index % per_page * size;
+	}
+	slot->used = true;
+	slot->dirty |= for_writing;
+	return slot->bytes + (index - pages->first) * size;
 }
 
 /* Records are copied in and out. An index must be below the count. */
 #define TABLE_PLACE(t, i, w)                                                                       \
-	((__typeof__((t)->type))table_place(&(t)->pages, (i), sizeof(*(t)->type), (w)))
+	((__typeof__((t)->type))table_place((struct table_pages *)&(t)->pages, (i),                \
+					    sizeof(*(t)->type), (w)))
 #define table_get(t, i) ({ *TABLE_PLACE((t), (i), false); })
 #define table_set(t, i, ...)                                                                       \
 	({                                                                                         \
