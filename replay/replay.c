@@ -116,11 +116,11 @@ int replay_run(const struct workload *workload, struct target *target,
 	/* This removes the files that the replay made; the next one does, if it cannot. */
 	if (settings->cache != CACHE_WARM)
 		target_evict(target, &ignored);
-	warnings_append(warnings, target_warnings(target));
 	target_doubt(target, &doubts);
 	result_write_mean(runs, report);
 	result_write_context(last, &doubts, report, warnings);
 	target_write(target, report);
+	warnings_append(warnings, target_warnings(target));
 	preparation_write(&preparation, json_set_object(report, "data_set"));
 	return 0;
 }
