@@ -162,8 +162,8 @@ static int device_prepare(struct target *target, const struct workload *workload
 	if (workload->level != LEVEL_BLOCK)
 		return fail(err, ENOTSUP,
 			    "file calls cannot be replayed on the block device %s; use --level "
-			    "block, if the trace has block requests, "
-			    "or mount a file system on it and give a folder there",
+			    "block with a trace that has block requests, or mount a file system "
+			    "on it and give a folder there",
 			    device->path);
 	if (!raw_lay_out(raw, workload, room_bytes))
 		return fail_memory(err);
