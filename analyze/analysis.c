@@ -41,6 +41,8 @@ static int analysis_take_frame(void *context, const struct trace_frame *frame, s
 	struct analysis *analysis = context;
 	int rc = recording_add(&analysis->recording, frame, err);
 
+	if (!rc)
+		rc = streams_add(&analysis->streams, frame, err);
 	return rc ? rc : traffic_add(&analysis->traffic, &analysis->census, frame, err);
 }
 
@@ -52,7 +54,10 @@ static int analysis_second_pass(struct analysis *analysis, const struct analysis
 
 	analysis->recording.census = &analysis->census;
 	analysis->recording.plan = &analysis->plan;
-	analysis->recording.keep_ops = options->for_replay;
+	analysis->streams.census = &analysis->census;
+	if (!rc)
+		rc = streams_start(&analysis->streams, options, analysis->plan.steps, err);
+	analysis->recording.keep_ops = options->for_replay && analysis->streams.pace == PACE_CLOSED;
 	if (!rc)
 		rc = traffic_start(&analysis->traffic, &analysis->census, &analysis->plan, err);
 	if (!rc)
@@ -61,6 +66,8 @@ static int analysis_second_pass(struct analysis *analysis, const struct analysis
 		rc = scan_trace(analysis->reader, &scan, options->progress, err);
 	if (!rc)
 		rc = traffic_finish(&analysis->traffic, err);
+	if (!rc)
+		rc = streams_finish(&analysis->streams, err);
 	return rc ? rc : recording_finish(&analysis->recording, err);
 }
 
@@ -116,10 +123,12 @@ const char *analysis_accelerator(const struct analysis *analysis)
 
 int analysis_workload(struct analysis *analysis, struct workload **workload, struct error *err)
 {
+	if (analysis->streams.pace != PACE_CLOSED)
+		return streamed_open(workload, &analysis->streams, err);
 	if (!analysis->plan.steps)
 		return fail(err, ENODATA,
 			    "no steps found in the trace, so there is no closed loop to replay; "
-			    "capture a job while it trains");
+			    "capture a job while it trains, or use --pace recorded or max");
 	if (!analysis->recording.batch_bytes)
 		return fail(
 			err, ENODATA,
@@ -133,6 +142,7 @@ void analysis_close(struct analysis *analysis)
 	if (!analysis)
 		return;
 	recording_free(&analysis->recording);
+	streams_free(&analysis->streams);
 	traffic_free(&analysis->traffic);
 	plan_free(&analysis->plan);
 	census_free(&analysis->census);

@@ -18,6 +18,8 @@ static bool census_file(struct census *census, const struct trace_file *file)
 	if (!vector_cover(&census->files, (size_t)file->id + 1))
 		return false;
 	facts = &census->files.items[file->id];
+	if (!facts->path)
+		facts->first_size_bytes = file->size_bytes;
 	facts->inode = file->inode;
 	facts->size_bytes = max(facts->size_bytes, file->size_bytes);
 	facts->drive = file->drive;
@@ -80,6 +82,15 @@ static void census_drop_runs(struct census *census)
 	census->without_runs = true;
 }
 
+static bool event_changes_file(const struct event *event)
+{
+	const unsigned changing = 1 << EVENT_WRITE | 1 << EVENT_RENAME | 1 << EVENT_UNLINK |
+				  1 << EVENT_TRUNCATE | 1 << EVENT_ALLOCATE;
+
+	return (changing >> event->kind & 1) ||
+	       (event->kind == EVENT_OPEN && (event->flags & OPEN_TRUNCATE));
+}
+
 static void census_file_call(struct census *census, const struct event *event)
 {
 	struct file_facts *file = &census->files.items[event->object];
@@ -87,6 +98,8 @@ static void census_file_call(struct census *census, const struct event *event)
 
 	if (!census->without_runs)
 		census_add_to_run(census, event);
+	file->found |= event->result >= 0;
+	file->changed |= event->result >= 0 && event_changes_file(event);
 	if (event_reads_file(event) && bytes) {
 		struct reading reading = { event->start_ns, event->thread };
 
@@ -159,6 +172,12 @@ static void census_poll(struct census *census, const struct event *event)
 		pipe->read_until_ns = max(pipe->read_until_ns, event_end_ns(event));
 }
 
+static void disorder_add(struct disorder *disorder, const struct event *event)
+{
+	disorder->latest_start_ns = max(disorder->latest_start_ns, event->start_ns);
+	disorder->most_ns = max(disorder->most_ns, disorder->latest_start_ns - event->start_ns);
+}
+
 static bool census_event(struct census *census, const struct event *event)
 {
 	struct thread_facts *thread = &census->threads.items[event->thread];
@@ -167,13 +186,12 @@ static bool census_event(struct census *census, const struct event *event)
 	thread->first_ns = min(thread->first_ns, event->start_ns);
 	thread->last_ns = max(thread->last_ns, event_end_ns(event));
 	if (event_is_file(event)) {
-		thread->call_start_ns = max(thread->call_start_ns, event->start_ns);
-		thread->disorder_ns =
-			max(thread->disorder_ns, thread->call_start_ns - event->start_ns);
+		disorder_add(&thread->calls, event);
 		census_file_call(census, event);
 		return true;
 	}
 	if (event_is_block(event)) {
+		disorder_add(&thread->requests, event);
 		census->drives.items[event->object].requests++;
 		if (!census->reads_files && event->kind == EVENT_BLOCK_READ)
 			runs_add(&census->block_runs, census->spill, event,

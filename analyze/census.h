@@ -25,11 +25,15 @@ struct file_facts {
 	uint32_t drive;
 	uint8_t type, declared_role;
 	bool in_memory, created, executed;
+	bool found;		   /* some call on it succeeded */
+	bool changed;		   /* in its contents, size or name */
+	uint64_t first_size_bytes; /* when the trace first named it */
 
 	/* Worked out after the first pass. */
 	bool kept;		/* by --path */
 	bool may_be_sample;	/* it may be data, and is not the system's */
 	bool used;		/* a batch or a checkpoint has an operation on it */
+	bool beside_data;	/* it is one of the data set's folders, or in one */
 	uint8_t role;		/* enum file_role */
 	uint32_t visited_epoch; /* the last in which a batch read it, plus one */
 };
@@ -39,6 +43,12 @@ struct cpu_times {
 	int64_t running_ns, waiting_ns;
 };
 
+/* The order in which a thread's events of one level come. */
+struct disorder {
+	int64_t latest_start_ns;
+	int64_t most_ns; /* by which one starts before one that came earlier */
+};
+
 struct thread_facts {
 	uint32_t process, parent, host, pid;
 	uint32_t next_sibling; /* in its process, whose first thread heads the list */
@@ -46,9 +56,7 @@ struct thread_facts {
 	bool started;	       /* within the trace */
 	bool networks, reads_pipes, writes_pipes;
 	int64_t first_ns, last_ns;
-	/* Of its file calls: the latest start, and the most by which a later one began before it.
-	 */
-	int64_t call_start_ns, disorder_ns;
+	struct disorder calls, requests;
 	uint64_t read_bytes;
 	struct cpu_times first_cpu, last_cpu;
 	struct runs runs; /* of its file calls; see census_need_runs */

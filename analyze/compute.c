@@ -49,6 +49,7 @@ void checkpoints_mark(struct plan_rank *rank, const struct census *census)
 		if (!record.checkpoint_part)
 			continue;
 		record.step.checkpoint = blocks = checkpoint_blocks(rank, i, blocks, census);
+		record.step.background_checkpoint = !blocks;
 		table_set(&rank->steps, i, record);
 	}
 }

@@ -74,24 +74,22 @@ void findings_warn(const struct analysis *analysis, struct warnings *warnings)
 			"%s of file I/O during the steps belongs to no batch or checkpoint, and a "
 			"replay leaves it out",
 			units_size((double)recording->stray_bytes).text);
-	if (analysis->cadence.background_checkpoints)
-		warnings_add(warnings,
-			     "checkpoints were written in the background, and a replay leaves "
-			     "those out");
 }
 
 void analysis_doubt(const struct analysis *analysis, struct warnings *doubts)
 {
 	const struct trace_status *status = trace_reader_status(analysis->reader);
 
-	if (analysis->plan.out_of_order)
-		warnings_add(doubts, OUT_OF_ORDER);
 	if (analysis->traffic.file.reads.untimed)
 		warnings_add(doubts,
 			     "the job's cuFile reads were captured without their durations");
 	/* A lost read becomes think time, which no drive can shorten or lengthen. */
 	if (status->lost_events > status->events / 100)
 		warnings_add(doubts, "over 1%% of the job's events were lost at capture");
+	if (analysis->streams.pace != PACE_CLOSED)
+		return;
+	if (analysis->plan.out_of_order)
+		warnings_add(doubts, OUT_OF_ORDER);
 	if (analysis->recording.stray_bytes > analysis->recording.batch_bytes / 2 + MIB)
 		warnings_add(doubts,
 			     "much of the job's I/O belongs to no batch, and was not replayed");

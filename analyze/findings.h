@@ -3,6 +3,7 @@
 
 #include "cadence.h"
 #include "samples.h"
+#include "streams.h"
 #include "traffic.h"
 
 struct analysis {
@@ -11,6 +12,7 @@ struct analysis {
 	struct plan plan;
 	struct traffic traffic;
 	struct recording recording;
+	struct streams streams;
 	struct cadence cadence;
 	struct samples samples;
 	uint64_t data_files, data_bytes;

@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "base/arith.h"
+#include "file_list.h"
 
 enum cursor_state {
 	STATE_STRAND,
@@ -15,8 +16,7 @@ struct recorded {
 	struct workload workload;
 	const struct recording *recording;
 	pthread_mutex_t *lock; /* the tables share one cache */
-	VECTOR(struct workload_file) files;
-	uint32_t *indexes; /* by the trace's file id */
+	struct file_list list;
 };
 
 static const struct recorded *recorded_of(const struct workload *workload)
@@ -36,7 +36,7 @@ static int recorded_unlock(const struct recorded *recorded)
 static void recorded_file(const struct workload *workload, uint32_t index,
 			  struct workload_file *file)
 {
-	*file = recorded_of(workload)->files.items[index];
+	*file = recorded_of(workload)->list.files.items[index];
 }
 
 static void recorded_rank(const struct workload *workload, uint32_t index,
@@ -89,7 +89,7 @@ static int recorded_fill(const struct workload *workload, struct cursor *cursor)
 		struct op *op = &cursor->ops[cursor->count++];
 
 		*op = table_get(&strand->ops, cursor->state[STATE_NEXT]);
-		op->file = recorded->indexes[op->file];
+		op->file = recorded->list.indexes[op->file];
 		cursor->state[STATE_NEXT]++;
 	}
 	return recorded_unlock(recorded);
@@ -99,8 +99,7 @@ static void recorded_close(struct workload *workload)
 {
 	struct recorded *recorded = (struct recorded *)workload;
 
-	vector_free(&recorded->files);
-	free(recorded->indexes);
+	file_list_free(&recorded->list);
 	free(recorded->lock);
 	free(recorded);
 }
@@ -109,74 +108,6 @@ static const struct workload_source recorded_source = {
 	recorded_file,	    recorded_rank, recorded_step,
 	recorded_open_part, recorded_fill, recorded_close,
 };
-
-static int compare_inodes(const void *a, const void *b, void *context)
-{
-	const struct file_facts *files = context;
-	uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
-	int order = ORDER(files[left].inode, files[right].inode);
-
-	return order ? order : ORDER(left, right);
-}
-
-static uint64_t folder_key(const char *path)
-{
-	const char *end = strrchr(path, '/');
-	uint64_t key = 0;
-
-	for (; end && path < end; path++)
-		key = mix64(key + (unsigned char)*path);
-	return key;
-}
-
-static bool recorded_add_file(struct recorded *recorded, const struct file_facts *facts,
-			      struct map *folders)
-{
-	uint64_t *folder = map_put(folders, folder_key(facts->path));
-	bool existed = facts->role == ROLE_DATA || !facts->created;
-	struct workload_file file = {
-		.size_bytes = existed ? max(facts->size_bytes, facts->extent_bytes) : 0,
-		.role = facts->role,
-		.type = facts->type,
-		.existed = existed,
-		.written = facts->written_bytes != 0,
-	};
-
-	if (!folder)
-		return false;
-	if (!*folder)
-		*folder = folders->count;
-	file.folder = *folder - 1;
-	recorded->workload.fingerprint = mix64(recorded->workload.fingerprint + file.size_bytes) +
-					 2ULL * file.folder + existed;
-	return vector_push(&recorded->files, file);
-}
-
-/*
- * Files go in the order of their inodes, which is about the order in which they were written. In
- * the order of reading, a shuffled job would become a sequential one.
- */
-static bool recorded_number_files(struct recorded *recorded, const struct census *census)
-{
-	AUTO_FREE uint32_t *ids = calloc(census->files.count, sizeof(*ids));
-	AUTO(map_free) struct map folders = { 0 };
-	uint32_t count = 0;
-
-	recorded->indexes = calloc(census->files.count, sizeof(*recorded->indexes));
-	if (!ids || !recorded->indexes)
-		return false;
-	for (uint32_t id = 1; id < census->files.count; id++)
-		if (census->files.items[id].used)
-			ids[count++] = id;
-	qsort_r(ids, count, sizeof(*ids), compare_inodes, census->files.items);
-	for (uint32_t i = 0; i < count; i++) {
-		recorded->indexes[ids[i]] = i;
-		if (!recorded_add_file(recorded, &census->files.items[ids[i]], &folders))
-			return false;
-	}
-	recorded->workload.files = count;
-	return true;
-}
 
 int recorded_open(struct workload **out, const struct recording *recording, struct error *err)
 {
@@ -198,7 +129,7 @@ int recorded_open(struct workload **out, const struct recording *recording, stru
 	recorded->recording = recording;
 	recorded->lock = malloc(sizeof(pthread_mutex_t));
 	if (!recorded->lock || pthread_mutex_init(recorded->lock, NULL) ||
-	    !recorded_number_files(recorded, recording->census))
+	    !file_list_make(&recorded->list, recording->census, workload))
 		return fail_memory(err);
 	*out = take_pointer(&workload);
 	return 0;

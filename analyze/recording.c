@@ -2,7 +2,29 @@
 #include "recording.h"
 
 #include "base/arith.h"
+#include "file_list.h"
 #include "shared/parts.h"
+
+static bool recording_find_data_folders(struct census *census)
+{
+	AUTO(map_free) struct map folders = { 0 };
+
+	for (size_t id = 1; id < census->files.count; id++)
+		if (census->files.items[id].role == ROLE_DATA &&
+		    !map_put(&folders, file_list_folder_key(census->files.items[id].path)))
+			return false;
+	for (size_t id = 1; id < census->files.count; id++) {
+		struct file_facts *file = &census->files.items[id];
+
+		if (file->role == ROLE_OTHER && file->kept && !file->changed && !file->read_bytes &&
+		    strchr(file->path, '/'))
+			file->beside_data =
+				map_find(&folders, file_list_folder_key(file->path)) ||
+				map_find(&folders,
+					 file_list_path_key(file->path, strlen(file->path)));
+	}
+	return true;
+}
 
 int recording_start(struct recording *recording, struct error *err)
 {
@@ -13,7 +35,7 @@ int recording_start(struct recording *recording, struct error *err)
 		return fail_memory(err);
 	for (size_t i = 0; i < recording->census->threads.count; i++)
 		recording->strands.items[i].sequencer.disorder_ns =
-			recording->census->threads.items[i].disorder_ns;
+			recording->census->threads.items[i].calls.most_ns;
 	recording->first_ns = INT64_MAX;
 	for (size_t i = 0; i < plan->ranks.count; i++) {
 		const struct plan_rank *rank = &plan->ranks.items[i];
@@ -27,6 +49,8 @@ int recording_start(struct recording *recording, struct error *err)
 		recording->last_ns = max(recording->last_ns,
 					 table_get(&rank->steps, rank->steps.count - 1).taken_ns);
 	}
+	if (plan->steps && recording->keep_ops && !recording_find_data_folders(recording->census))
+		return fail_memory(err);
 	return parts_record(recording) ? 0 : fail_memory(err);
 }
 
@@ -215,11 +239,31 @@ static bool recording_in_steps(const struct recording *recording, int64_t ns)
 	return !record.end_unseen && !record.aside_ns;
 }
 
+/* Keeps a batch's look at the data set's folders. A failed one costs what a stat by name does. */
+static bool recording_look(struct recording *recording, const struct event *event)
+{
+	struct event look = *event;
+	struct strand *strand;
+
+	if (event->result < 0) {
+		if (event->kind != EVENT_OPEN && event->kind != EVENT_STAT)
+			return true;
+		look.kind = EVENT_STAT;
+		look.flags = 0;
+	}
+	if (!recording->census->files.items[event->object].beside_data)
+		return true;
+	strand = recording_batch_strand(recording, &look);
+	return !strand || recording_add_op(recording, strand, &look);
+}
+
 static bool recording_call(struct recording *recording, const struct event *event)
 {
 	const struct file_facts *file = &recording->census->files.items[event->object];
 	struct strand *strand;
 
+	if (event->result < 0 || file->beside_data)
+		return recording_look(recording, event);
 	if (recording->shared && file->role == ROLE_DATA && file->used)
 		return true;
 	if (file->role == ROLE_DATA && (strand = recording_batch_strand(recording, event)))
@@ -261,7 +305,7 @@ int recording_add(struct recording *recording, const struct trace_frame *frame, 
 		const struct event *event = &frame->events[i];
 
 		census_prefetch(recording->census, frame, i);
-		if (event_is_file(event) && event->result >= 0 && !recording_take(recording, event))
+		if (event_is_file(event) && !recording_take(recording, event))
 			return fail_memory(err);
 	}
 	return spill_check(recording->census->spill, err);

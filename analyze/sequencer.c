@@ -1,4 +1,4 @@
-/* Works out what each of a lane's operations waited for. docs/utilization.md has the rules. */
+/* Works out what each of a lane's operations waited for. docs/pace.md has the rules. */
 #include "sequencer.h"
 
 #include "base/arith.h"

@@ -176,6 +176,9 @@ void replay_text(json_object *result)
 	else
 		sheet_row("Run", "%s operations in %s", SHEET_COUNT(result, "ops"),
 			  SHEET_TIME(result, "duration_s"));
+	if (json_get(result, "behind_s"))
+		sheet_row("", "at most %s behind the recorded times",
+			  SHEET_TIME(result, "behind_s"));
 	sheet_row("", "%s level, %s cache, %s engine; p99 lateness %s",
 		  json_get_text(settings, "level"), json_get_text(settings, "cache"),
 		  json_get_text(result, "engine"), SHEET_TIME(result, "lateness_s.p99"));

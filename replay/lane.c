@@ -6,6 +6,8 @@ int lane_start(struct lane *lane, const struct workload *workload, const struct 
 {
 	lane->effort = (struct effort){ 0 };
 	lane->clock_ns = lane->completed_ns = lane->floor_ns = moment_sum(epoch_ns, task->start_ns);
+	lane->planned_ns = lane->clock_ns;
+	lane->closed = workload->pace == PACE_CLOSED;
 	lane->has_op = lane->ended = lane->thinking = false;
 	return workload_open(workload, task->rank, task->step, task->part, &lane->cursor, err);
 }
@@ -17,6 +19,18 @@ static void lane_spend(struct lane *lane, int64_t *account_ns, int64_t until_ns)
 		return;
 	*account_ns += until_ns - lane->clock_ns;
 	lane->clock_ns = until_ns;
+}
+
+/* When the next operation is due. One that is late does not delay those after it. */
+static int64_t lane_plan(struct lane *lane, const struct workload *workload)
+{
+	int64_t think_ns = lane->ended ? lane->cursor.tail_ns : lane->op.think_ns;
+
+	if (workload->pace != PACE_RECORDED || lane->ended)
+		return moment_sum(lane->clock_ns, think_ns);
+	lane->planned_ns = moment_sum(lane->planned_ns, think_ns);
+	lane->effort.behind_ns = max(lane->effort.behind_ns, lane->clock_ns - lane->planned_ns);
+	return lane->planned_ns;
 }
 
 int lane_advance(struct lane *lane, const struct workload *workload, struct error *err)
@@ -35,9 +49,7 @@ int lane_advance(struct lane *lane, const struct workload *workload, struct erro
 		return LANE_WAITS;
 	lane_spend(lane, &lane->effort.io_ns, lane->completed_ns);
 	lane_spend(lane, &lane->effort.late_ns, lane->floor_ns);
-	lane_spend(
-		lane, &lane->effort.think_ns,
-		moment_sum(lane->clock_ns, lane->ended ? lane->cursor.tail_ns : lane->op.think_ns));
+	lane_spend(lane, &lane->effort.think_ns, lane_plan(lane, workload));
 	lane->thinking = !lane->ended;
 	return lane->ended ? LANE_FINISHED : LANE_DUE;
 }
@@ -50,7 +62,10 @@ void lane_issued(struct lane *lane)
 
 void lane_completed(struct lane *lane, int64_t due_ns, int64_t issued_ns, int64_t done_ns)
 {
+	/* Outside a closed loop, throughput is the figure, and it must be that of real time. */
+	int64_t slack_ns = lane->closed ? LANE_SLACK_NS : 0;
+
 	lane->in_flight--;
 	lane->completed_ns = max(lane->completed_ns, moment_sum(due_ns, done_ns - issued_ns));
-	lane->floor_ns = max(lane->floor_ns, min(done_ns, MOMENT_MAX_NS) - LANE_SLACK_NS);
+	lane->floor_ns = max(lane->floor_ns, min(done_ns, MOMENT_MAX_NS) - slack_ns);
 }

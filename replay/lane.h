@@ -15,7 +15,9 @@ struct lane {
 	int64_t clock_ns;
 	int64_t completed_ns; /* the latest completion, by the lane's clock */
 	int64_t floor_ns;     /* the clock may be no further back than this */
+	int64_t planned_ns;   /* the last operation's time, at the recorded pace */
 	uint32_t in_flight;
+	bool closed; /* its pace */
 	bool has_op, ended;
 	bool thinking; /* the clock stands at the next operation's due time */
 	struct op op;

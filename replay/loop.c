@@ -141,8 +141,17 @@ static int loop_dispatch(struct loop *loop, struct error *err)
 	return rc;
 }
 
+/* A read may get ahead of another lane that wrote its bytes in the job. */
+static bool loop_may_outrun(const struct loop *loop, const struct op *op)
+{
+	struct workload_file file;
+
+	workload_file(loop->workload, op->file, &file);
+	return op->kind == EVENT_READ && file.written;
+}
+
 /* A result that differs from the job's would make the drive's work, and so the number, false. */
-static int loop_check(const struct request *request, struct error *err)
+static int loop_check(const struct loop *loop, const struct request *request, struct error *err)
 {
 	const struct op *op = &request->op;
 
@@ -150,7 +159,7 @@ static int loop_check(const struct request *request, struct error *err)
 		return fail(err, (int)-request->result, "a replayed %s of file %u failed: %m",
 			    event_kind_name(op->kind), op->file);
 	if ((op->kind == EVENT_READ || op->kind == EVENT_WRITE) &&
-	    request->result < op->moved_bytes)
+	    request->result < op->moved_bytes && !loop_may_outrun(loop, op))
 		return fail(
 			err, op_writes(op) ? ENOSPC : EIO,
 			"a replayed %s of file %u moved %lld bytes where the job's moved %u: %s",
@@ -167,7 +176,7 @@ static int loop_complete(struct loop *loop, const struct request *request, struc
 	struct lane *lane = &loop->lanes[request->lane];
 	int64_t due_ns = loop->due_ns[request->slot];
 	const struct op *op = &request->op;
-	int rc = loop_check(request, err);
+	int rc = loop_check(loop, request, err);
 
 	loop->spare[loop->spare_count++] = request->slot;
 	if (rc)
@@ -176,7 +185,9 @@ static int loop_complete(struct loop *loop, const struct request *request, struc
 	histogram_add(&counts->lateness_ns, max(request->issued_ns - due_ns, 0));
 	if (op_reads(op)) {
 		counts->read_ops++;
-		counts->read_bytes += op->moved_bytes;
+		counts->read_bytes += op->kind == EVENT_READ
+					      ? min((uint64_t)request->result, op->moved_bytes)
+					      : op->moved_bytes;
 		histogram_add(&counts->read_latency_ns, request->done_ns - request->issued_ns);
 	} else if (op_writes(op)) {
 		counts->write_ops++;

@@ -14,7 +14,7 @@ struct queued_step {
 	int64_t compute_ns;
 	uint64_t bytes;
 	uint32_t samples;
-	bool checkpoint;
+	bool checkpoint, background_checkpoint;
 };
 
 struct rank {
@@ -23,6 +23,8 @@ struct rank {
 	uint64_t next;	       /* the batch that it takes next */
 	uint64_t must_end;     /* it takes no more until this many steps have ended */
 	struct moment staged, taken;
+	bool writing;		   /* a checkpoint in the background */
+	struct moment written;	   /* when that one began; once it is over, when it ended */
 	struct queued_step *queue; /* a ring of pipeline.depth */
 };
 
@@ -43,7 +45,8 @@ struct pipeline {
 	struct round *rounds; /* a ring of `depth` */
 	struct task_list ready;
 	uint64_t first, ended, end; /* steps of this epoch: those below `ended` are over */
-	uint32_t checkpointing;	    /* ranks */
+	uint32_t checkpointing;	    /* ranks that the others wait for */
+	uint32_t writing;	    /* and those with a checkpoint in the background */
 	struct moment met, resumed; /* the last barrier, and when the accelerators were next free */
 };
 
@@ -156,7 +159,8 @@ static int pipeline_take(struct pipeline *pipeline, struct rank *rank, struct er
 		refilled = rank->taken;
 		rank->taken = moment_after(rank->taken, step->tidy_ns);
 		rank->queue[rank->next % pipeline->depth] = (struct queued_step){
-			rank->taken, step->compute_ns, step->bytes, step->samples, step->checkpoint,
+			rank->taken,   step->compute_ns, step->bytes,
+			step->samples, step->checkpoint, step->background_checkpoint,
 		};
 		pipeline_round(pipeline, rank->next++)->arrived++;
 		if (step->checkpoint)
@@ -167,6 +171,49 @@ static int pipeline_take(struct pipeline *pipeline, struct rank *rank, struct er
 			rc = feed_release(feed, refilled, &pipeline->ready, err);
 	}
 	return rc;
+}
+
+static bool pipeline_saves(const struct pipeline *pipeline, const struct rank *rank)
+{
+	const struct queued_step *step = &rank->queue[pipeline->ended % pipeline->depth];
+
+	return step->checkpoint || step->background_checkpoint;
+}
+
+/* Whether a checkpoint after the next step has to wait for one that is still being written. */
+static bool pipeline_awaits_writer(const struct pipeline *pipeline)
+{
+	for (uint32_t i = 0; i < pipeline->workload->ranks && pipeline->writing; i++)
+		if (pipeline->ranks[i].writing && pipeline_saves(pipeline, &pipeline->ranks[i]))
+			return true;
+	return false;
+}
+
+static void pipeline_start_checkpoints(struct pipeline *pipeline)
+{
+	bool any = false;
+
+	for (uint32_t i = 0; i < pipeline->workload->ranks; i++) {
+		struct rank *rank = &pipeline->ranks[i];
+
+		if (!pipeline_saves(pipeline, rank))
+			continue;
+		any = true;
+		rank->writing = !rank->queue[pipeline->ended % pipeline->depth].checkpoint;
+		pipeline->writing += rank->writing;
+		rank->written = moment_later(rank->written, pipeline->met);
+		pipeline->resumed = moment_later(pipeline->resumed, rank->written);
+		pipeline->ready.tasks.items[pipeline->ready.tasks.count++] = (struct task){
+			rank->trainer_lane,
+			i,
+			PART_CHECKPOINT,
+			pipeline->ended,
+			rank->written.on[TIMELINE_REAL],
+		};
+	}
+	if (any && !pipeline->checkpointing)
+		tally_checkpoint(pipeline->tally, pipeline->resumed.on[TIMELINE_REAL] -
+							  pipeline->met.on[TIMELINE_REAL]);
 }
 
 /* All ranks have their batches for the next step: they compute, meet, and start checkpoints. */
@@ -197,15 +244,7 @@ static void pipeline_meet(struct pipeline *pipeline)
 	tally_step(pipeline->tally, &outcome);
 	pipeline->met = pipeline->resumed = met;
 	pipeline_round(pipeline, pipeline->ended)->arrived = 0;
-	for (uint32_t i = 0; i < ranks && pipeline->checkpointing; i++) {
-		const struct rank *rank = &pipeline->ranks[i];
-
-		if (rank->queue[pipeline->ended % pipeline->depth].checkpoint)
-			pipeline->ready.tasks.items[pipeline->ready.tasks.count++] = (struct task){
-				rank->trainer_lane,    i, PART_CHECKPOINT, pipeline->ended,
-				met.on[TIMELINE_REAL],
-			};
-	}
+	pipeline_start_checkpoints(pipeline);
 }
 
 void pipeline_end_epoch(struct pipeline *pipeline)
@@ -233,7 +272,8 @@ static int pipeline_advance(struct pipeline *pipeline, struct error *err)
 	int rc = 0;
 
 	while (!rc && !pipeline->checkpointing && pipeline->ended < pipeline->end &&
-	       pipeline_round(pipeline, pipeline->ended)->arrived == pipeline->workload->ranks) {
+	       pipeline_round(pipeline, pipeline->ended)->arrived == pipeline->workload->ranks &&
+	       !pipeline_awaits_writer(pipeline)) {
 		pipeline_meet(pipeline);
 		if (!pipeline->checkpointing)
 			rc = pipeline_end_step(pipeline, err);
@@ -251,6 +291,7 @@ static int pipeline_begin_rank(struct pipeline *pipeline, struct rank *rank, str
 		return rc;
 	feed_begin_epoch(feed, pipeline->first, pipeline->end);
 	rank->next = rank->must_end = pipeline->first;
+	rank->written = (struct moment){ 0 };
 	rank->staged = rank->taken = moment_after((struct moment){ 0 }, step.pause_ns);
 	do
 		rc = feed_release(feed, rank->taken, &pipeline->ready, err);
@@ -299,9 +340,14 @@ int pipeline_finish_task(struct pipeline *pipeline, uint32_t lane, const struct 
 
 	span.on[TIMELINE_PUNCTUAL] = punctual_ns;
 	span.on[TIMELINE_PERFECT] = effort->think_ns;
-	if (lane == rank->trainer_lane) {
+	pipeline->tally->behind_ns = max(pipeline->tally->behind_ns, effort->behind_ns);
+	if (lane == rank->trainer_lane && rank->writing) {
+		rank->written = moment_plus(rank->written, span);
+		rank->writing = false;
+		pipeline->writing--;
+	} else if (lane == rank->trainer_lane) {
 		pipeline->resumed =
-			moment_later(pipeline->resumed, moment_plus(pipeline->met, span));
+			moment_later(pipeline->resumed, moment_plus(rank->written, span));
 		if (--pipeline->checkpointing)
 			return 0;
 		tally_checkpoint(pipeline->tally, pipeline->resumed.on[TIMELINE_REAL] -
@@ -316,7 +362,9 @@ int pipeline_finish_task(struct pipeline *pipeline, uint32_t lane, const struct 
 
 int64_t pipeline_epoch_end_ns(const struct pipeline *pipeline)
 {
-	return pipeline->ended == pipeline->end ? pipeline->resumed.on[TIMELINE_REAL] : -1;
+	if (pipeline->ended < pipeline->end || pipeline->writing)
+		return -1;
+	return pipeline->resumed.on[TIMELINE_REAL];
 }
 
 uint64_t pipeline_steps_ended(const struct pipeline *pipeline)

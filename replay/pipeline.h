@@ -24,6 +24,8 @@ struct task_list {
 /* Where a task's time went. It ended at its start plus these three. */
 struct effort {
 	int64_t think_ns, io_ns, late_ns;
+	int64_t behind_ns; /* at the recorded pace: the most by which an operation missed its time
+			    */
 };
 
 struct pipeline;

@@ -131,6 +131,10 @@ void result_write_figures(const struct measurement *measurement, json_object *re
 	result_checkpoints(measurement, json_set_object(report, "checkpoints"));
 	history_write(&tally->history, fmax(WINDOW_LEAST_WAVES * tally->wave * period_ns, 0),
 		      report);
+	json_set_number(report, "behind_s",
+			measurement->workload->pace == PACE_RECORDED
+				? (double)measurement->tally.behind_ns / 1e9
+				: NAN);
 	if (!closed) {
 		json_set(report, "stall_s", NULL);
 		json_set(report, "accelerators", NULL);

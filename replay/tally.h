@@ -34,7 +34,8 @@ struct tally {
 	double sustained_span_ns[TIMELINES]; /* what the counted steps would take in a steady state
 					      */
 	bool samples_unknown;
-	bool unsteady; /* an epoch was too short to have a steady window */
+	bool unsteady;	   /* an epoch was too short to have a steady window */
+	int64_t behind_ns; /* the greatest of any task */
 	uint64_t checkpoints;
 	double checkpoint_ns;
 	uint32_t wave;

@@ -39,8 +39,8 @@ void analysis_doubt(const struct analysis *analysis, struct warnings *doubts);
 /* The accelerator that the trace names, or NULL. */
 const char *analysis_accelerator(const struct analysis *analysis);
 /*
- * Needs `for_replay`, and fails for a trace without steps. The workload must be closed before the
- * analysis is.
+ * Needs `for_replay`, and fails for a closed loop without steps. The workload must be closed before
+ * the analysis is.
  */
 int analysis_workload(struct analysis *analysis, struct workload **workload, struct error *err);
 /* The analysis's own reader, at its first frame again: a pipe cannot be opened twice. */

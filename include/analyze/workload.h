@@ -63,6 +63,7 @@ struct step {
 	uint32_t worker;   /* who built it, under LOADER_WORKERS */
 	bool starts_epoch; /* the loader's queue was empty before it */
 	bool checkpoint; /* the trainer writes PART_CHECKPOINT after this step, and waits for it */
+	bool background_checkpoint; /* or goes on; but the next checkpoint waits for this one */
 };
 
 #define PART_CHECKPOINT UINT32_MAX

@@ -45,7 +45,9 @@ def test_a_trace_without_steps(root, traintrace, tmp_path):
     trace = tmp_path / "cat.ttr"
     traintrace.run("capture", "-o", trace, "--", "cat", __file__)
     assert "no steps found" in traintrace.run("analyze", trace).stdout
-    assert "no steps found" in refusal(traintrace, "replay", trace, "--target", "null")
+    assert "no steps found" in refusal(traintrace, "replay", trace, "--target", "null",
+                                       "--pace", "closed")
+    assert traintrace.json("replay", trace, "--target", "null")["utilization_pct"] is None
 
 
 def test_too_few_steps_are_refused_before_a_data_set_is_written(root, traintrace, jpeg_dataset,

@@ -27,6 +27,7 @@ static void a_trace_without_steps_gets_its_statistics(void)
 	add_request(&story, 1, 10, 14);
 	add_request(&story, 1, 12, 16);
 	add_request(&story, 1, 18, 20);
+	story.options.pace_given = true;
 	report = story_analyze(&story);
 	CHECK_KEY(report, "file_io.read_bytes", 5000);
 	CHECK_KEY(report, "block_io.read_ops", 3);

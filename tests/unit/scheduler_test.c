@@ -200,6 +200,26 @@ static void a_checkpoint_blocks_but_is_outside_the_formula(void)
 	CHECK_KEY(result, "requested_write_bytes", 20 * MB);
 }
 
+static void a_background_checkpoint_holds_only_the_next_one(void)
+{
+	/* Each takes 35. The first runs from 10; the second is due at 30 and waits, or at 50. */
+	for (int second = 2; second <= 4; second += 2) {
+		AUTO_FREE struct script *script = script_new(WORKERS(1, 1), 1, 6, 10 * MS);
+		AUTO_JSON json_object *result = NULL;
+
+		EACH_STEP(script, each) {
+			each->checkpoint = (struct script_part){ { script_read(MB, 35 * MS) }, 1 };
+			each->checkpoint.ops[0].kind = EVENT_WRITE;
+		}
+		script->steps[0][0].step.background_checkpoint = true;
+		script->steps[0][second].step.background_checkpoint = true;
+		result = script_replay(script, "sim:");
+		CHECK_KEY(result, "utilization_pct", 100);
+		CHECK_KEY(result, "overall_utilization_pct", second == 2 ? 100.0 * 60 / 75 : 100);
+		CHECK_KEY(result, "requested_write_bytes", 2 * MB);
+	}
+}
+
 static void epochs_drain_and_are_averaged(void)
 {
 	/* With 20 a batch: 20 + 10 + 3 x 20; a pause of 7; then 20 + 4 x 40. */
@@ -383,6 +403,7 @@ CU_TestInfo tests[] = {
 	TEST(a_trainer_that_runs_ahead_hides_its_host_time),
 	TEST(a_serial_stage_is_a_limit_of_its_own),
 	TEST(a_checkpoint_blocks_but_is_outside_the_formula),
+	TEST(a_background_checkpoint_holds_only_the_next_one),
 	TEST(epochs_drain_and_are_averaged),
 	TEST(a_lane_keeps_as_many_in_flight_as_the_job_did),
 	TEST(lateness_is_forgiven_only_within_the_slack),

@@ -1,0 +1,62 @@
+"""Replays of programs that have no steps."""
+
+import shutil
+import sys
+
+import pytest
+
+CHURN = """
+import os, sys, threading
+os.chdir(sys.argv[1])
+def write(name, size):
+    with open(name, "wb", buffering=0) as file:
+        for _ in range(size // 65536):
+            file.write(bytes(65536))
+        os.fsync(file.fileno())
+def read(name):
+    with open(name, "rb", buffering=0) as file:
+        while file.read(65536):
+            pass
+read("old")
+writer = threading.Thread(target=write, args=("draft", 1 << 20))
+writer.start()
+writer.join()
+os.rename("draft", "final")
+read("final")
+os.truncate("old", 4096)
+read("old")
+os.unlink("old")
+os.unlink("final")
+"""
+
+
+@pytest.mark.parametrize("engine", ["io_uring", "libaio"])
+def test_fio_keeps_its_depth_and_bytes(root, traintrace, folder, tmp_path, engine):
+    if not shutil.which("fio"):
+        pytest.skip("fio is not installed")
+    data, trace = folder / "data", tmp_path / "fio.ttr"
+    data.write_bytes(b"x" * (8 << 20))
+    traintrace.run("capture", "-o", trace, "--", "fio", "--name=deep", f"--filename={data}",
+                   "--readonly", "--rw=randread", "--bs=4k", "--direct=1", f"--ioengine={engine}",
+                   "--iodepth=8", "--output=/dev/null")
+    replay = ("replay", trace, "--path", folder, "--pace", "max", "--target")
+    modelled = traintrace.json(*replay, "sim:latency=1ms")
+    assert modelled["queue_depth"]["max"] == 8
+    assert modelled["queue_depth"]["mean"] > 7
+    real = traintrace.json(*replay, folder)
+    assert real["requested_read_bytes"] == 8 << 20
+    assert real["device_read_bytes"] == pytest.approx(8 << 20, rel=0.05)
+    assert real["utilization_pct"] is None and real["passed"] is None
+
+
+@pytest.mark.parametrize("pace", ["recorded", "max"])
+def test_files_that_come_and_go(root, traintrace, folder, tmp_path, pace):
+    (folder / "old").write_bytes(b"x" * (1 << 20))
+    trace = tmp_path / "churn.ttr"
+    traintrace.run("capture", "-o", trace, "--", sys.executable, "-c", CHURN, folder)
+    for _ in range(2):
+        result = traintrace.json("replay", trace, "--path", folder, "--pace", pace,
+                                 "--target", folder)
+        assert result["requested_write_bytes"] == 1 << 20
+        assert result["requested_read_bytes"] > 1 << 20
+        assert not [why for why in result["not_valid_because"] if "CPU" not in why]
