@@ -49,4 +49,5 @@ struct engine_calls {
 
 struct engine {
 	const struct engine_calls *calls;
+	int uring_refusal; /* the errno for which the automatic choice passed over io_uring, or 0 */
 };

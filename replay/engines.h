@@ -23,7 +23,10 @@ struct engine_folder {
 	struct raw_device *raw;
 };
 
-int engine_uring_open(const struct engine_folder *folder, const struct engine_setup *setup,
+/* The names that engine_setup.engine may hold, and then NULL. */
+const char *engine_drive_name(size_t index);
+/* Opens the io_uring or the threads engine. */
+int engine_drive_open(const struct engine_folder *folder, const struct engine_setup *setup,
 		      struct engine **engine, struct error *err);
 int engine_sim_open(const struct sim_drive *drive, const struct engine_setup *setup,
 		    struct engine **engine, struct error *err);

@@ -8,30 +8,34 @@
 
 /* Descriptors left to the rest of the program, and to closes that are under way. */
 #define RESERVED_FDS 96UL
+#define RESERVED_FDS_A_LOOP 24UL
 #define MOST_IDLE_FILES 32768UL
 
-static size_t open_files_allowed(void)
+static size_t open_files_allowed(size_t loops)
 {
+	size_t reserved = RESERVED_FDS + (loops - 1) * RESERVED_FDS_A_LOOP;
 	struct rlimit limit = { 0 };
 
 	getrlimit(RLIMIT_NOFILE, &limit);
 	if (!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max }))
 		limit.rlim_cur = limit.rlim_max;
-	return max(limit.rlim_cur - min(RESERVED_FDS, limit.rlim_cur * 3 / 4), 1UL);
+	return max(limit.rlim_cur - min(reserved, limit.rlim_cur * 3 / 4), 1UL);
 }
 
 bool open_files_init(struct open_files *files, const struct engine_setup *setup, int any_fd)
 {
 	uint64_t wanted = min((uint64_t)setup->lanes * setup->workload->files * 2, MOST_IDLE_FILES);
+	size_t loops = max(setup->loops, 1U);
 	AUTO_FD int highest = -1;
 
 	*files = (struct open_files){ 0 };
-	files->capacity = min(open_files_allowed(), wanted + setup->requests + 1);
+	files->capacity =
+		min(max(open_files_allowed(loops) / loops, 1UL), wanted + setup->requests + 1);
 	TAILQ_INIT(&files->idle);
 	TAILQ_INIT(&files->spare);
 	/* The kernel's table grows now: with threads about, each doubling stalls for milliseconds.
 	 */
-	highest = fcntl(any_fd, F_DUPFD_CLOEXEC, (int)(files->capacity + RESERVED_FDS / 2));
+	highest = fcntl(any_fd, F_DUPFD_CLOEXEC, (int)(files->capacity * loops + RESERVED_FDS / 2));
 	files->all = calloc(files->capacity, sizeof(*files->all));
 	return files->all;
 }

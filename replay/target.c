@@ -1,6 +1,9 @@
 /* Picks the kind of target that a TARGET argument names, and passes each call on to it. */
+#include <string.h>
+
 #include "base/arith.h"
 #include "base/clock.h"
+#include "engine.h"
 #include "target_type.h"
 
 /* The first that matches is taken. */
@@ -104,7 +107,14 @@ bool target_counters(struct target *target, struct drive_counters *counters)
 int target_engine(struct target *target, const struct engine_setup *setup, struct engine **engine,
 		  struct error *err)
 {
-	return target_failure(target->type->engine(target, setup, engine, err));
+	int rc = target->type->engine(target, setup, engine, err);
+
+	if (!rc && (*engine)->uring_refusal)
+		warnings_add(&target->warnings,
+			     "io_uring is denied or missing here (%s), so the %s engine ran; it "
+			     "needs more CPU time for each read that reaches the drive",
+			     strerror((*engine)->uring_refusal), (*engine)->calls->name);
+	return target_failure(rc);
 }
 
 /* What was "after" when the target was prepared is "before" the run. */

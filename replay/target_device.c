@@ -204,7 +204,7 @@ static int device_engine(struct target *target, const struct engine_setup *setup
 	 */
 	int rc = raw->writable ? device_check_unused(device, err) : 0;
 
-	return rc ? rc : engine_uring_open(&place, setup, engine, err);
+	return rc ? rc : engine_drive_open(&place, setup, engine, err);
 }
 
 static void device_describe(const struct target *target, json_object *description)

@@ -136,7 +136,7 @@ static int folder_engine(struct target *target, const struct engine_setup *setup
 	if (!place.sector_bytes || folder->mount.checksums)
 		place.sector_bytes = SAFE_SECTOR_BYTES;
 	folder->replayed = true;
-	return engine_uring_open(&place, setup, engine, err);
+	return engine_drive_open(&place, setup, engine, err);
 }
 
 static void folder_describe(const struct target *target, json_object *description)

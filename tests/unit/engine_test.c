@@ -1,7 +1,15 @@
-/* The real-time engines: io_uring's results against a plain call's, and both engines' waits. */
+/* The real-time engines: their results against a plain call's, their waits, and the choice of one.
+ */
 #include <dirent.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
+#include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "base/arith.h"
 #include "base/clock.h"
@@ -10,12 +18,12 @@
 #include "target_bed.h"
 
 #define DATA_BYTES (9 * MIB + 777)
-#define RUN(lane, ...) bed_run(&bed, (lane), (struct op){ __VA_ARGS__ })
 
 enum {
 	DATA,
 	CHECKPOINT,
 	FOLDER,
+	DRIVE,
 	FILES
 };
 
@@ -23,13 +31,8 @@ static const struct workload_file files[FILES] = {
 	[DATA] = { .size_bytes = DATA_BYTES, .existed = true },
 	[CHECKPOINT] = { .written = true },
 	[FOLDER] = { .type = FILE_FOLDER, .existed = true },
+	[DRIVE] = { .size_bytes = 2 * MIB, .type = FILE_DEVICE, .existed = true, .written = true },
 };
-
-static void start(struct bed *bed, const char *target)
-{
-	bed_open(bed, target ? target : bed_folder("target"), files, FILES, FILES);
-	bed_start(bed);
-}
 
 static int open_descriptors(void)
 {
@@ -43,12 +46,10 @@ static int open_descriptors(void)
 	return count;
 }
 
-static void reads_give_what_pread_would(void)
+ENGINE_TEST(reads_give_what_pread_would)
 {
 	uint64_t seed = 1;
-	BED bed = { 0 };
 
-	start(&bed, NULL);
 	for (int round = 0; round < 8; round++) {
 		struct request requests[32] = { 0 };
 
@@ -63,24 +64,21 @@ static void reads_give_what_pread_would(void)
 				.length = random_next(&seed) % (2ULL << (i * 33 / 32)),
 			};
 		}
-		bed_run_all(&bed, requests, COUNT_OF(requests));
+		bed_run_all(bed, requests, COUNT_OF(requests));
 		for (size_t i = 0; i < COUNT_OF(requests); i++) {
 			const struct op *op = &requests[i].op;
 
 			CHECK_EQUAL(requests[i].result,
 				    min(op->length, DATA_BYTES - min(op->offset, DATA_BYTES)));
 		}
-		bed.engine->calls->rest(bed.engine);
-		CHECK_OK(target_evict(bed.target, &bed.err), &bed.err);
+		bed_evict(bed);
 	}
 }
 
-static void each_lane_has_its_own_open_files(void)
+ENGINE_TEST(each_lane_has_its_own_open_files)
 {
-	BED bed = { 0 };
 	int before;
 
-	start(&bed, NULL);
 	before = open_descriptors();
 	CHECK_EQUAL(RUN(0, .kind = EVENT_CLOSE), 0);
 	CHECK_EQUAL(RUN(0, .kind = EVENT_OPEN, .flags = OPEN_READ), 0);
@@ -90,15 +88,12 @@ static void each_lane_has_its_own_open_files(void)
 	CHECK_EQUAL(open_descriptors(), before + 2);
 	CHECK_EQUAL(RUN(0, .kind = EVENT_CLOSE), 0);
 	CHECK_EQUAL(open_descriptors(), before + 1);
-	bed.engine->calls->rest(bed.engine);
+	bed->engine->calls->rest(bed->engine);
 	CHECK_EQUAL(open_descriptors(), before);
 }
 
-static void writes_a_checkpoint(void)
+ENGINE_TEST(writes_a_checkpoint)
 {
-	BED bed = { 0 };
-
-	start(&bed, NULL);
 	CHECK_EQUAL(RUN(0, .kind = EVENT_STAT, .file = CHECKPOINT), 0);
 	CHECK_EQUAL(RUN(0, .kind = EVENT_OPEN, .file = CHECKPOINT,
 			.flags = OPEN_WRITE | OPEN_CREATE | OPEN_TRUNCATE),
@@ -107,31 +102,29 @@ static void writes_a_checkpoint(void)
 		    9 * MIB);
 	CHECK_EQUAL(RUN(0, .kind = EVENT_SYNC, .file = CHECKPOINT, .flags = SYNC_DATA_ONLY), 0);
 	CHECK_EQUAL(RUN(0, .kind = EVENT_SYNC, .file = CHECKPOINT, .flags = SYNC_RANGE), 0);
-	CHECK_EQUAL(bed_size(&bed, CHECKPOINT), 9 * MIB + 3);
+	CHECK_EQUAL(RUN(0, .kind = EVENT_RENAME, .file = CHECKPOINT), 0);
+	CHECK_EQUAL(bed_size(bed, CHECKPOINT), 9 * MIB + 3);
 	CHECK_EQUAL(RUN(0, .kind = EVENT_TRUNCATE, .file = CHECKPOINT, .length = 100), 0);
 	CHECK_EQUAL(RUN(0, .kind = EVENT_READ, .file = CHECKPOINT, .length = 4096), 100);
 	CHECK_EQUAL(RUN(0, .kind = EVENT_ALLOCATE, .file = CHECKPOINT, .length = 8192), 0);
-	CHECK_EQUAL(bed_size(&bed, CHECKPOINT), 8192);
+	CHECK_EQUAL(bed_size(bed, CHECKPOINT), 8192);
 	CHECK_EQUAL(RUN(0, .kind = EVENT_UNLINK, .file = CHECKPOINT), 0);
-	CHECK_EQUAL(bed_size(&bed, CHECKPOINT), -1);
+	CHECK_EQUAL(bed_size(bed, CHECKPOINT), -1);
 }
 
-static void lists_advises_and_reports_errors(void)
+ENGINE_TEST(lists_advises_and_reports_errors)
 {
-	BED bed = { 0 };
-
-	start(&bed, NULL);
 	CHECK_EQUAL(RUN(0, .kind = EVENT_LIST, .file = FOLDER), 0);
 	CHECK_EQUAL(RUN(0, .kind = EVENT_STAT, .flags = STAT_OPEN_FILE), 0);
 	for (int advice = ADVICE_NORMAL; advice <= ADVICE_NO_REUSE; advice++)
 		CHECK_EQUAL(RUN(0, .kind = EVENT_ADVISE, .flags = advice, .length = 4096), 0);
 	CHECK_EQUAL(RUN(0, .kind = EVENT_READ, .file = FILES, .length = 1), -EBADF);
-	REQUIRE(!unlink(bed_path(&bed, DATA)));
+	REQUIRE(!unlink(bed_path(bed, DATA)));
 	CHECK_EQUAL(RUN(1, .kind = EVENT_READ, .length = 1), -ENOENT);
 	CHECK_EQUAL(RUN(1, .kind = EVENT_STAT), -ENOENT);
 }
 
-static void requests_overlap_an_open_and_a_close(void)
+ENGINE_TEST(requests_overlap_an_open_and_a_close)
 {
 	struct request requests[] = {
 		{ { .kind = EVENT_OPEN, .file = CHECKPOINT, .flags = OPEN_WRITE | OPEN_TRUNCATE } },
@@ -140,15 +133,54 @@ static void requests_overlap_an_open_and_a_close(void)
 		{ { .kind = EVENT_CLOSE, .file = CHECKPOINT } },
 	};
 	int before = open_descriptors();
-	struct bed bed;
 
-	start(&bed, NULL);
-	bed_run_all(&bed, requests, COUNT_OF(requests));
+	bed_run_all(bed, requests, COUNT_OF(requests));
 	for (size_t i = 0; i < COUNT_OF(requests); i++)
 		CHECK_EQUAL(requests[i].result, requests[i].op.length);
-	CHECK_EQUAL(bed_size(&bed, CHECKPOINT), 30);
-	bed_close(&bed);
+	CHECK_EQUAL(bed_size(bed, CHECKPOINT), 30);
+	bed_restart(bed);
 	CHECK_EQUAL(open_descriptors(), before);
+}
+
+ENGINE_TEST(block_requests_go_to_a_file)
+{
+	struct stat before, after;
+
+	CHECK_EQUAL(RUN(0, .kind = EVENT_BLOCK_READ, .file = DRIVE, .offset = 512, .length = 8192),
+		    8192);
+	CHECK_EQUAL(RUN(0, .kind = EVENT_BLOCK_READ, .file = DRIVE), 0);
+	for (int i = 0; i < 3; i++)
+		CHECK_EQUAL(RUN(0, .kind = EVENT_BLOCK_WRITE, .file = DRIVE, .length = 4096,
+				.flags = i * BLOCK_FUA),
+			    4096);
+	CHECK_EQUAL(RUN(1, .kind = EVENT_BLOCK_FLUSH, .file = DRIVE), 0);
+	REQUIRE(!stat(bed_path(bed, DRIVE), &before));
+	CHECK_EQUAL(RUN(1, .kind = EVENT_BLOCK_TRIM, .file = DRIVE, .length = MIB), 0);
+	REQUIRE(!stat(bed_path(bed, DRIVE), &after));
+	CU_ASSERT(after.st_blocks < before.st_blocks);
+	CHECK_EQUAL(after.st_size, 2 * MIB);
+}
+
+/* An open of a FIFO blocks until its other end is opened, as a call to a stalled drive would. */
+ENGINE_TEST(a_call_that_blocks_stalls_its_lane_alone)
+{
+	struct request *done, stuck = {
+		.op = { .kind = EVENT_OPEN,
+			.file = CHECKPOINT,
+			.flags = OPEN_READ | OPEN_TRUNCATE },
+		.slot = 1,
+	};
+	AUTO_FILE FILE *other_end = NULL;
+
+	REQUIRE(!mkfifo(bed_path(bed, CHECKPOINT), 0600));
+	CHECK_OK(bed->engine->calls->queue(bed->engine, &stuck, &bed->err), &bed->err);
+	CHECK_EQUAL(RUN(1, .kind = EVENT_READ, .length = MIB), MIB);
+	CHECK_EQUAL(RUN(1, .kind = EVENT_LIST, .file = FOLDER), 0);
+	CHECK_EQUAL(stuck.done_ns, 0);
+	other_end = fopen(bed_path(bed, CHECKPOINT), "we");
+	CHECK_EQUAL(bed->engine->calls->wait(bed->engine, INT64_MAX, &done, 1, &bed->err), 1);
+	CHECK_EQUAL(stuck.result, 0);
+	REQUIRE(!unlink(bed_path(bed, CHECKPOINT)));
 }
 
 static void *wake(void *engine)
@@ -158,39 +190,96 @@ static void *wake(void *engine)
 	return NULL;
 }
 
-static void waits_end_at_their_time_or_a_wake(void)
+ENGINE_TEST(waits_end_at_their_time_or_a_wake)
 {
-	const char *targets[] = { "null", NULL };
+	const struct engine_calls *calls = bed->engine->calls;
+	struct request *done;
+	int64_t until_ns;
+	pthread_t thread;
 
-	for (size_t i = 0; i < COUNT_OF(targets); i++) {
-		int64_t until_ns;
-		struct request *done;
-		BED bed = { 0 };
-		pthread_t thread;
-
-		start(&bed, targets[i]);
-		bed.engine->calls->wake(bed.engine);
-		CHECK_EQUAL(bed.engine->calls->wait(bed.engine, INT64_MAX, &done, 1, &bed.err), 0);
-		REQUIRE(!pthread_create(&thread, NULL, wake, bed.engine));
-		CHECK_EQUAL(bed.engine->calls->wait(bed.engine, INT64_MAX, &done, 1, &bed.err), 0);
+	calls->wake(bed->engine);
+	CHECK_EQUAL(calls->wait(bed->engine, INT64_MAX, &done, 1, &bed->err), 0);
+	for (int round = 0; round < 3; round++) {
+		REQUIRE(!pthread_create(&thread, NULL, wake, bed->engine));
+		CHECK_EQUAL(calls->wait(bed->engine, INT64_MAX, &done, 1, &bed->err), 0);
 		pthread_join(thread, NULL);
-		until_ns = clock_now_ns() + 3 * NS_PER_MS;
-		CHECK_EQUAL(bed.engine->calls->wait(bed.engine, until_ns, &done, 1, &bed.err), 0);
-		CU_ASSERT(clock_now_ns() >= until_ns);
-		CHECK_EQUAL(RUN(0, .kind = EVENT_READ, .length = 9, .moved_bytes = 9), 9);
+	}
+	until_ns = clock_now_ns() + 3 * NS_PER_MS;
+	CHECK_EQUAL(calls->wait(bed->engine, until_ns, &done, 1, &bed->err), 0);
+	CU_ASSERT(clock_now_ns() >= until_ns);
+	CHECK_EQUAL(RUN(0, .kind = EVENT_READ, .length = 9, .moved_bytes = 9), 9);
+}
+
+static void null_waits_likewise(void)
+{
+	BED bed = { 0 };
+
+	bed_open(&bed, "null", files, FILES, FILES);
+	bed_start(&bed);
+	waits_end_at_their_time_or_a_wake_on(&bed);
+}
+
+/* As a container's profile does. It lasts for the life of the process. */
+static bool deny_call(int call, int code)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | code),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	return !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+	       !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+		      &(struct sock_fprog){ COUNT_OF(filter), filter });
+}
+
+/* Gives the number of the first step that failed, or 0. */
+static int fall_back(struct bed *bed, int call, int code)
+{
+	struct engine_setup setup = { &bed->workload, 1, 1, .engine = "io_uring" };
+	const struct warnings *warnings = target_warnings(bed->target);
+
+	if (!deny_call(call, code) || !deny_call(SYS_openat2, code))
+		return 1;
+	if (target_engine(bed->target, &setup, &bed->engine, &bed->err) != -code ||
+	    !strstr(bed->err.message, "--engine threads"))
+		return 2;
+	setup.engine = NULL;
+	if (target_engine(bed->target, &setup, &bed->engine, &bed->err) ||
+	    strcmp(bed->engine->calls->name, "threads") != 0)
+		return 3;
+	if (!warnings->count || !strstr(warnings->text[warnings->count - 1], "threads engine"))
+		return 4;
+	return RUN(0, .kind = EVENT_READ, .length = MIB) == MIB ? 0 : 5;
+}
+
+static void threads_run_where_io_uring_is_denied(void)
+{
+	const int denials[][2] = {
+		{ SYS_io_uring_setup, EPERM },
+		{ SYS_io_uring_setup, ENOSYS },
+		{ SYS_io_uring_enter, EPERM },
+	};
+	BED bed = { 0 };
+
+	bed_open(&bed, bed_folder("target"), files, FILES, FILES);
+	CHECK_OK(bed_prepare(&bed), &bed.err);
+	for (size_t i = 0; i < COUNT_OF(denials); i++) {
+		pid_t child = fork();
+		int status = -1;
+
+		if (!child)
+			_exit(fall_back(&bed, denials[i][0], denials[i][1]));
+		waitpid(child, &status, 0);
+		CHECK_EQUAL(status, 0);
 	}
 }
 
-/* Last, as the limit cannot be raised again. */
-static void more_files_and_lanes_than_descriptors(void)
+static void read_many_files(struct bed *bed)
 {
-	const struct workload_file small = { .size_bytes = 600, .existed = true };
 	static struct request requests[BED_REQUESTS];
-	BED bed = { 0 };
 
-	REQUIRE(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 128, 128 }));
-	bed_open(&bed, bed_folder("many"), &small, 1, 500);
-	bed_start(&bed);
 	for (uint32_t round = 0; round < 4; round++) {
 		for (uint32_t i = 0; i < BED_REQUESTS; i++)
 			requests[i] = (struct request){
@@ -200,10 +289,19 @@ static void more_files_and_lanes_than_descriptors(void)
 					.flags = round % 2 ? IO_DIRECT : 0 },
 				.lane = i,
 			};
-		bed_run_all(&bed, requests, BED_REQUESTS);
+		bed_run_all(bed, requests, BED_REQUESTS);
 		for (uint32_t i = 0; i < BED_REQUESTS; i++)
 			CHECK_EQUAL(requests[i].result, 600);
 	}
+}
+
+/* Last, as the limit cannot be raised again. */
+static void more_files_and_lanes_than_descriptors(void)
+{
+	const struct workload_file small = { .size_bytes = 600, .existed = true };
+
+	REQUIRE(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 128, 128 }));
+	bed_each_engine(bed_folder("many"), &small, 1, 500, read_many_files);
 }
 
 CU_TestInfo tests[] = {
@@ -212,7 +310,11 @@ CU_TestInfo tests[] = {
 	TEST(writes_a_checkpoint),
 	TEST(lists_advises_and_reports_errors),
 	TEST(requests_overlap_an_open_and_a_close),
+	TEST(block_requests_go_to_a_file),
+	TEST(a_call_that_blocks_stalls_its_lane_alone),
 	TEST(waits_end_at_their_time_or_a_wake),
+	TEST(null_waits_likewise),
+	TEST(threads_run_where_io_uring_is_denied),
 	TEST(more_files_and_lanes_than_descriptors),
 	CU_TEST_INFO_NULL,
 };

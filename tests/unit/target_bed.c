@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "../../replay/engines.h"
 #include "../../replay/store.h"
 #include "base/units.h"
 #include "check.h"
@@ -43,10 +44,44 @@ int bed_prepare(struct bed *bed)
 
 void bed_start(struct bed *bed)
 {
-	struct engine_setup setup = { &bed->workload, BED_REQUESTS, BED_REQUESTS };
+	struct engine_setup setup = {
+		.workload = &bed->workload,
+		.lanes = BED_REQUESTS,
+		.requests = BED_REQUESTS,
+		.engine = bed->engine_name,
+		.direct = bed->direct,
+	};
 
 	CHECK_OK(bed_prepare(bed), &bed->err);
 	CHECK_OK(target_engine(bed->target, &setup, &bed->engine, &bed->err), &bed->err);
+}
+
+void bed_each_engine(const char *target, const struct workload_file *files, uint32_t kinds,
+		     uint32_t count, void (*test)(struct bed *bed))
+{
+	for (size_t i = 0; engine_drive_name(i); i++) {
+		BED bed = { 0 };
+
+		bed_open(&bed, target, files, kinds, count);
+		bed.engine_name = engine_drive_name(i);
+		bed_start(&bed);
+		CHECK_CONTAINS(bed.engine->calls->name, bed.engine_name);
+		bed_evict(&bed);
+		test(&bed);
+	}
+}
+
+void bed_evict(struct bed *bed)
+{
+	bed->engine->calls->rest(bed->engine);
+	CHECK_OK(target_evict(bed->target, &bed->err), &bed->err);
+}
+
+void bed_restart(struct bed *bed)
+{
+	bed->engine->calls->close(bed->engine);
+	bed->engine = NULL;
+	bed_start(bed);
 }
 
 void bed_run_all(struct bed *bed, struct request *requests, uint32_t count)

@@ -1,0 +1,241 @@
+/*
+ * Mappings and page faults. A page is touched by MADV_POPULATE_READ or _WRITE, which take the
+ * kernel's path for a fault, readahead included, but give an error where a touch gives SIGBUS.
+ */
+#include <sys/mman.h>
+
+#include "base/units.h"
+#include "caller.h"
+
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22 /* Linux 5.14 */
+#define MADV_POPULATE_WRITE 23
+#endif
+
+/* Mapping or unmapping more pages than this would hold up the other lanes. */
+#define MOST_INLINE_PAGES 1024
+#define MOST_MAPPED_BYTES (1ULL << 62)
+
+static uint64_t page_bytes(void)
+{
+	return getpagesize();
+}
+
+bool caller_pages_cached(const struct caller *caller, void *address, size_t length)
+{
+	uint64_t count = divide_up(length, page_bytes());
+	unsigned char pages[MOST_INLINE_PAGES];
+	bool cached;
+
+	/* mincore tells the truth only to a file's owner, which O_NOATIME has shown us to be. */
+	cached = caller->folder.mount->local && caller->no_atime && count <= COUNT_OF(pages) &&
+		 !mincore(address, length, pages);
+	for (size_t i = 0; cached && i < count; i++)
+		cached = pages[i] & 1;
+	return cached;
+}
+
+static char *task_address(const struct task *task)
+{
+	return task->mapping->address + (task->at - task->mapping->start);
+}
+
+static void fault_finish(struct caller *caller, struct task *task, int64_t result)
+{
+	take_pointer(&task->mapping)->users--;
+	caller_finish(caller, task, result < 0 ? result : engine_job_bytes(&task->request->op));
+}
+
+static int64_t task_touch(struct task *task)
+{
+	int advice = task->writes ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
+	int64_t size_bytes;
+
+	if (!madvise(task_address(task), task->end - task->at, advice))
+		return 0;
+	if (errno != EFAULT && errno != EHWPOISON)
+		return errno == EINVAL ? -ENOSYS : -errno;
+	if (task_size_is_fixed(task))
+		return -EIO;
+	/* Whoever made the file this long in the job may not be in the replay. */
+	size_bytes = task_file_bytes(task);
+	return size_bytes < 0 || round_up(size_bytes, page_bytes()) < task->end ? 0 : -EIO;
+}
+
+/*
+ * A fault maps its cached neighbours too, which the job then reads unseen. Where the next fault
+ * lies just past them, it did, so they are touched first: here they may not have arrived yet.
+ */
+static void fault_touch(struct caller *caller, struct task *task)
+{
+	const struct op *op = &task->request->op;
+	struct mapping *mapping = task->mapping;
+	uint64_t page = round_down(op->offset, page_bytes());
+	uint64_t reach = min(page + round_up(op->moved_bytes, page_bytes()), mapping->end);
+	/* One fault stands for all the pages of a call that populated the mapping. */
+	bool whole = page == mapping->asked_at && !(op->flags & FAULT_MAJOR);
+
+	task->writes = mapping->writes && (op->flags & FAULT_WRITE);
+	task->at = page;
+	task->end = whole ? max(reach, page + page_bytes()) : page + page_bytes();
+	if (!task->writes && page > mapping->fault_start && page <= mapping->fault_end)
+		task->at = mapping->fault_start;
+	if (task_size_is_fixed(task))
+		task->end = min(task->end, round_up(task->traits.size_bytes, page_bytes()));
+	mapping->fault_start = task->end;
+	mapping->fault_end = reach;
+	mapping->asked_at = UINT64_MAX;
+	mapping->touched_bytes += op->moved_bytes;
+	if (page >= task->end) {
+		fault_finish(caller, task, 0);
+	} else if (!task->writes &&
+		   caller_pages_cached(caller, task_address(task), task->end - task->at)) {
+		/* Looking is the replayer's cost, not the fault's. */
+		task->request->issued_ns = clock_now_ns();
+		fault_finish(caller, task, task_touch(task));
+	} else {
+		task->request->issued_ns = clock_now_ns();
+		caller_send(caller, task, task_touch, fault_finish);
+	}
+}
+
+static int64_t task_advise_mapping(struct task *task)
+{
+	static const int advices[ADVICE_MASK + 1] = {
+		[ADVICE_NORMAL] = MADV_NORMAL,	       [ADVICE_RANDOM] = MADV_RANDOM,
+		[ADVICE_SEQUENTIAL] = MADV_SEQUENTIAL, [ADVICE_WILL_NEED] = MADV_WILLNEED,
+		[ADVICE_DONT_NEED] = MADV_DONTNEED,
+	};
+
+	return caller_errno(madvise(task_address(task), task->end - task->at,
+				    advices[task->request->op.flags & ADVICE_MASK]));
+}
+
+static void fault_advise(struct caller *caller, struct task *task)
+{
+	const struct op *op = &task->request->op;
+	struct mapping *mapping = task->mapping;
+	int advice = op->flags & ADVICE_MASK;
+
+	task->at = round_down(op->offset, page_bytes());
+	task->end = op->offset + min(op->length ?: UINT64_MAX, mapping->end - op->offset);
+	if (advice == ADVICE_WILL_NEED)
+		mapping->asked_at = task->at;
+	if (advice == ADVICE_WILL_NEED || advice == ADVICE_DONT_NEED)
+		caller_send(caller, task, task_advise_mapping, fault_finish);
+	else
+		fault_finish(caller, task, task_advise_mapping(task));
+}
+
+static void fault_use_mapping(struct caller *caller, struct task *task)
+{
+	task->mapping->users++;
+	if (task->request->op.kind == EVENT_FAULT)
+		fault_touch(caller, task);
+	else if (task->request->op.kind == EVENT_ADVISE)
+		fault_advise(caller, task);
+	else
+		fault_finish(caller, task, 0);
+}
+
+void caller_with_mapping(struct caller *caller, struct task *task)
+{
+	const struct request *request = task->request;
+
+	task->mapping =
+		mappings_find(&caller->mappings, open_file_key(request, false), request->op.offset);
+	if (task->mapping &&
+	    (task->mapping->writes || !task->mapping->assumed || !task_maps_for_writing(task)))
+		fault_use_mapping(caller, task);
+	else
+		caller_with_file(caller, task);
+}
+
+static bool task_populates(const struct task *task)
+{
+	const struct op *op = &task->request->op;
+
+	return op->kind == EVENT_MAP && (op->flags & MAP_FOR_POPULATING);
+}
+
+static int64_t task_map(struct task *task)
+{
+	struct mapping *mapping = task->mapping;
+	void *address = mmap(
+		NULL, mapping->end - mapping->start, PROT_READ | (mapping->writes ? PROT_WRITE : 0),
+		MAP_SHARED | (task_populates(task) ? MAP_POPULATE : 0), task->fd, mapping->start);
+
+	if (address == MAP_FAILED)
+		return -errno;
+	mapping->address = address;
+	return 0;
+}
+
+static void fault_mapped(struct caller *caller, struct task *task, int64_t result)
+{
+	if (result < 0 || !mappings_add(&caller->mappings, task->mapping)) {
+		mapping_free(take_pointer(&task->mapping));
+		caller_finish(caller, task, result ?: -ENOMEM);
+		return;
+	}
+	fault_use_mapping(caller, task);
+}
+
+/* The job's own munmap is in its think time, so the span begins anew after ours. */
+static void fault_make_mapping(struct caller *caller, struct task *task, int64_t unmapped)
+{
+	(void)unmapped;
+	mapping_free(take_pointer(&task->displaced));
+	task->request->issued_ns = clock_now_ns();
+	if (task_populates(task) || !caller->folder.mount->local)
+		caller_send(caller, task, task_map, fault_mapped);
+	else
+		fault_mapped(caller, task, task_map(task));
+}
+
+static int64_t task_unmap(struct task *task)
+{
+	mapping_free(take_pointer(&task->displaced));
+	return 0;
+}
+
+/* Where the job's mapping is not known, it is taken to have been of the whole file. */
+static struct mapping fault_wanted_mapping(const struct task *task)
+{
+	const struct op *op = &task->request->op;
+	uint64_t start = op->offset, end = start + min(op->length, MOST_MAPPED_BYTES);
+
+	if (op->kind != EVENT_MAP) {
+		start = 0;
+		end = max(max(end, op->offset + op->moved_bytes), task->traits.size_bytes);
+	}
+	start = round_down(start, page_bytes());
+	return (struct mapping){
+		.key = open_file_key(task->request, false),
+		.start = start,
+		.end = round_up(max(end, op->offset + 1), page_bytes()),
+		.writes = task_maps_for_writing(task),
+		.assumed = op->kind != EVENT_MAP,
+		.asked_at = task_populates(task) ? start : UINT64_MAX,
+	};
+}
+
+void caller_map(struct caller *caller, struct task *task)
+{
+	if (task->request->op.offset > MOST_MAPPED_BYTES) {
+		caller_finish(caller, task, -EOVERFLOW);
+		return;
+	}
+	task->mapping = malloc(sizeof(*task->mapping));
+	if (!task->mapping) {
+		caller_finish(caller, task, -ENOMEM);
+		return;
+	}
+	*task->mapping = fault_wanted_mapping(task);
+	task->displaced = mappings_displace(&caller->mappings, task->mapping);
+	if (task->displaced && (task->displaced->writes || !caller->folder.mount->local ||
+				task->displaced->touched_bytes > MOST_INLINE_PAGES * page_bytes()))
+		caller_send(caller, task, task_unmap, fault_make_mapping);
+	else
+		fault_make_mapping(caller, task, 0);
+}

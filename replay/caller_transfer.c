@@ -1,0 +1,223 @@
+/* Reads and writes, carried on until a plain call would have returned. */
+#include <limits.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+#include "base/units.h"
+#include "caller.h"
+#include "noise.h"
+
+#define MOST_BUFFER_BYTES (4 * MIB)
+/* The kernel's own limit on one call. */
+#define MOST_CALL_BYTES 0x7ffff000ULL
+/* A longer copy would hold up the other lanes for more than a hand-off to a thread costs. */
+#define MOST_INLINE_BYTES (512 * KIB)
+
+bool caller_buffers_init(struct caller *caller, const struct engine_setup *setup)
+{
+	uint64_t largest = min(setup->workload->largest_op_bytes, MOST_BUFFER_BYTES);
+	uint64_t unit = max(caller->folder.sector_bytes, (uint32_t)NOISE_ALIGN_BYTES);
+
+	/* Faults become reads, and one may map a huge page. */
+	if (setup->direct && largest < MOST_BUFFER_BYTES / 2)
+		largest = MOST_BUFFER_BYTES / 2;
+	/* Aligning may add a sector at each end. */
+	caller->buffer_bytes = min(round_up(largest, unit) + 2 * unit, MOST_BUFFER_BYTES);
+	caller->sink = noise_make(caller->buffer_bytes);
+	return caller->sink && vector_reserve(&caller->spare_buffers, (size_t)setup->requests + 1);
+}
+
+void caller_buffers_free(struct caller *caller)
+{
+	for (size_t i = 0; i < caller->spare_buffers.count; i++)
+		free(caller->spare_buffers.items[i]);
+	vector_free(&caller->spare_buffers);
+	free(caller->sink);
+}
+
+/* The result counts only the bytes that were asked for, and none of the alignment. */
+static void transfer_finish(struct caller *caller, struct task *task, int64_t error)
+{
+	struct request *request = task->request;
+	const struct op *op = &request->op;
+	uint64_t asked = op->kind == EVENT_FAULT ? op->moved_bytes : op->length;
+	uint64_t offset = caller->folder.raw ? task->start : op->offset;
+	uint64_t moved = task->at > offset ? min(task->at - offset, asked) : 0;
+
+	if (task->direct && moved)
+		request->padding_bytes =
+			round_up(task->at - task->start, caller->folder.sector_bytes) - moved;
+	/* A device ends early only if it has shrunk or gone. */
+	if (caller->folder.raw && !error && task->at < task->end)
+		error = -EIO;
+	if (task->buffer)
+		caller->spare_buffers.items[caller->spare_buffers.count++] =
+			take_pointer(&task->buffer);
+	caller_finish(caller, task, error ? error : (int64_t)moved);
+}
+
+/* Counts what a piece moved, and says whether the transfer is over. */
+static bool transfer_advance(struct task *task, uint64_t moved)
+{
+	task->at += moved;
+	if (!moved || task->at >= task->end)
+		return true;
+	if (task->writes)
+		return false;
+	if (task->direct)
+		return moved < task->piece_bytes;
+	return task_size_is_fixed(task) && task->at >= task->traits.size_bytes;
+}
+
+/* Sizes the next piece, and gives the flags for its call. */
+static int transfer_next_piece(struct task *task, uint64_t most_bytes)
+{
+	task->piece_bytes = min(task->end - task->at, most_bytes);
+	if (!task->writes)
+		return 0;
+	noise_renew(task->buffer, task->piece_bytes);
+	return task->request->op.flags & (task_is_block(task) ? BLOCK_FUA : IO_SYNCED) ? RWF_DSYNC
+										       : 0;
+}
+
+static bool transfer_flushes_first(const struct task *task)
+{
+	const struct op *op = &task->request->op;
+
+	return op->kind == EVENT_BLOCK_WRITE && (op->flags & BLOCK_PREFLUSH);
+}
+
+/* A read into the sink is one call of any length, whose every vector is the sink. */
+static int64_t task_transfer(struct task *task)
+{
+	size_t buffer_bytes = task->caller->buffer_bytes;
+	void *buffer = task->buffer ?: task->caller->sink;
+	struct iovec vectors[IOV_MAX];
+	ssize_t moved;
+
+	if (transfer_flushes_first(task) && fdatasync(task->fd))
+		return -errno;
+	do {
+		int flags = transfer_next_piece(task, buffer_bytes * (task->buffer ? 1 : IOV_MAX));
+		int count = 0;
+
+		for (uint64_t at = 0; at < task->piece_bytes; at += buffer_bytes)
+			vectors[count++] =
+				(struct iovec){ buffer, min(task->piece_bytes - at, buffer_bytes) };
+		moved = (task->writes ? pwritev2 : preadv2)(task->fd, vectors, count, task->at,
+							    flags);
+	} while (moved >= 0 && !transfer_advance(task, moved));
+	return min(caller_errno(moved), 0);
+}
+
+static void transfer_send_piece(struct caller *caller, struct task *task);
+
+static void transfer_resume(struct caller *caller, struct task *task, int64_t result)
+{
+	if (result < 0 || transfer_advance(task, result))
+		transfer_finish(caller, task, min(result, 0));
+	else
+		transfer_send_piece(caller, task);
+}
+
+static void transfer_send_piece(struct caller *caller, struct task *task)
+{
+	int flags = transfer_next_piece(task, caller->buffer_bytes);
+
+	task->resume = transfer_resume;
+	caller->carrier->transfer(caller, task, task->buffer ?: caller->sink, flags);
+}
+
+/* The ring would make a long copy on the loop's thread, and give a buffered write to its own. */
+static bool transfer_suits_ring(const struct caller *caller, const struct task *task)
+{
+	uint64_t length = task->end - task->at;
+
+	if (!caller->carrier->transfer || length > caller->buffer_bytes)
+		return false;
+	return task->direct ? !transfer_flushes_first(task)
+			    : !task->writes && length <= MOST_INLINE_BYTES;
+}
+
+/* For file systems that refuse RWF_NOWAIT, such as overlayfs. No page is touched. */
+static bool transfer_is_resident(const struct caller *caller, const struct task *task)
+{
+	uint64_t start = round_down(task->at, getpagesize());
+	uint64_t end = min(task->end, task->traits.size_bytes);
+	bool resident;
+	void *view;
+
+	if (!caller->folder.mount->local || !task_size_is_fixed(task))
+		return false;
+	if (task->at >= end)
+		return true;
+	view = mmap(NULL, end - start, PROT_READ, MAP_SHARED, task->fd, start);
+	if (view == MAP_FAILED)
+		return false;
+	resident = caller_pages_cached(caller, view, end - start);
+	munmap(view, end - start);
+	return resident;
+}
+
+/* Takes what the page cache holds, and says whether that ended the read. */
+static bool transfer_read_cached(struct caller *caller, struct task *task)
+{
+	struct iovec vector = { caller->sink, task->end - task->at };
+	int flags = caller->folder.mount->in_memory || caller->lacks_nowait ? 0 : RWF_NOWAIT;
+	ssize_t moved;
+
+	if (vector.iov_len > min(MOST_INLINE_BYTES, caller->buffer_bytes))
+		return false;
+	if (caller->lacks_nowait) {
+		int64_t start_ns = clock_now_ns();
+		bool resident = transfer_is_resident(caller, task);
+
+		/* Looking is the replayer's cost, not the read's. */
+		task->request->issued_ns += clock_now_ns() - start_ns;
+		if (!resident)
+			return false;
+	}
+	moved = preadv2(task->fd, &vector, 1, task->at, flags);
+	caller->lacks_nowait |= moved < 0 && errno == EOPNOTSUPP;
+	/* A miss sets off the kernel's readahead. */
+	task->drive_started = flags && !caller->lacks_nowait;
+	return moved >= 0 && transfer_advance(task, moved);
+}
+
+/* Buffers are kept for reuse, so there are as many as were ever needed at once. */
+static bool transfer_own_buffer(struct caller *caller, struct task *task)
+{
+	if (caller->spare_buffers.count)
+		task->buffer = caller->spare_buffers.items[--caller->spare_buffers.count];
+	else
+		task->buffer = noise_make(caller->buffer_bytes);
+	return task->buffer;
+}
+
+void caller_transfer(struct caller *caller, struct task *task)
+{
+	const struct op *op = &task->request->op;
+	uint64_t length = min(task->end - task->at, MOST_CALL_BYTES);
+	uint32_t sector_bytes = caller->folder.sector_bytes;
+	bool needs_buffer;
+
+	task->writes = op->kind == EVENT_WRITE || op->kind == EVENT_BLOCK_WRITE ||
+		       (op->kind == EVENT_FAULT && task_maps_for_writing(task));
+	/* Reads that overlap in one buffer would fail each other's checksums. */
+	needs_buffer = task->writes ||
+		       (task->direct && !caller->folder.raw && caller->folder.mount->checksums);
+	task->end = task->at + length;
+	if (task->direct && length) {
+		task->at = round_down(task->at, sector_bytes);
+		task->end = min(round_up(task->end, sector_bytes), task->at + MOST_CALL_BYTES);
+	}
+	task->start = task->at;
+	if (!length || (!task->writes && !task->direct && transfer_read_cached(caller, task)))
+		transfer_finish(caller, task, 0);
+	else if (needs_buffer && !transfer_own_buffer(caller, task))
+		transfer_finish(caller, task, -ENOMEM);
+	else if (transfer_suits_ring(caller, task))
+		transfer_send_piece(caller, task);
+	else
+		caller_send(caller, task, task_transfer, transfer_finish);
+}
