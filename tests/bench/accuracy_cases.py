@@ -11,7 +11,7 @@ from rig.jobs import Dataset, Job
 @dataclass(frozen=True)
 class Speed:
     name: str
-    make_drive: Callable[[], ContextManager[drives.Drive]]
+    make_drive: Callable[..., ContextManager[drives.Drive]]
 
 
 def bandwidth(mb_per_s: float) -> Speed:
@@ -42,6 +42,9 @@ class Case:
     run_on: Speed
     captured_on: Speed = FAST
     accelerator: Accelerator = A100
+    trait: str = ""  # what the job's options make of it
+    window_s: float = 0  # attach in mid-epoch, for this long
+    level: str = "file"  # "block" is replayed on a raw device with the same limit
 
     @property
     def real_job(self) -> Job:
@@ -52,6 +55,12 @@ class Case:
     def name(self) -> str:
         job = self.job
         words = [job.dataset.format, f"workers {job.workers}", f"prefetch {job.prefetch}"]
+        if self.trait:
+            words.append(self.trait)
+        if self.window_s:
+            words.append("from mid-epoch")
+        if self.level != "file":
+            words.append(f"{self.level} level")
         if job.epochs > 1:
             words.append(f"epochs {job.epochs}")
         if self.accelerator != A100:
@@ -62,6 +71,29 @@ class Case:
 # Each has 48 steps. The first asks for 70 MB/s, the second for 270 files a second.
 npz = partial(Job, Dataset("npz", files=192, sample_bytes=1 << 20), batch_size=4, step_s=0.06)
 jpeg = partial(Job, Dataset("jpeg", files=768, sample_bytes=20_000), batch_size=16, step_s=0.06)
+
+# So have these.
+job = partial(Job, batch_size=4, step_s=0.06)
+small = partial(job, Dataset("npz", files=192, sample_bytes=128 << 10))
+tar = job(Dataset("tar", files=8, sample_bytes=500_000, file_samples=24))
+hdf5 = job(Dataset("hdf5-records", files=1, sample_bytes=256 << 10, file_samples=192))
+mapped = job(Dataset("tokens", files=2, sample_bytes=128 << 10, file_samples=96))
+tfdata = job(Dataset("tfrecord", files=8, sample_bytes=600_000, file_samples=24))
+
+
+def limited(job: Job, mb_per_s: float, ms: float, trait: str = "",
+            window_s: float = 0) -> list[Case]:
+    return [Case(job, speed, trait=trait, window_s=window_s)
+            for speed in (bandwidth(mb_per_s), latency(ms))]
+
+
+LOADERS = [
+    *limited(tar, 24, 18),
+    *limited(hdf5, 15, 18),
+    *limited(mapped, 7, 20, "mmap"),
+    *limited(tfdata, 28, 15, "tf.data"),
+    *limited(small(workers=0, step_s=0.05), 6.5, 2),
+]
 
 # The kernel grants bandwidth in slices of 100 ms, so the real job's own figure can jump by
 # utilization x 100 ms / the epoch's length. Keep that well under the tolerance in a new row.
@@ -81,4 +113,15 @@ CASES = [
     Case(jpeg(workers=2, prefetch=1), latency(4.5), captured_on=latency(8)),
     Case(npz(workers=2, prefetch=2), bandwidth(45), accelerator=H100),
     Case(jpeg(workers=3, prefetch=2), latency(6), accelerator=H100),
+    *LOADERS,
+    *limited(small(options="--work spin"), 6.3, 9, "spinning"),
+    *limited(small(options="--accelerator thread --sync before"), 6.3, 9, "asynchronous"),
+    *limited(jpeg(), 4.2, 7, window_s=2),
+    *(replace(case, level="block") for case in [
+        *limited(npz(), 50, 6),
+        *limited(jpeg(), 4.2, 7),
+        *LOADERS,
+        Case(npz(), latency(6), captured_on=bandwidth(38)),
+        Case(tar, latency(14), captured_on=latency(18)),
+    ]),
 ]

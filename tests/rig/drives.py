@@ -47,7 +47,7 @@ class Counters:
 
 @dataclass(frozen=True)
 class Drive:
-    path: Path  # where it is mounted
+    path: Path  # where it is mounted; of a raw drive, its device
     device: Path
     launcher: tuple[str, ...] = ()  # put before a command, so that the drive's limit applies
 
@@ -129,9 +129,9 @@ def _raw_drive(stack: ExitStack, size_bytes: int, sector_bytes: int = SECTOR_BYT
                     backing=backing)
 
 
-def _memory_drive(stack: ExitStack, size_bytes: int) -> Drive:
+def _memory_drive(stack: ExitStack, size_bytes: int, raw: bool) -> Drive:
     device = _raw_drive(stack, size_bytes).device
-    return Drive(format_and_mount(stack, device), device)
+    return Drive(device if raw else format_and_mount(stack, device), device)
 
 
 def _serve_slow_file(stack: ExitStack, size_bytes: int) -> Path:
@@ -151,27 +151,28 @@ def raw_drive(size_bytes: int, sector_bytes: int = SECTOR_BYTES) -> ContextManag
     return managed(lambda stack: _raw_drive(stack, size_bytes, sector_bytes))
 
 
-def fast_drive(size_bytes: int = DEFAULT_SIZE_BYTES) -> ContextManager[Drive]:
+def fast_drive(size_bytes: int = DEFAULT_SIZE_BYTES, raw: bool = False) -> ContextManager[Drive]:
     """A drive as fast as memory."""
-    return managed(lambda stack: _memory_drive(stack, size_bytes))
+    return managed(lambda stack: _memory_drive(stack, size_bytes, raw))
 
 
-def bandwidth_drive(bytes_per_s: float,
-                    size_bytes: int = DEFAULT_SIZE_BYTES) -> ContextManager[Drive]:
+def bandwidth_drive(bytes_per_s: float, size_bytes: int = DEFAULT_SIZE_BYTES,
+                    raw: bool = False) -> ContextManager[Drive]:
     """A drive that limits the reads of commands started through its launcher."""
     def make(stack: ExitStack) -> Drive:
-        drive = _memory_drive(stack, size_bytes)
+        drive = _memory_drive(stack, size_bytes, raw)
         return replace(drive, launcher=throttle.limit_reads(stack, drive.device, bytes_per_s))
     return managed(make)
 
 
-def latency_drive(latency_s: float,
-                  size_bytes: int = DEFAULT_SIZE_BYTES) -> ContextManager[LatencyDrive]:
+def latency_drive(latency_s: float, size_bytes: int = DEFAULT_SIZE_BYTES,
+                  raw: bool = False) -> ContextManager[LatencyDrive]:
     """A drive that adds a delay to every read request. The delays of concurrent ones overlap."""
     def make(stack: ExitStack) -> LatencyDrive:
         slow_file = _serve_slow_file(stack, size_bytes)
         device = attach(stack, slow_file, "--direct-io=on")
-        drive = LatencyDrive(format_and_mount(stack, device), device, slow_file=slow_file)
+        path = device if raw else format_and_mount(stack, device)
+        drive = LatencyDrive(path, device, slow_file=slow_file)
         drive.set_latency(latency_s)
         return drive
     return managed(make)
