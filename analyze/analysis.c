@@ -43,6 +43,8 @@ static int analysis_take_frame(void *context, const struct trace_frame *frame, s
 
 	if (!rc)
 		rc = streams_add(&analysis->streams, frame, err);
+	if (!rc && analysis->recording.keep_times)
+		rc = requests_add(&analysis->blocks.requests, &analysis->census, frame, err);
 	return rc ? rc : traffic_add(&analysis->traffic, &analysis->census, frame, err);
 }
 
@@ -58,6 +60,7 @@ static int analysis_second_pass(struct analysis *analysis, const struct analysis
 	if (!rc)
 		rc = streams_start(&analysis->streams, options, analysis->plan.steps, err);
 	analysis->recording.keep_ops = options->for_replay && analysis->streams.pace == PACE_CLOSED;
+	analysis->recording.keep_times = analysis->recording.keep_ops && analysis->plan.steps && analysis->streams.level == LEVEL_BLOCK;
 	if (!rc)
 		rc = traffic_start(&analysis->traffic, &analysis->census, &analysis->plan, err);
 	if (!rc)
@@ -109,6 +112,8 @@ int analysis_open(struct analysis **out, const char *path, const struct analysis
 		rc = analysis_second_pass(analysis, options, err);
 	if (!rc)
 		rc = analysis_sum_up(analysis, options, err);
+	if (!rc && analysis->recording.keep_times)
+		rc = blocks_translate(&analysis->blocks, &analysis->recording, warnings, err);
 	if (rc)
 		return rc;
 	findings_warn(analysis, warnings);
@@ -121,6 +126,17 @@ const char *analysis_accelerator(const struct analysis *analysis)
 	return json_get_text(trace_reader_header(analysis->reader), "accelerator");
 }
 
+static int analysis_block_workload(struct analysis *analysis, struct workload **workload,
+				   struct error *err)
+{
+	if (!analysis->blocks.output.read_bytes)
+		return fail(
+			err, ENODATA,
+			"the job's batches caused no block request, as when they are cached or on "
+			"a network; replay at --level file, on a folder");
+	return recorded_open(workload, &analysis->recording, &analysis->blocks, err);
+}
+
 int analysis_workload(struct analysis *analysis, struct workload **workload, struct error *err)
 {
 	if (analysis->streams.pace != PACE_CLOSED)
@@ -129,18 +145,21 @@ int analysis_workload(struct analysis *analysis, struct workload **workload, str
 		return fail(err, ENODATA,
 			    "no steps found in the trace, so there is no closed loop to replay; "
 			    "capture a job while it trains, or use --pace recorded or max");
+	if (analysis->recording.keep_times)
+		return analysis_block_workload(analysis, workload, err);
 	if (!analysis->recording.batch_bytes)
 		return fail(
 			err, ENODATA,
 			"the job's batches read no file that the trace shows, so a replay would "
 			"test nothing; check the data set with traintrace analyze");
-	return recorded_open(workload, &analysis->recording, err);
+	return recorded_open(workload, &analysis->recording, NULL, err);
 }
 
 void analysis_close(struct analysis *analysis)
 {
 	if (!analysis)
 		return;
+	blocks_free(&analysis->blocks);
 	recording_free(&analysis->recording);
 	streams_free(&analysis->streams);
 	traffic_free(&analysis->traffic);

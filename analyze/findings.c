@@ -80,6 +80,7 @@ void analysis_doubt(const struct analysis *analysis, struct warnings *doubts)
 {
 	const struct trace_status *status = trace_reader_status(analysis->reader);
 
+	blocks_doubt(&analysis->blocks, doubts);
 	if (analysis->traffic.file.reads.untimed)
 		warnings_add(doubts,
 			     "the job's cuFile reads were captured without their durations");

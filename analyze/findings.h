@@ -1,6 +1,7 @@
 /* All that an analysis holds. */
 #pragma once
 
+#include "blocks/blocks.h"
 #include "cadence.h"
 #include "samples.h"
 #include "streams.h"
@@ -13,6 +14,7 @@ struct analysis {
 	struct traffic traffic;
 	struct recording recording;
 	struct streams streams;
+	struct blocks blocks; /* if the recording keeps times */
 	struct cadence cadence;
 	struct samples samples;
 	uint64_t data_files, data_bytes;

@@ -15,6 +15,7 @@ enum cursor_state {
 struct recorded {
 	struct workload workload;
 	const struct recording *recording;
+	const struct blocks *blocks;
 	pthread_mutex_t *lock; /* the tables share one cache */
 	struct file_list list;
 };
@@ -36,7 +37,10 @@ static int recorded_unlock(const struct recorded *recorded)
 static void recorded_file(const struct workload *workload, uint32_t index,
 			  struct workload_file *file)
 {
-	*file = recorded_of(workload)->list.files.items[index];
+	const struct recorded *recorded = recorded_of(workload);
+
+	*file = recorded->blocks ? recorded->blocks->addresses.files.items[index]
+				 : recorded->list.files.items[index];
 }
 
 static void recorded_rank(const struct workload *workload, uint32_t index,
@@ -72,6 +76,7 @@ static int recorded_open_part(const struct workload *workload, uint32_t rank, ui
 			break;
 	}
 	cursor->tail_ns = part.tail_ns;
+	cursor->tail_overlap = part.tail_overlap;
 	cursor->state[STATE_STRAND] = part.strand;
 	cursor->state[STATE_NEXT] = part.first_op;
 	cursor->state[STATE_END] = part.first_op + part.ops;
@@ -89,7 +94,10 @@ static int recorded_fill(const struct workload *workload, struct cursor *cursor)
 		struct op *op = &cursor->ops[cursor->count++];
 
 		*op = table_get(&strand->ops, cursor->state[STATE_NEXT]);
-		op->file = recorded->list.indexes[op->file];
+		if (!recorded->blocks)
+			op->file = recorded->list.indexes[op->file];
+		else if (op->kind != OP_THINK)
+			addresses_place(&recorded->blocks->addresses, op);
 		cursor->state[STATE_NEXT]++;
 	}
 	return recorded_unlock(recorded);
@@ -109,7 +117,17 @@ static const struct workload_source recorded_source = {
 	recorded_open_part, recorded_fill, recorded_close,
 };
 
-int recorded_open(struct workload **out, const struct recording *recording, struct error *err)
+static void recorded_use_blocks(struct recorded *recorded, const struct blocks *blocks)
+{
+	recorded->blocks = blocks;
+	recorded->workload.level = LEVEL_BLOCK;
+	recorded->workload.files = blocks->addresses.files.count;
+	recorded->workload.cold_bytes = blocks->output.read_bytes;
+	recorded->workload.captured_hit_pct = blocks->hit_pct;
+}
+
+int recorded_open(struct workload **out, const struct recording *recording,
+		  const struct blocks *blocks, struct error *err)
 {
 	struct recorded *recorded = calloc(1, sizeof(*recorded));
 	AUTO(workload_cleanup) struct workload *workload = (struct workload *)recorded;
@@ -127,9 +145,11 @@ int recorded_open(struct workload **out, const struct recording *recording, stru
 		.fingerprint = recording->fingerprint,
 	};
 	recorded->recording = recording;
+	if (blocks)
+		recorded_use_blocks(recorded, blocks);
 	recorded->lock = malloc(sizeof(pthread_mutex_t));
 	if (!recorded->lock || pthread_mutex_init(recorded->lock, NULL) ||
-	    !file_list_make(&recorded->list, recording->census, workload))
+	    (!blocks && !file_list_make(&recorded->list, recording->census, workload)))
 		return fail_memory(err);
 	*out = take_pointer(&workload);
 	return 0;

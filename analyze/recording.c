@@ -149,6 +149,10 @@ bool recording_add_op(struct recording *recording, struct strand *strand, const 
 		table_add(&strand->ops, recording->census->spill, op);
 		strand->part.ops++;
 	}
+	if (recording->keep_times)
+		table_add(
+			&strand->times, recording->census->spill,
+			(struct call_time){ event->start_ns, event_end_ns(event), event->thread });
 	return true;
 }
 
@@ -344,6 +348,7 @@ void recording_free(struct recording *recording)
 	for (size_t i = 0; i < recording->strands.count; i++) {
 		table_free(&recording->strands.items[i].ops);
 		sequencer_free(&recording->strands.items[i].sequencer);
+		table_free(&recording->strands.items[i].times);
 		visits_free(&recording->strands.items[i].visits);
 	}
 	vector_free(&recording->strands);

@@ -13,12 +13,20 @@ struct part {
 	uint64_t previous;	/* the batch's part before this one, plus one */
 	int64_t tail_ns;
 	uint32_t strand;
+	uint16_t tail_overlap;
+};
+
+/* When an operation was captured, and on which thread. */
+struct call_time {
+	int64_t start_ns, end_ns;
+	uint32_t thread;
 };
 
 /* A sequence of operations: a thread's for batches, or a rank's for checkpoints. */
 struct strand {
-	TABLE(struct op) ops; /* whose `file` is the trace's id */
-	bool active;	      /* `part` is under way, for `span` */
+	TABLE(struct op) ops;	       /* whose `file` is the trace's id */
+	TABLE(struct call_time) times; /* of those, if they are kept */
+	bool active;		       /* `part` is under way, for `span` */
 	bool replayed;
 	struct span span;
 	uint64_t span_place;
@@ -33,11 +41,11 @@ struct strand {
 	uint32_t thread; /* that began the checkpoint */
 };
 
-/* Zeroed but for the first three members, it is ready to start. */
+/* Zeroed but for the first four members, it is ready to start. */
 struct recording {
 	struct census *census;
 	struct plan *plan;
-	bool keep_ops;
+	bool keep_ops, keep_times;
 
 	VECTOR(struct strand) strands; /* by thread; then one a rank; then shared lanes */
 	bool shared;		       /* the batches came from the plan's calls */

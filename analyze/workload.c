@@ -18,7 +18,7 @@ int workload_step(const struct workload *workload, uint32_t rank, uint64_t index
 int workload_open(const struct workload *workload, uint32_t rank, uint64_t step, uint32_t part,
 		  struct cursor *cursor, struct error *err)
 {
-	cursor->at = cursor->count = 0;
+	cursor->at = cursor->count = cursor->tail_overlap = 0;
 	return workload_check(workload->source->open(workload, rank, step, part, cursor), err);
 }
 

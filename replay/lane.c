@@ -8,7 +8,7 @@ int lane_start(struct lane *lane, const struct workload *workload, const struct 
 	lane->clock_ns = lane->completed_ns = lane->floor_ns = moment_sum(epoch_ns, task->start_ns);
 	lane->planned_ns = lane->clock_ns;
 	lane->closed = workload->pace == PACE_CLOSED;
-	lane->has_op = lane->ended = lane->thinking = false;
+	lane->has_op = lane->ended = lane->thinking = lane->idle = false;
 	return workload_open(workload, task->rank, task->step, task->part, &lane->cursor, err);
 }
 
@@ -33,10 +33,12 @@ static int64_t lane_plan(struct lane *lane, const struct workload *workload)
 	return lane->planned_ns;
 }
 
-int lane_advance(struct lane *lane, const struct workload *workload, struct error *err)
+static int lane_step(struct lane *lane, const struct workload *workload, struct error *err)
 {
 	if (lane->thinking)
 		return LANE_DUE;
+	if (lane->idle)
+		return LANE_WAITS;
 	if (!lane->has_op && !lane->ended) {
 		int rc = workload_next(workload, &lane->cursor, &lane->op, err);
 
@@ -45,13 +47,23 @@ int lane_advance(struct lane *lane, const struct workload *workload, struct erro
 		lane->has_op = rc;
 		lane->ended = !rc;
 	}
-	if (lane->in_flight > (lane->ended ? 0 : lane->op.overlap))
+	if (lane->in_flight > (lane->ended ? lane->cursor.tail_overlap : lane->op.overlap))
 		return LANE_WAITS;
 	lane_spend(lane, &lane->effort.io_ns, lane->completed_ns);
 	lane_spend(lane, &lane->effort.late_ns, lane->floor_ns);
 	lane_spend(lane, &lane->effort.think_ns, lane_plan(lane, workload));
 	lane->thinking = !lane->ended;
+	lane->idle = lane->ended;
 	return lane->ended ? LANE_FINISHED : LANE_DUE;
+}
+
+int lane_advance(struct lane *lane, const struct workload *workload, struct error *err)
+{
+	int rc;
+
+	while ((rc = lane_step(lane, workload, err)) == LANE_DUE && lane->op.kind == OP_THINK)
+		lane->has_op = lane->thinking = false;
+	return rc;
 }
 
 void lane_issued(struct lane *lane)

@@ -19,6 +19,7 @@ struct lane {
 	uint32_t in_flight;
 	bool closed; /* its pace */
 	bool has_op, ended;
+	bool idle;     /* its task is finished, though readahead may still be in flight */
 	bool thinking; /* the clock stands at the next operation's due time */
 	struct op op;
 	struct cursor cursor;

@@ -83,6 +83,11 @@ static void result_io(const struct measurement *measurement, json_object *report
 		drive = (struct drive_counters){ counts->read_ops, counts->read_bytes,
 						 counts->write_ops, counts->write_bytes,
 						 (int64_t)counts->read_latency_ns.sum };
+	json_set_number(report, "captured_hit_pct",
+			measurement->workload->level == LEVEL_BLOCK &&
+					measurement->workload->pace == PACE_CLOSED
+				? measurement->workload->captured_hit_pct
+				: NAN);
 	json_set_count(report, "ops", counts->ops);
 	json_set_count(report, "read_ops", counts->read_ops);
 	json_set_count(report, "requested_read_bytes", counts->read_bytes);

@@ -11,6 +11,9 @@
 #include "base/error.h"
 #include "format/trace.h"
 
+/* The kind of an operation that only waits and thinks. It does no I/O, and is not counted. */
+#define OP_THINK 0
+
 /* One file call or block request of a lane. */
 struct op {
 	int64_t think_ns; /* spent on the CPU before it is issued */
@@ -71,7 +74,9 @@ struct step {
 
 /* A position in one part of one batch. Plain data, with nothing to release. */
 struct cursor {
-	int64_t tail_ns; /* on the CPU after the last operation */
+	int64_t tail_ns;       /* on the CPU after the last operation */
+	uint16_t tail_overlap; /* how many operations may stay in flight, into the lane's next part
+				*/
 	uint64_t state[6];
 	uint32_t at, count;
 	struct op ops[CURSOR_OPS];
@@ -117,9 +122,11 @@ struct workload {
 	uint64_t steps; /* of each rank; all ranks begin their epochs at the same steps */
 	uint64_t largest_op_bytes; /* the greatest length of a read or write */
 	uint32_t most_in_flight;   /* of any one lane */
-	uint64_t cold_bytes;  /* the least that the drive must give if each epoch starts uncached */
-	bool compute_hidden;  /* its steps' compute times mean nothing */
-	uint64_t fingerprint; /* of its shape: no name or id goes into it */
+	uint64_t cold_bytes; /* the least that the drive must give if each epoch starts uncached */
+	double captured_hit_pct; /* at LEVEL_BLOCK: of the job's reads, what no drive gave; or NAN
+				  */
+	bool compute_hidden;	 /* its steps' compute times mean nothing */
+	uint64_t fingerprint;	 /* of its shape: no name or id goes into it */
 };
 
 static inline void workload_file(const struct workload *workload, uint32_t index,

@@ -1,0 +1,209 @@
+/* Walks the steps of a recording, and gives each of their parts block requests. */
+#include "blocks.h"
+
+#include <math.h>
+
+#include "base/arith.h"
+#include "base/units.h"
+#include "calls.h"
+
+/* The same share as a replay may leave to its own cache. */
+#define MOST_HIT_PCT 10
+
+struct translation {
+	struct blocks *blocks;
+	struct recording *recording;
+	VECTOR(struct flight *) flights; /* by strand, while it has calls to come */
+	VECTOR(uint64_t) places;	 /* of one batch's parts */
+};
+
+static void translation_free(struct translation *translation)
+{
+	for (size_t i = 0; i < translation->flights.count; i++)
+		free(translation->flights.items[i]);
+	vector_free(&translation->flights);
+	vector_free(&translation->places);
+}
+
+/* Nothing is in flight, or known to be cached, when an epoch begins. */
+static struct flight *translation_flight(struct translation *translation, uint32_t strand,
+					 const struct step_record *record)
+{
+	struct flight **place = &translation->flights.items[strand];
+
+	if (*place && (*place)->epoch != record->epoch)
+		free(take_pointer(place));
+	if (!*place && !(*place = calloc(1, sizeof(**place))))
+		return NULL;
+	(*place)->output = &translation->blocks->output;
+	(*place)->epoch = record->epoch;
+	(*place)->step = record->index;
+	return *place;
+}
+
+static bool translation_part(struct translation *translation, uint64_t place,
+			     const struct step_record *record)
+{
+	struct recording *recording = translation->recording;
+	struct part part = table_get(&recording->parts, place);
+	const struct strand *strand = &recording->strands.items[part.strand];
+	struct flight *flight = translation_flight(translation, part.strand, record);
+	uint64_t first_op = translation->blocks->output.strand->ops.count;
+	uint64_t end = part.first_op + part.ops;
+
+	if (!flight)
+		return false;
+	for (uint64_t i = part.first_op; i < end; i++) {
+		struct op op = table_get(&strand->ops, i);
+
+		call_translate(flight, &translation->blocks->requests, &op,
+			       table_get(&strand->times, i));
+	}
+	flight_reap(flight, 0);
+	flight->think_ns += part.tail_ns;
+	flight_end_part(flight, first_op, &part);
+	table_set(&recording->parts, place, part);
+	if (end == strand->ops.count)
+		free(take_pointer(&translation->flights.items[strand - recording->strands.items]));
+	return true;
+}
+
+static bool translation_step(struct translation *translation, const struct step_record *record)
+{
+	translation->places.count = 0;
+	if (record->checkpoint_part && !vector_push(&translation->places, record->checkpoint_part))
+		return false;
+	for (uint64_t place = record->last_part; place;
+	     place = table_get(&translation->recording->parts, place - 1).previous)
+		if (!vector_push(&translation->places, place))
+			return false;
+	for (size_t i = translation->places.count; i--;)
+		if (!translation_part(translation, translation->places.items[i] - 1, record))
+			return false;
+	return true;
+}
+
+/* Without file calls, a request is taken to have waited for all that had ended before it. */
+static void flight_add_burst(struct flight *flight, struct request_range range, int64_t from_ns)
+{
+	struct event request;
+
+	while (request_range_take(&range, &request)) {
+		while (flight->awaited < flight->issued &&
+		       flight_fetch(flight, flight->awaited + 1)->end_ns <= request.start_ns) {
+			from_ns = max(from_ns, flight_fetch(flight, flight->awaited + 1)->end_ns);
+			flight_await(flight, flight->awaited + 1);
+		}
+		flight->think_ns = max(request.start_ns - from_ns, 0);
+		from_ns = request.start_ns;
+		flight_issue(flight, &request);
+	}
+	flight_await(flight, flight->issued);
+}
+
+/* A step of a trace that has block requests alone is one burst of them. */
+static bool translation_burst(struct translation *translation, size_t rank,
+			      struct step_record *record)
+{
+	struct recording *recording = translation->recording;
+	struct flight *flight = translation_flight(translation, 0, record);
+	uint64_t first_op = translation->blocks->output.strand->ops.count;
+	struct part part = { 0 };
+
+	if (!flight)
+		return false;
+	flight_add_burst(flight,
+			 requests_between(&translation->blocks->requests, NO_ID, record->asked_ns,
+					  max(record->ended_ns, record->taken_ns + 1)),
+			 record->asked_ns);
+	flight->think_ns = max(record->taken_ns - max(flight_fetch(flight, flight->issued)->end_ns,
+						      record->asked_ns),
+			       0);
+	flight_end_part(flight, first_op, &part);
+	table_add(&recording->parts, recording->census->spill, part);
+	record->last_part = recording->parts.count;
+	record->step.parts = recording->plan->ranks.items[rank].shape.max_parts = 1;
+	plan_set_step(recording->plan, rank, record->index, record);
+	return true;
+}
+
+static bool translation_run(struct translation *translation)
+{
+	struct recording *recording = translation->recording;
+	const struct plan *plan = recording->plan;
+
+	for (size_t rank = 0; rank < plan->ranks.count; rank++) {
+		for (uint64_t step = 0; step < plan->steps; step++) {
+			struct step_record record = plan_step(plan, rank, step);
+
+			if (!(recording->census->reads_files
+				      ? translation_step(translation, &record)
+				      : translation_burst(translation, rank, &record)))
+				return false;
+		}
+	}
+	return !translation->blocks->output.out_of_memory;
+}
+
+static void blocks_warn(const struct blocks *blocks, const struct recording *recording,
+			struct warnings *warnings)
+{
+	uint64_t written_bytes = 0;
+
+	for (size_t rank = 0; rank < recording->plan->ranks.count; rank++)
+		for (uint64_t step = 0; step < recording->plan->steps; step++)
+			written_bytes += plan_step(recording->plan, rank, step).checkpoint_bytes;
+	if (written_bytes / 10 * 9 > blocks->output.written_bytes)
+		warnings_add(warnings,
+			     "of the checkpoints' %s, only %s reached the drive while the job was "
+			     "writing them; later writeback is replayed only at --level file",
+			     units_size((double)written_bytes).text,
+			     units_size((double)blocks->output.written_bytes).text);
+	if (!recording->census->reads_files)
+		warnings_add(warnings,
+			     "block requests alone do not show a loader's prefetch, so none is "
+			     "replayed, and the job may do better");
+}
+
+int blocks_translate(struct blocks *blocks, struct recording *recording, struct warnings *warnings,
+		     struct error *err)
+{
+	AUTO(translation_free) struct translation translation = { blocks, recording };
+	size_t strands = recording->strands.count;
+	double needed_bytes = (double)footprint_bytes(&recording->cold);
+
+	if (!vector_cover(&translation.flights, strands) ||
+	    !vector_cover(&recording->strands, strands + 1))
+		return fail_memory(err);
+	blocks->output = (struct block_output){ recording, &recording->strands.items[strands],
+						&blocks->addresses };
+	recording->largest_op_bytes = recording->fingerprint = recording->most_in_flight = 0;
+	if (!translation_run(&translation) || !addresses_pack(&blocks->addresses))
+		return fail_memory(err);
+	for (size_t i = 0; i < strands; i++) {
+		table_free(&recording->strands.items[i].ops);
+		table_free(&recording->strands.items[i].times);
+	}
+	requests_free(&blocks->requests);
+	blocks->hit_pct =
+		needed_bytes > 0
+			? 100 * fmax(1 - (double)blocks->output.read_bytes / needed_bytes, 0)
+			: NAN;
+	blocks_warn(blocks, recording, warnings);
+	return spill_check(recording->census->spill, err);
+}
+
+void blocks_doubt(const struct blocks *blocks, struct warnings *doubts)
+{
+	if (blocks->hit_pct > MOST_HIT_PCT)
+		warnings_add(doubts,
+			     "no drive gave %.0f%% of the job's reads at capture, so its block "
+			     "requests understate a cold run; use --level file",
+			     blocks->hit_pct);
+}
+
+void blocks_free(struct blocks *blocks)
+{
+	requests_free(&blocks->requests);
+	addresses_free(&blocks->addresses);
+}
