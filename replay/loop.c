@@ -244,16 +244,22 @@ static int loop_wait(struct loop *loop, int64_t until_ns, struct error *err)
 	return count < 0 ? count : rc;
 }
 
-/* After an early end, what is still in flight counts for nothing. */
+/* What is still in flight counts for nothing: the end came early, or it is unneeded readahead. */
 static void loop_drain(struct loop *loop)
 {
 	const struct engine_calls *calls = loop->engine->calls;
 	struct request *done[LOOP_REAP];
 	struct error ignored;
 
-	for (int count = 0; loop->spare_count < loop->request_count; loop->spare_count += count)
+	for (int count = 0; loop->spare_count < loop->request_count;) {
 		if ((count = calls->wait(loop->engine, INT64_MAX, done, LOOP_REAP, &ignored)) < 0)
 			return;
+		for (int i = 0; i < count; i++) {
+			loop->lanes[done[i]->lane].in_flight--;
+			loop->spare[loop->spare_count++] = done[i]->slot;
+		}
+	}
+	loop->transfers = 0;
 	calls->rest(loop->engine);
 }
 

@@ -216,7 +216,7 @@ static void call_submit(struct flight *flight, struct requests *requests, const 
 }
 
 static void call_make(struct flight *flight, struct requests *requests, const struct op *op,
-		    struct call_time time)
+		      struct call_time time)
 {
 	int64_t until_ns = min(requests_next_call_ns(requests, time.thread, time.start_ns),
 			       time.end_ns + HELD_BACK_NS);

@@ -34,8 +34,8 @@ struct flight {
 	uint32_t epoch;
 	uint64_t step;
 	uint64_t issued, awaited;
-	int64_t think_ns; /* since the last operation or wait */
-	uint64_t calls, reaped; /* asynchronous file calls: made, and waited for */
+	int64_t think_ns;		       /* since the last operation or wait */
+	uint64_t calls, reaped;		       /* asynchronous file calls: made, and waited for */
 	uint64_t last_requests[FLIGHT_MEMORY]; /* of those */
 	struct fetch fetches[FLIGHT_MEMORY];
 };

@@ -233,6 +233,24 @@ static void a_checkpoint_waits_for_its_writeback(void)
 		   (STEPS + 1) * 0.002, 1e-6);
 }
 
+static void read_streaming_twice(struct job *job, uint64_t step)
+{
+	if (step % (STEPS / 2) == 0)
+		job_mark(job, MARK_EPOCH);
+	read_streaming(job, step % (STEPS / 2));
+}
+
+static void readahead_that_outlasts_an_epoch_holds_up_no_other(void)
+{
+	AUTO(job_free) struct job job = { 0 };
+	AUTO_JSON json_object *result = NULL;
+
+	job_train(&job, read_streaming_twice, NULL);
+	result = story_replay(&job.story, "sim:bandwidth=2.62144MB/s");
+	CHECK_KEY(result, "epochs", 2);
+	CHECK_NEAR(json_get_number(result, "utilization_pct"), 100 * 10 / 50.0, 0.01);
+}
+
 static void read_half_cached(struct job *job, uint64_t step)
 {
 	read_missing(job, step);
@@ -316,6 +334,7 @@ CU_TestInfo tests[] = {
 	TEST(metadata_is_waited_for),
 	TEST(asynchronous_calls_keep_their_depth),
 	TEST(a_checkpoint_waits_for_its_writeback),
+	TEST(readahead_that_outlasts_an_epoch_holds_up_no_other),
 	TEST(hits_at_capture_make_the_result_not_valid),
 	TEST(the_fingerprint_does_not_tell_the_addresses),
 	TEST(bursts_of_requests_alone_are_steps),
