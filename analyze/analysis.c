@@ -60,7 +60,8 @@ static int analysis_second_pass(struct analysis *analysis, const struct analysis
 	if (!rc)
 		rc = streams_start(&analysis->streams, options, analysis->plan.steps, err);
 	analysis->recording.keep_ops = options->for_replay && analysis->streams.pace == PACE_CLOSED;
-	analysis->recording.keep_times = analysis->recording.keep_ops && analysis->plan.steps && analysis->streams.level == LEVEL_BLOCK;
+	analysis->recording.keep_times = analysis->recording.keep_ops && analysis->plan.steps &&
+					 analysis->streams.level == LEVEL_BLOCK;
 	if (!rc)
 		rc = traffic_start(&analysis->traffic, &analysis->census, &analysis->plan, err);
 	if (!rc)
@@ -140,7 +141,8 @@ static int analysis_block_workload(struct analysis *analysis, struct workload **
 int analysis_workload(struct analysis *analysis, struct workload **workload, struct error *err)
 {
 	if (analysis->streams.pace != PACE_CLOSED)
-		return streamed_open(workload, &analysis->streams, err);
+		return streamed_open(workload, &analysis->streams,
+				     footprint_bytes(&analysis->recording.cold), err);
 	if (!analysis->plan.steps)
 		return fail(err, ENODATA,
 			    "no steps found in the trace, so there is no closed loop to replay; "

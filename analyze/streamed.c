@@ -171,7 +171,8 @@ static bool streamed_make_lanes(struct streamed *streamed)
 	return true;
 }
 
-int streamed_open(struct workload **out, const struct streams *streams, struct error *err)
+int streamed_open(struct workload **out, const struct streams *streams, uint64_t epoch_bytes,
+		  struct error *err)
 {
 	struct streamed *streamed = calloc(1, sizeof(*streamed));
 	AUTO(workload_cleanup) struct workload *workload = (struct workload *)streamed;
@@ -186,7 +187,8 @@ int streamed_open(struct workload **out, const struct streams *streams, struct e
 		.files = streams->addresses.files.count,
 		.steps = 1,
 		.largest_op_bytes = streams->largest_op_bytes,
-		.cold_bytes = footprint_bytes(&streams->cold),
+		.cold_bytes = max(footprint_bytes(&streams->cold),
+				  streams->level == LEVEL_FILE ? epoch_bytes : 0),
 		.fingerprint = streams->fingerprint,
 	};
 	if (!streams->transfers)

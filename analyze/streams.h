@@ -40,8 +40,12 @@ int streams_add(struct streams *streams, const struct trace_frame *frame, struct
 int streams_finish(struct streams *streams, struct error *err);
 void streams_free(struct streams *streams);
 
-/* The streams must outlast the workload. */
-int streamed_open(struct workload **workload, const struct streams *streams, struct error *err);
+/*
+ * The streams must outlast the workload. `epoch_bytes` is what the job's batches need of a drive if
+ * each epoch starts uncached, or 0.
+ */
+int streamed_open(struct workload **workload, const struct streams *streams, uint64_t epoch_bytes,
+		  struct error *err);
 
 static inline void stream_pack_shape(const struct op *op, uint64_t *shape)
 {

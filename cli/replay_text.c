@@ -147,7 +147,13 @@ static void print_reads(json_object *result)
 
 static void print_writes(json_object *result)
 {
-	if (json_get_number(result, "checkpoints.count") > 0)
+	if (json_get(result, "checkpoints.mean_background_s"))
+		sheet_row("Checkpoints",
+			  "%s, of %s each in the background; each held the steps for %s",
+			  SHEET_COUNT(result, "checkpoints.count"),
+			  SHEET_TIME(result, "checkpoints.mean_background_s"),
+			  SHEET_TIME(result, "checkpoints.mean_duration_s"));
+	else if (json_get_number(result, "checkpoints.count") > 0)
 		sheet_row("Checkpoints", "%s, of %s each", SHEET_COUNT(result, "checkpoints.count"),
 			  SHEET_TIME(result, "checkpoints.mean_duration_s"));
 	if (json_get_number(result, "requested_write_bytes") > 0)

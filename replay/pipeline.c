@@ -344,6 +344,8 @@ int pipeline_finish_task(struct pipeline *pipeline, uint32_t lane, const struct 
 	if (lane == rank->trainer_lane && rank->writing) {
 		rank->written = moment_plus(rank->written, span);
 		rank->writing = false;
+		pipeline->tally->background_writes++;
+		pipeline->tally->background_ns += (double)span.on[TIMELINE_REAL];
 		pipeline->writing--;
 	} else if (lane == rank->trainer_lane) {
 		pipeline->resumed =

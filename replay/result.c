@@ -121,6 +121,8 @@ static void result_checkpoints(const struct measurement *measurement, json_objec
 	json_set_count(checkpoints, "count", tally->checkpoints);
 	json_set_number(checkpoints, "mean_duration_s",
 			tally->checkpoint_ns / 1e9 / (double)tally->checkpoints);
+	json_set_number(checkpoints, "mean_background_s",
+			tally->background_ns / 1e9 / (double)tally->background_writes);
 }
 
 void result_write_figures(const struct measurement *measurement, json_object *report)

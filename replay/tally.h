@@ -37,7 +37,9 @@ struct tally {
 	bool unsteady;	   /* an epoch was too short to have a steady window */
 	int64_t behind_ns; /* the greatest of any task */
 	uint64_t checkpoints;
-	double checkpoint_ns;
+	double checkpoint_ns;	    /* for which they held the ranks */
+	uint64_t background_writes; /* of one rank each */
+	double background_ns;
 	uint32_t wave;
 	struct history history;
 };

@@ -177,6 +177,18 @@ static void a_job_with_steps_streams_its_data_set_alone(void)
 	CHECK_KEY(result, "duration_s", 0.060);
 }
 
+static void every_epoch_must_come_from_the_drive(void)
+{
+	AUTO(story_free)
+	struct story story = { .options = { .pace = PACE_MAX, .pace_given = true } };
+	AUTO(workload_cleanup) struct workload *workload = NULL;
+	struct torch_job job = loader_job();
+
+	torch_epoch(&story, &job, torch_epoch(&story, &job, MS) + 50 * MS);
+	workload = open_workload(&story);
+	CHECK_EQUAL(workload->cold_bytes, round_up(job.sample_bytes, 4096) * 2 * 120);
+}
+
 static void batches_keep_their_looks_at_the_data_sets_folders(void)
 {
 	AUTO(story_free) struct story story = { 0 };
@@ -236,6 +248,7 @@ CU_TestInfo tests[] = {
 	TEST(what_the_job_wrote_need_not_come_from_the_drive),
 	TEST(a_block_trace_keeps_its_order_kinds_and_flags),
 	TEST(a_job_with_steps_streams_its_data_set_alone),
+	TEST(every_epoch_must_come_from_the_drive),
 	TEST(batches_keep_their_looks_at_the_data_sets_folders),
 	TEST(a_loaders_queued_reads_overlap_in_the_closed_loop),
 	CU_TEST_INFO_NULL,

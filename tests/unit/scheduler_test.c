@@ -217,6 +217,7 @@ static void a_background_checkpoint_holds_only_the_next_one(void)
 		CHECK_KEY(result, "utilization_pct", 100);
 		CHECK_KEY(result, "overall_utilization_pct", second == 2 ? 100.0 * 60 / 75 : 100);
 		CHECK_KEY(result, "requested_write_bytes", 2 * MB);
+		CHECK_KEY(result, "checkpoints.mean_background_s", 0.035);
 	}
 }
 
