@@ -1,4 +1,4 @@
-/* Writes the long traces of the analysis benchmark, through the real writer. */
+/* Writes the long traces of the benchmarks, through the real writer. */
 #include <err.h>
 #include <fcntl.h>
 #include <string.h>
@@ -14,6 +14,7 @@
 #define AHEAD (2 * WORKERS)
 #define BATCH_SIZE 32
 #define COMPUTE_NS (10 * NS_PER_MS)
+#define SHORT_STEP_NS (300 * NS_PER_US)
 #define CPU_PERIOD_NS (10 * NS_PER_MS)
 #define ORDER_BYTES 185
 #define REPLY_BYTES 500
@@ -256,6 +257,25 @@ static void write_random(struct generator *generator, uint16_t kind, unsigned st
 	}
 }
 
+/* A trainer that marks its steps, and reads one sample before each. */
+static void write_steps(struct generator *generator)
+{
+	struct actor trainer = new_actor(generator, NO_ID, (struct actor){ 0 });
+	struct event mark = { .thread = trainer.thread, .kind = EVENT_MARK };
+
+	new_file(generator, 4 * KIB * generator->wanted);
+	for (uint64_t step = 0; generator->events < generator->wanted; step++) {
+		emit(generator, (struct event){ trainer.ns + 500, 5 * NS_PER_US, 4 * KIB * step,
+						4 * KIB, 4 * KIB, trainer.thread, 1, EVENT_READ });
+		mark.start_ns = trainer.ns + 6 * NS_PER_US;
+		mark.flags = MARK_STEP_BEGIN;
+		emit(generator, mark);
+		trainer.ns = mark.start_ns += SHORT_STEP_NS;
+		mark.flags = MARK_STEP_END;
+		emit(generator, mark);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	struct trace_drive drive = { DRIVE, .name = "nvme0n1", .model = "", .scheduler = "" };
@@ -264,7 +284,7 @@ int main(int argc, char **argv)
 	int fd;
 
 	if (argc != 4)
-		errx(2, "usage: traces pytorch|reads|blocks EVENTS FILE");
+		errx(2, "usage: traces pytorch|reads|blocks|steps EVENTS FILE");
 	check(&generator, units_parse_count(argv[2], &generator.wanted, &generator.err));
 	fd = open(argv[3], O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
 	if (fd < 0)
@@ -278,8 +298,10 @@ int main(int argc, char **argv)
 		write_random(&generator, EVENT_READ, PLAIN_THREADS);
 	else if (strcmp(argv[1], "blocks") == 0)
 		write_random(&generator, EVENT_BLOCK_READ, PLAIN_DEPTH);
+	else if (strcmp(argv[1], "steps") == 0)
+		write_steps(&generator);
 	else
-		errx(2, "%s is no shape; give pytorch, reads or blocks", argv[1]);
+		errx(2, "%s is no shape; give pytorch, reads, blocks or steps", argv[1]);
 	check(&generator, trace_writer_finish(generator.writer, &generator.err));
 	trace_writer_close(generator.writer);
 	json_object_put(header);
