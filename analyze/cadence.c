@@ -66,8 +66,8 @@ static void cadence_add_step(struct cadence *cadence, struct sums *sums, const s
 
 		/* All ranks wait for the one that writes a checkpoint. */
 		apart_ns = max(apart_ns, step_apart_ns(&record));
-		done_ns = max(done_ns,
-			      max(record.taken_ns, first ? 0 : before_ns) + record.step.compute_ns);
+		done_ns = max(done_ns, max(record.taken_ns, first ? 0 : before_ns) +
+					       record.step.compute_ns + plan->exchange_ns);
 		compute_ns += (double)record.step.compute_ns / ranks;
 		span_ns += (double)period_ns / ranks;
 		if (!first)
@@ -96,6 +96,7 @@ static void plan_set_compute(struct plan *plan, int64_t compute_ns)
 		}
 	}
 	plan->compute_hidden = false;
+	plan->exchange_ns = 0;
 }
 
 int cadence_measure(struct cadence *cadence, struct plan *plan, const struct census *census,

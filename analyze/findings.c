@@ -3,6 +3,7 @@
 
 #include "base/arith.h"
 #include "base/units.h"
+#include "signs.h"
 
 #define OUT_OF_ORDER "the loader gave its batches out of order, which is not modelled"
 
@@ -29,6 +30,63 @@ static uint32_t shape_prefetch(const struct workload_rank *shape)
 	return shape->loader == LOADER_SHARED ? shape->lead : shape->lead / shape->workers;
 }
 
+static uint32_t plan_workers(const struct plan *plan)
+{
+	const struct workload_rank *shape = &plan->ranks.items[0].shape;
+
+	return shape->loader == LOADER_TRAINER || plan->in_background ? 0 : shape->workers;
+}
+
+static void findings_warn_of_lead(const struct workload_rank *shape, struct warnings *warnings)
+{
+	if (shape->loader == LOADER_SHARED)
+		warnings_add(warnings,
+			     "the readers were not seen both starved and held back, so a prefetch "
+			     "of %u batches is assumed",
+			     shape_prefetch(shape));
+	else
+		warnings_add(
+			warnings,
+			"the trace shows neither an epoch's start nor a stall, so a prefetch of %u "
+			"batches a worker is assumed",
+			shape_prefetch(shape));
+}
+
+/* The share of its steps' time in which the first trainer waited for a core, unless it sleeps. */
+static double trainer_queued_share(const struct plan *plan, const struct census *census)
+{
+	struct sign_walk walk = { &census->threads.items[plan->ranks.items[0].trainer] };
+	struct step_record first = plan_step(plan, 0, 0),
+			   last = plan_step(plan, 0, plan->steps - 1);
+	struct event sign, from = { 0 }, to = { 0 };
+
+	if (plan_step(plan, 0, plan->steps / 2).is_sleep || plan->ranks.items[0].shape.run_ahead)
+		return 0;
+	while (sign_walk_next(&walk, 0, TRACE_MAX_NS, &sign) && to.start_ns < last.taken_ns) {
+		if (sign.kind != EVENT_CPU)
+			continue;
+		from = sign.start_ns <= first.taken_ns || !from.start_ns ? sign : from;
+		to = sign;
+	}
+	return ((double)to.length - (double)from.length) /
+	       (double)max(to.start_ns - from.start_ns, 1);
+}
+
+static void findings_warn_of_crowding(const struct analysis *analysis, struct warnings *warnings)
+{
+	const struct plan *plan = &analysis->plan;
+	double share = plan->steps && !plan->ends_marked
+			       ? trainer_queued_share(plan, &analysis->census)
+			       : 0;
+
+	if (share > 0.05)
+		warnings_add(
+			warnings,
+			"the trainer waited for a core %.0f%% of the time, which counts as compute "
+			"and may blur its steps; marks or --step-time avoid that",
+			100 * share);
+}
+
 void findings_warn(const struct analysis *analysis, struct warnings *warnings)
 {
 	const struct trace_status *status = trace_reader_status(analysis->reader);
@@ -53,11 +111,8 @@ void findings_warn(const struct analysis *analysis, struct warnings *warnings)
 			     "their waits count as CPU work; capture with --cuda-returns",
 			     units_count((double)analysis->traffic.file.reads.untimed).text);
 	if (analysis->plan.lead_assumed)
-		warnings_add(
-			warnings,
-			"the trace shows neither an epoch's start nor a stall, so a prefetch of %u "
-			"batches a worker is assumed",
-			shape_prefetch(&analysis->plan.ranks.items[0].shape));
+		findings_warn_of_lead(&analysis->plan.ranks.items[0].shape, warnings);
+	findings_warn_of_crowding(analysis, warnings);
 	if (analysis->samples.rounded_up)
 		warnings_add(
 			warnings,
@@ -111,10 +166,8 @@ static void findings_write_workload(const struct analysis *analysis, json_object
 	const struct workload_rank *shape = plan->steps ? &plan->ranks.items[0].shape : NULL;
 
 	json_set_known(workload, "ranks", plan->ranks.count);
-	json_set(
-		workload, "workers_per_rank",
-		shape ? json_object_new_uint64(shape->loader == LOADER_TRAINER ? 0 : shape->workers)
-		      : NULL);
+	json_set(workload, "workers_per_rank",
+		 shape && !plan->loader_unseen ? json_object_new_uint64(plan_workers(plan)) : NULL);
 	json_set_known(workload, "prefetch_batches",
 		       !shape || plan->lead_assumed || plan->lead_unfilled ? 0
 									   : shape_prefetch(shape));

@@ -8,6 +8,11 @@
 #define CHUNK_PAGES 64
 #define MAX_CHUNKS 32768
 
+static uint64_t chunk_hash(uint64_t space, uint64_t page)
+{
+	return mix64(space * 0x9e3779b97f4a7c15ULL + page / CHUNK_PAGES);
+}
+
 static bool footprint_keeps(const struct footprint *footprint, uint64_t hash)
 {
 	return (hash & ((1ULL << footprint->thinning) - 1)) == 0;
@@ -38,7 +43,7 @@ bool footprint_add(struct footprint *footprint, uint64_t space, uint64_t offset,
 	uint64_t end = bytes ? divide_up(offset + bytes, PAGE_BYTES) : 0;
 
 	for (uint64_t page = offset / PAGE_BYTES, count; page < end; page += count) {
-		uint64_t hash = mix64(space * 0x9e3779b97f4a7c15ULL + page / CHUNK_PAGES);
+		uint64_t hash = chunk_hash(space, page);
 		uint64_t *pages;
 
 		count = min(end - page, CHUNK_PAGES - page % CHUNK_PAGES);
@@ -52,6 +57,16 @@ bool footprint_add(struct footprint *footprint, uint64_t space, uint64_t offset,
 			return false;
 	}
 	return true;
+}
+
+int footprint_has(const struct footprint *footprint, uint64_t space, uint64_t offset)
+{
+	uint64_t page = offset / PAGE_BYTES, hash = chunk_hash(space, page);
+	const uint64_t *pages = map_find(&footprint->chunks, hash);
+
+	if (!footprint_keeps(footprint, hash))
+		return -1;
+	return pages && *pages >> (page % CHUNK_PAGES) & 1;
 }
 
 uint64_t footprint_bytes(const struct footprint *footprint)

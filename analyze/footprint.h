@@ -14,5 +14,7 @@ struct footprint {
 
 /* `space` names the file. False when memory ran out. */
 bool footprint_add(struct footprint *footprint, uint64_t space, uint64_t offset, uint64_t bytes);
+/* 1 if the byte's page was added, 0 if not, or -1 if it lies outside the sample. */
+int footprint_has(const struct footprint *footprint, uint64_t space, uint64_t offset);
 uint64_t footprint_bytes(const struct footprint *footprint);
 void footprint_free(struct footprint *footprint);

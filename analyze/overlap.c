@@ -200,12 +200,14 @@ static void plan_run_ahead(struct plan *plan, uint32_t steps, int64_t launch_ns,
 	}
 }
 
-static int64_t partners_compute_ns(const struct plan *plan, const struct census *census)
+static int64_t partners_least_ns(const struct plan *plan, const struct census *census,
+				 int64_t (*measure)(const struct plan *, const struct census *,
+						    uint32_t))
 {
 	int64_t least_ns = INT64_MAX;
 
 	for (size_t i = 0; i < plan->ranks.count && least_ns; i++)
-		least_ns = min(least_ns, partner_compute_ns(plan, census, i));
+		least_ns = min(least_ns, measure(plan, census, i));
 	return least_ns;
 }
 
@@ -222,8 +224,9 @@ static bool survey_leaves_doubt(const struct survey *survey, const struct plan *
 	queueing = queueing_find(plan, census);
 	if (queueing != QUEUEING_NONE)
 		return queueing == QUEUEING_LIKELY;
-	/* With no sign of an accelerator, only a step that is next to nothing is in doubt. */
-	return survey->sleeps < survey->busy.weight / 2 &&
+	/* With no sign of an accelerator, only an unmarked step that is next to nothing is in
+	 * doubt. */
+	return !plan->ends_marked && survey->sleeps < survey->busy.weight / 2 &&
 	       (double)busy_ns < histogram_mean(&survey->waits) / 20;
 }
 
@@ -231,6 +234,7 @@ void overlap_measure(struct plan *plan, const struct census *census)
 {
 	struct survey survey = { 0 };
 	int64_t partner_ns, compute_ns = 0;
+	uint32_t run_ahead;
 	bool quick;
 
 	if (plan->compute_hidden)
@@ -241,7 +245,8 @@ void overlap_measure(struct plan *plan, const struct census *census)
 	quick = survey_finds_quick_steps(&survey);
 	if (!quick && survey.filled < survey.busy.weight / 2)
 		survey.launch_ns = survey.full_ns = quantile_ns(&survey.busy, 0.5);
-	partner_ns = quick || survey.launch_ns ? partners_compute_ns(plan, census) : 0;
+	partner_ns =
+		quick || survey.launch_ns ? partners_least_ns(plan, census, partner_compute_ns) : 0;
 	if (partner_ns > 2 * survey.launch_ns)
 		compute_ns = partner_ns;
 	else if (!quick && !survey_leaves_doubt(&survey, plan, census))
@@ -250,6 +255,10 @@ void overlap_measure(struct plan *plan, const struct census *census)
 		compute_ns = survey_compute_ns(&survey, plan);
 	plan->compute_hidden = !compute_ns;
 	plan->least_compute_ns = (int64_t)survey.busy.min / 2;
-	plan_run_ahead(plan, quick && compute_ns ? survey_run_ahead(&survey, plan, compute_ns) : 1,
-		       survey.launch_ns, compute_ns);
+	run_ahead = quick && compute_ns ? survey_run_ahead(&survey, plan, compute_ns) : 1;
+	/* A period holds the ranks' exchange too, which a partner's own time does not. */
+	if (compute_ns != partner_ns && plan->ranks.count > 1)
+		plan->exchange_ns =
+			min(partners_least_ns(plan, census, partner_exchange_ns), compute_ns / 2);
+	plan_run_ahead(plan, run_ahead, survey.launch_ns, compute_ns - plan->exchange_ns);
 }

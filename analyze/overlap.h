@@ -26,3 +26,5 @@ enum queueing {
 
 /* What the first rank's calls to its accelerator say. */
 enum queueing queueing_find(const struct plan *plan, const struct census *census);
+/* How long the thread that a rank's trainer waits for usually waits for other ranks, a step. */
+int64_t partner_exchange_ns(const struct plan *plan, const struct census *census, uint32_t index);

@@ -75,3 +75,42 @@ int64_t partner_compute_ns(const struct plan *plan, const struct census *census,
 			most_ns = max(most_ns, thread_compute_ns(rank, census, id));
 	return most_ns;
 }
+
+/* The thread of its own process that ended most of the trainer's time in waits, if one did. */
+static uint32_t rank_awaited_thread(const struct plan_rank *rank, const struct census *census)
+{
+	struct sign_walk walk = { &census->threads.items[rank->trainer] };
+	int64_t first_ns = table_get(&rank->steps, 0).taken_ns, lead_ns = 0;
+	int64_t last_ns = table_get(&rank->steps, rank->steps.count - 1).taken_ns;
+	uint32_t leader = NO_ID;
+	struct event sign;
+
+	while (sign_walk_next(&walk, first_ns, last_ns, &sign)) {
+		if (sign.kind != EVENT_WAIT || !sign.object || sign_waits_for_ranks(census, &sign))
+			continue;
+		lead_ns += sign.object == leader ? sign.duration_ns : -sign.duration_ns;
+		if (lead_ns < 0) {
+			leader = sign.object;
+			lead_ns = -lead_ns;
+		}
+	}
+	return lead_ns > (last_ns - first_ns) / 4 ? leader : NO_ID;
+}
+
+int64_t partner_exchange_ns(const struct plan *plan, const struct census *census, uint32_t index)
+{
+	const struct plan_rank *rank = &plan->ranks.items[index];
+	uint32_t thread = rank_awaited_thread(rank, census);
+	struct sign_walk walk = { &census->threads.items[thread] };
+	struct histogram waits = { 0 };
+
+	for (uint64_t i = 1; thread && i < rank->steps.count; i++) {
+		int64_t until_ns = table_get(&rank->steps, i).taken_ns, waited_ns = 0;
+		struct event sign;
+
+		while (sign_walk_next(&walk, 0, until_ns, &sign))
+			waited_ns += sign_waits_for_ranks(census, &sign) ? sign.duration_ns : 0;
+		histogram_add(&waits, waited_ns);
+	}
+	return (int64_t)histogram_quantile(&waits, 0.5);
+}

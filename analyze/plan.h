@@ -41,6 +41,7 @@ struct shared_call {
 	uint64_t step, user; /* the steps that wait for it and that use it, or NO_STEP */
 	uint64_t run_end;    /* the place of the last call before its file is closed or set aside */
 	uint32_t lane;
+	bool early; /* its file is then set aside, long before its turn */
 };
 
 /* How long the trainer waited for the batch. */
@@ -87,6 +88,11 @@ struct plan {
 	uint32_t evaluations; /* passes over other data, by the first rank; they are no steps */
 	bool compute_hidden;  /* the trace bounds the compute time, and no more */
 	int64_t least_compute_ns;
+	int64_t exchange_ns; /* of a queued step: between ranks, where it shows apart from compute
+			      */
+	bool ends_marked;    /* the job said when each step ended */
+	bool in_background;  /* one Python thread runs the loader, which has no workers */
+	bool loader_unseen;  /* nothing shows who read */
 	bool lead_assumed;
 	bool lead_unfilled; /* no epoch had more batches than the loader might have kept ahead */
 	bool whole_epoch;   /* one was seen from start to end */

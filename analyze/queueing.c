@@ -1,4 +1,5 @@
 /* Judges from a trainer's accelerator calls whether its steps end with their work done. */
+#include "base/arith.h"
 #include "base/clock.h"
 #include "overlap.h"
 #include "signs.h"
@@ -44,10 +45,12 @@ static struct step_calls step_read_calls(const struct step_record *record, struc
 
 static bool census_has_driver(const struct census *census)
 {
+	static const char *const drivers[] = { "/libcuda.so", "/libamdhip", "/libtpu" };
+
 	for (size_t id = 1; id < census->files.count; id++)
-		if (census->files.items[id].executed &&
-		    strstr(census->files.items[id].path, "/libcuda.so"))
-			return true;
+		for (size_t i = 0; census->files.items[id].executed && i < COUNT_OF(drivers); i++)
+			if (strstr(census->files.items[id].path, drivers[i]))
+				return true;
 	return false;
 }
 

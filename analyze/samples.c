@@ -157,9 +157,13 @@ static void samples_correct(struct samples *samples, const struct recording *rec
 {
 	double distinct = fmin((double)footprint_bytes(&recording->cold),
 			       data_bytes * recording->plan->epochs);
-	bool covered = distinct > 0.95 * data_bytes * recording->plan->epochs;
 	bool mapped = recording->fault_bytes > recording->batch_bytes / 2;
+	bool covered = distinct > (mapped ? 0.85 : 0.95) * data_bytes * recording->plan->epochs;
 
+	/* A fault says how many pages it mapped around its own, but not which: some seem missed. */
+	if (mapped && covered)
+		distinct =
+			fmin((double)recording->batch_bytes, data_bytes * recording->plan->epochs);
 	samples->rounded_up = mapped && !covered;
 	if (mapped || (covered && samples->batch_bytes.sum > 1.02 * distinct)) {
 		samples->bytes = (struct histogram){ 0 };
@@ -189,7 +193,9 @@ int samples_measure(struct samples *samples, const struct recording *recording, 
 
 			step_count_samples(&record, &way, samples->batch_size, options->batch_size);
 			plan_set_step(plan, rank, i, &record);
-			count += record.step.samples;
+			/* Samples on pages that were mapped already show no bytes. */
+			count += record.step.bytes || !recording->fault_bytes ? record.step.samples
+									      : 0;
 			histogram_add(&samples->batch_bytes, record.step.bytes);
 			if (!by_file && record.step.samples)
 				histogram_add_weighted(&samples->bytes,

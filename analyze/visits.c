@@ -22,6 +22,13 @@ struct visit *visits_displaced(struct visits *visits, uint32_t file)
 	return visits_find(visits, file) == OPEN_VISITS ? &visits->open[OPEN_VISITS - 1] : NULL;
 }
 
+uint64_t visits_bytes(const struct visits *visits, uint32_t file)
+{
+	unsigned at = visits_find(visits, file);
+
+	return at < visits->count ? visits->open[at].bytes : 0;
+}
+
 static bool visit_add(struct visit *visit, struct extent added)
 {
 	size_t count = visit->extents.count < MAX_EXTENTS ? visit->extents.count : 0;

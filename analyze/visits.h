@@ -27,6 +27,8 @@ struct visits {
 
 /* The visit that must end before this file can be read, or NULL. */
 struct visit *visits_displaced(struct visits *visits, uint32_t file);
+/* What the file's visit has read so far; 0 if none is open. */
+uint64_t visits_bytes(const struct visits *visits, uint32_t file);
 /* False when memory ran out. */
 bool visits_read(struct visits *visits, uint32_t file, uint64_t offset, uint64_t bytes);
 void visits_free(struct visits *visits);

@@ -71,8 +71,10 @@ static void render_job(json_object *report)
 			 ", %s evaluation pass%s", SHEET_COUNT(workload, "evaluation_passes"),
 			 *SHEET_PLURAL(workload, "evaluation_passes") ? "es" : ""),
 		  json_get_text(workload, "step_source"));
-	if (json_get_number(workload, "workers_per_rank") == 0)
-		sheet_row("Loader", "the trainer reads for itself");
+	if (!json_get(workload, "workers_per_rank"))
+		sheet_row("Loader", "not shown by the trace");
+	else if (json_get_number(workload, "workers_per_rank") == 0)
+		sheet_row("Loader", "no workers; the trainer's process reads for itself");
 	else
 		sheet_row("Loader", "%s worker%s a rank, prefetch %s",
 			  SHEET_COUNT(workload, "workers_per_rank"),

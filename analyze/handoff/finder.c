@@ -16,6 +16,7 @@ static void search_free(struct search *search)
 	vector_free(&search->workers);
 	map_free(&search->ranks);
 	vector_free(&search->longest);
+	footprint_free(&search->trained);
 	vector_free(&search->evaluations);
 }
 
@@ -117,9 +118,10 @@ static int plan_loader_epoch(struct search *search, const struct epoch *epoch,
 	struct plan *plan = search->plan;
 	struct plan_rank *rank;
 	uint64_t *place;
+	int trains = epoch_trains(search, epoch, takes, err);
 
-	if (!epoch_trains(search, epoch, takes))
-		return note_evaluation(search, epoch, takes, err);
+	if (trains <= 0)
+		return trains ? trains : note_evaluation(search, epoch, takes, err);
 	place = map_find(&search->ranks, census_process(search->census, loader->trainer));
 	rank = &plan->ranks.items[*place - 1];
 	if (rank->steps.count && table_get(&rank->steps, rank->steps.count - 1).taken_ns >

@@ -40,13 +40,69 @@ int survey_epoch(struct search *search, const struct epoch *epoch, const struct 
 	struct pass pass = epoch_pass(epoch, takes), *longest = search_longest(search, epoch);
 
 	(void)err;
+	pass.first_worker = epoch->loader->workers - search->workers.items;
 	if (!longest->steps || pass.span_ns > longest->span_ns)
 		*longest = pass;
 	return 0;
 }
 
-/* A loader whose workers end with each epoch is known again only by its shape. */
-bool epoch_trains(const struct search *search, const struct epoch *epoch, const struct takes *takes)
+static bool run_reads_data(const struct run *run, const struct census *census)
+{
+	return run->bytes && !run->writes && census->files.items[run->object].may_be_sample;
+}
+
+static bool search_add_trained(struct search *search, uint32_t process)
+{
+	const struct thread_facts *threads = search->census->threads.items;
+
+	for (uint32_t id = process; id; id = threads[id].next_sibling) {
+		for (uint64_t i = 0; i < threads[id].runs.list.count; i++) {
+			struct run run = table_get(&threads[id].runs.list, i);
+
+			if (run_reads_data(&run, search->census) &&
+			    !footprint_add(&search->trained, run.object, run.offset, run.bytes))
+				return false;
+		}
+	}
+	return true;
+}
+
+/* Ranks share out the data anew in each epoch, so the longest passes of all count. */
+static bool search_find_trained(struct search *search)
+{
+	for (size_t i = 0; i < search->longest.count && !search->trained_known; i++) {
+		const struct pass *pass = &search->longest.items[i];
+
+		for (size_t at = pass->first_worker; at < pass->first_worker + pass->workers; at++)
+			if (!search_add_trained(search, search->workers.items[at].thread))
+				return false;
+	}
+	search->trained_known = true;
+	return true;
+}
+
+/* By bytes, not files: one container may hold the samples of both training and evaluation. */
+static bool loader_reads_trained(const struct torch_loader *loader, const struct search *search)
+{
+	const struct thread_facts *threads = search->census->threads.items;
+	uint64_t bytes[2] = { 0 };
+
+	for (uint32_t id = loader->workers[0].thread; id; id = threads[id].next_sibling) {
+		for (uint64_t i = 0; i < threads[id].runs.list.count; i++) {
+			struct run run = table_get(&threads[id].runs.list, i);
+			int has = footprint_has(&search->trained, run.object,
+						run.offset + run.bytes / 2);
+
+			if (has >= 0 && run_reads_data(&run, search->census))
+				bytes[has] += run.bytes;
+		}
+	}
+	return bytes[1] > bytes[0];
+}
+
+/* A loader whose workers end with each epoch is known again by its shape, or by its data. */
+int epoch_trains(struct search *search, const struct epoch *epoch, const struct takes *takes,
+		 struct error *err)
 {
 	struct pass pass = epoch_pass(epoch, takes);
 	const struct pass *longest = search_longest(search, epoch);
@@ -60,10 +116,13 @@ bool epoch_trains(const struct search *search, const struct epoch *epoch, const 
 		return true;
 	if (pass.persistent || longest->persistent || pass.workers != longest->workers)
 		return false;
-	if (epoch->began && epoch->drained && longest->whole)
-		return pass.steps + pass.steps / 16 + 1 >= longest->steps &&
-		       pass.steps <= longest->steps + longest->steps / 16 + 1 && alike;
-	return alike;
+	if (!alike || !epoch->began || !epoch->drained || !longest->whole ||
+	    (pass.steps + pass.steps / 16 + 1 >= longest->steps &&
+	     pass.steps <= longest->steps + longest->steps / 16 + 1))
+		return alike;
+	/* An epoch that was cut short, as by a limit on steps, is still over the training data. */
+	return search_find_trained(search) ? loader_reads_trained(epoch->loader, search)
+					   : fail_memory(err);
 }
 
 int note_evaluation(struct search *search, const struct epoch *epoch, const struct takes *takes,

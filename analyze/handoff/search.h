@@ -1,6 +1,7 @@
 /* The search of a trace for loaders, and for the one that each trainer trains on. */
 #pragma once
 
+#include "../footprint.h"
 #include "loader.h"
 
 /* One epoch of a loader, in the terms that tell loaders apart. */
@@ -9,7 +10,8 @@ struct pass {
 	uint64_t steps;
 	int64_t span_ns;
 	uint32_t workers, trainer;
-	int64_t busy_ns; /* the trainer's, in a usual step */
+	size_t first_worker; /* among the search's */
+	int64_t busy_ns;     /* the trainer's, in a usual step */
 	bool whole;
 	bool persistent; /* its workers served several epochs */
 };
@@ -30,6 +32,8 @@ struct search {
 	struct map ranks; /* a trainer's process, to its rank plus one */
 	/* By a trainer's process: its longest pass, which is taken to be one of training. */
 	VECTOR(struct pass) longest;
+	struct footprint trained; /* what those passes read */
+	bool trained_known;
 	VECTOR(struct evaluation) evaluations;
 };
 
@@ -39,8 +43,9 @@ int search_workers(struct search *search, struct error *err);
 /* Every epoch is surveyed before any is judged. */
 int survey_epoch(struct search *search, const struct epoch *epoch, const struct takes *takes,
 		 struct error *err);
-bool epoch_trains(const struct search *search, const struct epoch *epoch,
-		  const struct takes *takes);
+/* 1 if it does, 0 if it evaluates, or a negative errno. */
+int epoch_trains(struct search *search, const struct epoch *epoch, const struct takes *takes,
+		 struct error *err);
 int note_evaluation(struct search *search, const struct epoch *epoch, const struct takes *takes,
 		    struct error *err);
 /* Once the training epochs are planned, counts the others and takes their time out of the steps. */

@@ -18,6 +18,7 @@ struct epoch {
 	double total;
 	double fresh;	 /* of the total: what was read for the first time */
 	double stale;	 /* read again before the last of that */
+	double early;	 /* read by the first step, of files that were then set aside */
 	double per_step; /* what a step consumes */
 	double fill;	 /* read but never ready, as in a shuffle buffer */
 	bool started, drained;
@@ -105,6 +106,7 @@ static bool epoch_add_up(struct epoch *epoch)
 		       epoch_step(epoch, epoch->read.count).taken_ns < event_end_ns(&call.event))
 			table_add(&epoch->read, epoch->census->spill, epoch->total);
 		epoch->total += amount;
+		epoch->early += call.early && !epoch->read.count ? amount : 0;
 		if (amount > 0 &&
 		    *so_far < (epoch->by_file ? 1 : max(file->size_bytes, file->extent_bytes))) {
 			epoch->fresh += amount;
@@ -172,7 +174,11 @@ static double epoch_measure_lead(struct epoch *epoch)
 				       (record.ended_ns - record.taken_ns) / 10;
 	}
 	/* Where all was read before the first step, that shows the drive's speed and no buffer. */
-	epoch->fill = epoch->started && fed ? fmax(least, 0) : 0;
+	epoch->fill = epoch->started && fed ? least : 0;
+	/* Nor did the first step wait for files that were begun early: a fast drive had them done.
+	 */
+	epoch->fill =
+		fmax(fmin(epoch->fill, epoch_read(epoch, 0) - epoch->per_step - epoch->early), 0);
 	if (!epoch->started && !stalls)
 		return 0;
 	most = (most - least) / epoch->per_step;

@@ -141,19 +141,17 @@ static void circle_tie(struct circle *circle)
 		members[id].feeds = members[circle_group(circle, id)].feeds;
 }
 
+/* Always true, as a visitor's result: the spill reports its own failures. */
+static bool circle_add(struct circle *circle, struct beat beat)
+{
+	table_add(&circle->beats.list, circle->census->spill, beat);
+	return true;
+}
+
 static bool note_wake(struct circle *circle, const struct event *sign)
 {
 	return !circle_is_signal(circle, sign) || sign->object != circle->trainer ||
-	       vector_push(&circle->beats,
-			   (struct beat){ woken_ns(sign), woken_ns(sign), 0, BEAT_TAKE });
-}
-
-static int compare_ends(const void *a, const void *b)
-{
-	const struct beat *left = a, *right = b;
-
-	return left->end_ns != right->end_ns ? ORDER(left->end_ns, right->end_ns)
-					     : ORDER(left->kind, right->kind);
+	       circle_add(circle, (struct beat){ woken_ns(sign), woken_ns(sign), 0, BEAT_TAKE });
 }
 
 /* Counts the waits that followed a wake closely. Gives the share of time outside all waits. */
@@ -174,10 +172,10 @@ static double circle_count_calls(struct circle *circle, int64_t from_ns, int64_t
 		if (!circle_is_signal(circle, &sign) || sign.duration_ns < LEAST_WAIT_NS ||
 		    sign.start_ns < from_ns)
 			continue;
-		while (wake < circle->beats.count &&
-		       circle->beats.items[wake].end_ns <= sign.start_ns)
+		while (wake < circle->beats.list.count &&
+		       beats_get(&circle->beats, wake).end_ns <= sign.start_ns)
 			wake++;
-		wake_ns = wake ? circle->beats.items[wake - 1].end_ns : 0;
+		wake_ns = wake ? beats_get(&circle->beats, wake - 1).end_ns : 0;
 		if (wake_ns > free_ns && sign.start_ns - wake_ns < min(sign.duration_ns, NS_PER_MS))
 			circle->members[sign.object].called++;
 		else if (wake_ns <= free_ns || sign.start_ns - wake_ns > sign.duration_ns / 2)
@@ -249,21 +247,21 @@ static bool note_beat(struct circle *circle, const struct event *sign)
 	if (sign->duration_ns < LEAST_WAIT_NS)
 		return true;
 	if (sign->flags == WAIT_SLEEP && sign->thread == circle->trainer)
-		return vector_push(&circle->beats, beat);
+		return circle_add(circle, beat);
 	if (!circle_is_signal(circle, sign))
 		return true;
 	waker = &circle->members[sign->object];
 	if (sign->thread == circle->trainer) {
 		beat.kind = waker->serves ? BEAT_CALL : BEAT_STALL;
-		return !(waker->loads || waker->serves) || vector_push(&circle->beats, beat);
+		return !(waker->loads || waker->serves) || circle_add(circle, beat);
 	}
 	if (sign->object == circle->trainer)
 		return !waiter->loads || waiter->serves || (int64_t)sign->length < LEAST_WAIT_NS ||
-		       vector_push(&circle->beats, (struct beat){ woken_ns(sign), woken_ns(sign),
-								  sign->start_ns, BEAT_TAKE });
+		       circle_add(circle, (struct beat){ woken_ns(sign), woken_ns(sign),
+							 sign->start_ns, BEAT_TAKE });
 	beat.kind = BEAT_INNER;
 	return !circle_fetches(circle, waiter) || waker->serves || !waker->feeds ||
-	       (circle_futex(circle, sign) & FOR_IDLING) || vector_push(&circle->beats, beat);
+	       (circle_futex(circle, sign) & FOR_IDLING) || circle_add(circle, beat);
 }
 
 bool circle_draw(struct circle *circle)
@@ -274,15 +272,15 @@ bool circle_draw(struct circle *circle)
 	circle_find_brief_futexes(circle);
 	if (!circle_visit(circle, note_wake))
 		return false;
-	vector_sort(&circle->beats, compare_ends);
+	beats_sort(&circle->beats);
 	circle_find_roles(circle);
-	circle->beats.count = 0;
+	table_free(&circle->beats.list);
 	if (!circle_visit(circle, note_idling) || !circle_visit(circle, note_scheduler))
 		return false;
 	circle_tie(circle);
 	if (!circle_visit(circle, note_beat))
 		return false;
-	vector_sort(&circle->beats, compare_ends);
+	beats_sort(&circle->beats);
 	return true;
 }
 
@@ -321,5 +319,5 @@ void circle_free(struct circle *circle)
 	free(circle->members);
 	map_free(&circle->futexes);
 	map_free(&circle->brevity);
-	vector_free(&circle->beats);
+	table_free(&circle->beats.list);
 }

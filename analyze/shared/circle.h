@@ -2,25 +2,11 @@
 #pragma once
 
 #include "base/clock.h"
+#include "beats.h"
 #include "readers.h"
 
 /* The shortest step that can be told from a thread's other waits. */
 #define RHYTHM_LEAST_STEP_NS NS_PER_MS
-
-enum beat_kind {
-	BEAT_STALL, /* the trainer waited, and the loader woke it */
-	BEAT_TAKE,  /* it woke the loader, by making room */
-	BEAT_SLEEP,
-	BEAT_CALL,  /* it gave a pool a task, and waited for that */
-	BEAT_INNER, /* that pool, or the thread that fetches for it, waited, and the loader woke it
-		     */
-};
-
-struct beat {
-	int64_t start_ns, end_ns;
-	int64_t since_ns; /* of a take: when the loader found no room */
-	enum beat_kind kind;
-};
 
 struct member {
 	bool reads;
@@ -40,9 +26,9 @@ struct circle {
 	struct member *members; /* by thread */
 	struct map futexes;	/* to enum futex_use */
 	struct map brevity; /* to the trainer's waits on each: all, and above them the short ones */
-	VECTOR(struct beat) beats; /* in the order of their ends */
-	int64_t polled_ns;	   /* by the trainer, while the readers read */
-	uint64_t calls;		   /* by the trainer, to the pool */
+	struct beats beats; /* in the order of their ends */
+	int64_t polled_ns;  /* by the trainer, while the readers read */
+	uint64_t calls;	    /* by the trainer, to the pool */
 	bool pool_loads, pool_reads, has_scheduler;
 };
 
@@ -58,13 +44,3 @@ void circle_free(struct circle *circle);
 #define FOR_EACH_IN_CIRCLE(id, circle)                                                             \
 	for (uint32_t id = (circle)->trainer; id;                                                  \
 	     id = (circle)->census->threads.items[id].next_sibling)
-
-static inline int64_t beat_ns(const struct beat *beat)
-{
-	return beat->end_ns - beat->start_ns;
-}
-
-static inline bool beat_is_handover(const struct beat *beat)
-{
-	return beat->kind == BEAT_STALL || beat->kind == BEAT_TAKE;
-}

@@ -70,14 +70,17 @@ static bool rhythm_follow(struct plan *plan, struct plan_rank *rank, const struc
 {
 	AUTO(circle_free) struct circle circle = { census, rank, rank->trainer };
 	AUTO(passes_free) struct passes passes = { 0 };
-	uint32_t evaluations = 0;
+	uint32_t evaluations;
 	enum rhythm rhythm;
 
 	if (!rank->calls.count)
 		return true;
-	if (!circle_draw(&circle) || !passes_find(&passes, &circle))
+	if (!circle_draw(&circle) || !interludes_find(&passes.interludes, rank, census) ||
+	    !passes_find(&passes, &circle))
 		return false;
-	rhythm = circle.beats.count ? steps_find(rank, &circle, &passes) : RHYTHM_NONE;
+	rhythm = circle.beats.list.count ? steps_find(rank, &circle, &passes) : RHYTHM_NONE;
+	interludes_set_aside(&passes.interludes, rank);
+	evaluations = passes.interludes.list.count;
 	if (rhythm == RHYTHM_NONE || !rank_trains(rank, &circle)) {
 		rank->steps.count = 0;
 		return true;

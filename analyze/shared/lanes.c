@@ -42,7 +42,7 @@ static uint64_t usual_threads(const struct plan_rank *rank)
 			continue;
 		if (!map_put(&threads, call.event.thread))
 			return 0;
-		if (++reads >= max(WINDOW_LEAST_READS, WINDOW_READS_EACH * threads.count)) {
+		if (++reads >= max((size_t)WINDOW_LEAST_READS, WINDOW_READS_EACH * threads.count)) {
 			histogram_add(&counts, threads.count);
 			map_free(&threads);
 			threads = (struct map){ 0 };
@@ -54,7 +54,7 @@ static uint64_t usual_threads(const struct plan_rank *rank)
 
 /*
  * A run is a file's calls until it is closed or set aside: tf.data begins on files long before
- * their turn. Sets each call's `run_end`.
+ * their turn. Sets each call's `run_end` and `early`.
  */
 static bool mark_runs(struct plan_rank *rank)
 {
@@ -67,9 +67,14 @@ static bool mark_runs(struct plan_rank *rank)
 
 		if (!place)
 			return false;
-		call.run_end = *place && *place - i <= dormant && call.event.kind != EVENT_CLOSE
-				       ? table_get(&rank->calls, *place).run_end
-				       : i;
+		call.run_end = i;
+		call.early = *place && call.event.kind != EVENT_CLOSE;
+		if (call.early && *place - i <= dormant) {
+			struct shared_call later = table_get(&rank->calls, *place);
+
+			call.run_end = later.run_end;
+			call.early = later.early;
+		}
 		*place = i;
 		table_set(&rank->calls, i, call);
 	}

@@ -1,6 +1,7 @@
 /* Records a shared loader's calls: every step gets one part from each lane, even an empty one. */
 #include "parts.h"
 
+#include "base/arith.h"
 #include "readers.h"
 
 struct assembly {
@@ -9,6 +10,7 @@ struct assembly {
 	struct strand *lanes; /* a part's tail holds the work since the lane's last call */
 	struct map reading;   /* an open file, to the bytes read of it */
 	uint64_t next_call;
+	uint64_t user; /* the step that the lanes' visits are for */
 };
 
 static void assembly_free(struct assembly *assembly)
@@ -19,11 +21,31 @@ static void assembly_free(struct assembly *assembly)
 static void assembly_end_visit(struct assembly *assembly, const struct shared_call *call,
 			       uint64_t bytes)
 {
+	const struct file_facts *file =
+		&assembly->recording->census->files.items[call->event.object];
 	struct step_record user = table_get(&assembly->rank->steps, call->user);
 
-	recording_count_visit(assembly->recording, call->event.object, user.epoch, bytes);
+	recording_count_visit(assembly->recording, call->event.object, user.epoch,
+			      min(bytes, max(file->size_bytes, file->extent_bytes)));
 	user.pieces[PIECE_FILE]++;
 	table_set(&assembly->rank->steps, call->user, user);
+}
+
+/* Takes from a read's bytes those that its lane has read for this batch already. */
+static bool assembly_drop_repeats(struct assembly *assembly, const struct shared_call *call,
+				  uint64_t *bytes)
+{
+	struct visits *visits = &assembly->lanes[call->lane].visits;
+	uint64_t before;
+
+	for (uint32_t i = 0; call->user != assembly->user && i < assembly->rank->shape.workers; i++)
+		assembly->lanes[i].visits.count = 0;
+	assembly->user = call->user;
+	before = visits_bytes(visits, call->event.object);
+	if (!visits_read(visits, call->event.object, call->event.offset, *bytes))
+		return false;
+	*bytes = visits_bytes(visits, call->event.object) - before;
+	return true;
 }
 
 /* Bytes and files count for the step that uses them, which a shuffle buffer makes a later one. */
@@ -45,12 +67,14 @@ static bool assembly_count(struct assembly *assembly, const struct shared_call *
 	}
 	if (!bytes || call->user == NO_STEP)
 		return true;
+	if (!assembly_drop_repeats(assembly, call, &bytes))
+		return false;
 	user = table_get(&assembly->rank->steps, call->user);
 	user.step.bytes += bytes;
 	table_set(&assembly->rank->steps, call->user, user);
 	return user.index == NOT_REPLAYED ||
 	       footprint_add(&assembly->recording->cold, (uint64_t)user.epoch << 32 | event->object,
-			     event->offset, bytes);
+			     event->offset, event_moved_bytes(event));
 }
 
 static bool assembly_add_step(struct assembly *assembly, uint64_t step)
@@ -94,8 +118,6 @@ static bool assembly_add_step(struct assembly *assembly, uint64_t step)
 	record.io_ns = io_ns;
 	record.think_ns = think_ns;
 	record.step.parts = rank->shape.workers;
-	record.io_ns = io_ns;
-	record.think_ns = think_ns;
 	table_set(&rank->steps, step, record);
 	return true;
 }

@@ -19,11 +19,13 @@ static int compare_ns(const void *a, const void *b)
 }
 
 /* When the loader's threads had a sign of this kind, which is their first or last. */
-static bool moments_gather(struct moments *moments, const struct circle *circle, uint16_t kind)
+static bool moments_gather(struct moments *moments, const struct circle *circle,
+			   const struct interludes *interludes, uint16_t kind)
 {
 	FOR_EACH_IN_CIRCLE(id, circle) {
 		const struct thread_facts *thread = &circle->census->threads.items[id];
-		uint64_t count = circle->members[id].loads && !circle->members[id].serves
+		uint64_t count = circle->members[id].loads && !circle->members[id].serves &&
+						 !interludes_hold(interludes, thread)
 					 ? thread->signs.count
 					 : 0;
 
@@ -105,16 +107,25 @@ static bool passes_find_evaluations(struct passes *passes, const struct circle *
 	    (longest == first &&
 	     !circle->census->threads.items[table_get(&rank->calls, 0).event.thread].started))
 		return true;
-	for (uint64_t i = longest->first_call; i < longest->end_call; i++)
-		if (!map_put(&files, table_get(&rank->calls, i).event.object))
-			return false;
-	for (struct pass *pass = first + 1; pass < end; pass++) {
-		uint64_t known = 0;
+	/* By reads alone: a pass runs until the next one's first read, and so holds its openings.
+	 */
+	for (uint64_t i = longest->first_call; i < longest->end_call; i++) {
+		struct shared_call call = table_get(&rank->calls, i);
 
-		for (uint64_t i = pass->first_call; i < pass->end_call; i++)
-			known += map_find(&files, table_get(&rank->calls, i).event.object) != NULL;
-		pass->evaluates = known < pass_calls(pass) / 4 &&
-				  pass_calls(pass) < pass_calls(longest) * 3 / 4;
+		if (call_reads(&call) && !map_put(&files, call.event.object))
+			return false;
+	}
+	for (struct pass *pass = first + 1; pass < end; pass++) {
+		uint64_t known = 0, reads = 0;
+
+		for (uint64_t i = pass->first_call; i < pass->end_call; i++) {
+			struct shared_call call = table_get(&rank->calls, i);
+
+			reads += call_reads(&call);
+			known += call_reads(&call) && map_find(&files, call.event.object);
+		}
+		pass->evaluates =
+			known * 4 < reads && pass_calls(pass) < pass_calls(longest) * 3 / 4;
 	}
 	return true;
 }
@@ -124,8 +135,8 @@ bool passes_find(struct passes *passes, const struct circle *circle)
 	AUTO(moments_free) struct moments starts = { 0 };
 	AUTO(moments_free) struct moments exits = { 0 };
 
-	return moments_gather(&starts, circle, EVENT_START) &&
-	       moments_gather(&exits, circle, EVENT_EXIT) &&
+	return moments_gather(&starts, circle, &passes->interludes, EVENT_START) &&
+	       moments_gather(&exits, circle, &passes->interludes, EVENT_EXIT) &&
 	       passes_split(passes, circle, &starts, &exits) &&
 	       passes_find_evaluations(passes, circle);
 }
@@ -133,4 +144,5 @@ bool passes_find(struct passes *passes, const struct circle *circle)
 void passes_free(struct passes *passes)
 {
 	vector_free(&passes->list);
+	interludes_free(&passes->interludes);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "circle.h"
+#include "interludes.h"
 
 struct pass {
 	int64_t start_ns, end_ns;
@@ -12,6 +13,7 @@ struct pass {
 
 struct passes {
 	VECTOR(struct pass) list;
+	struct interludes interludes; /* found first; their threads part no passes */
 };
 
 /* False when memory ran out. */

@@ -67,6 +67,18 @@ int readers_collect(const struct evidence *evidence, struct plan *plan, struct e
 	return scan_trace(evidence->reader, &scan, evidence->options->progress, err);
 }
 
+/* A library names its own threads, so one with the interpreter's name is the program's. */
+static bool rank_reads_in_background(const struct plan_rank *rank, const struct census *census)
+{
+	uint32_t reader;
+
+	if (rank->shape.workers != 1 || !rank->calls.count)
+		return false;
+	reader = table_get(&rank->calls, rank->calls.count / 2).event.thread;
+	return census->threads.items[reader].python &&
+	       census_process(census, reader) == census_process(census, rank->trainer);
+}
+
 int readers_attach(const struct census *census, struct plan *plan, struct error *err)
 {
 	for (size_t i = 0; i < plan->ranks.count; i++) {
@@ -76,6 +88,7 @@ int readers_attach(const struct census *census, struct plan *plan, struct error 
 		if (!lanes_assign(rank) || !batches_cut(plan, rank, census) ||
 		    !effort_measure(plan, rank, census))
 			return fail_memory(err);
+		plan->in_background |= !i && rank_reads_in_background(rank, census);
 	}
 	return spill_check(census->spill, err);
 }

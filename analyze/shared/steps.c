@@ -11,8 +11,10 @@
 /* The beats of one pass. */
 struct bar {
 	const struct pass *pass;
-	const struct beat *at, *end;
+	const struct beats *beats;
+	uint64_t next, end;
 	uint64_t first_step;
+	struct beat at; /* the one before `next` */
 };
 
 struct score {
@@ -30,12 +32,12 @@ struct score {
 
 static size_t beats_until(const struct circle *circle, int64_t ns)
 {
-	size_t low = 0, high = circle->beats.count;
+	size_t low = 0, high = circle->beats.list.count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (circle->beats.items[middle].end_ns <= ns)
+		if (beats_get(&circle->beats, middle).end_ns <= ns)
 			low = middle + 1;
 		else
 			high = middle;
@@ -46,12 +48,19 @@ static size_t beats_until(const struct circle *circle, int64_t ns)
 static struct bar score_bar(const struct score *score, size_t index)
 {
 	const struct pass *pass = &score->passes->list.items[index];
-	const struct beat *beats = score->circle->beats.items;
 	size_t first = beats_until(score->circle, pass->first_read_ns - 1);
 	size_t end = pass->evaluates ? first : beats_until(score->circle, pass->end_ns);
 
-	return (struct bar){ pass, beats + first, beats + max(first, end),
+	return (struct bar){ pass, &score->circle->beats, first, max(first, end),
 			     score->rank->steps.count };
+}
+
+static bool bar_next(struct bar *bar)
+{
+	if (bar->next == bar->end)
+		return false;
+	bar->at = beats_get(bar->beats, bar->next++);
+	return true;
 }
 
 static bool score_is_tick(const struct score *score, const struct beat *beat)
@@ -62,7 +71,8 @@ static bool score_is_tick(const struct score *score, const struct beat *beat)
 /* The median of the values that are not far below where most of the time goes. */
 static int64_t usual_ns(const struct histogram *values, double share)
 {
-	uint64_t least = max(histogram_quantile(values, 0.9) / 16, RHYTHM_LEAST_STEP_NS / 2U);
+	uint64_t least =
+		max(histogram_quantile(values, 0.9) / 16, (uint64_t)RHYTHM_LEAST_STEP_NS / 2);
 	uint64_t below = 0;
 
 	for (unsigned i = 0; i < histogram_bucket(least); i++)
@@ -79,17 +89,17 @@ static void score_measure_lengths(struct score *score)
 	struct histogram sleeps = { 0 }, calls = { 0 }, gaps = { 0 };
 
 	for (size_t i = 0; i < score->passes->list.count; i++) {
-		const struct beat *last = NULL;
+		int64_t last_ns = -1;
 
-		for (struct bar bar = score_bar(score, i); bar.at < bar.end; bar.at++) {
-			if (bar.at->kind == BEAT_SLEEP || bar.at->kind == BEAT_CALL)
-				histogram_add(bar.at->kind == BEAT_SLEEP ? &sleeps : &calls,
-					      beat_ns(bar.at));
-			if (!beat_is_handover(bar.at))
+		for (struct bar bar = score_bar(score, i); bar_next(&bar);) {
+			if (bar.at.kind == BEAT_SLEEP || bar.at.kind == BEAT_CALL)
+				histogram_add(bar.at.kind == BEAT_SLEEP ? &sleeps : &calls,
+					      beat_ns(&bar.at));
+			if (!beat_is_handover(&bar.at))
 				continue;
-			if (last)
-				histogram_add(&gaps, max(bar.at->start_ns - last->end_ns, 0));
-			last = bar.at;
+			if (last_ns >= 0)
+				histogram_add(&gaps, max(bar.at.start_ns - last_ns, 0));
+			last_ns = bar.at.end_ns;
 		}
 	}
 	score->tick = sleeps.sum > calls.sum ? BEAT_SLEEP : BEAT_CALL;
@@ -121,28 +131,28 @@ static void score_count(struct score *score)
 	struct histogram rests = { 0 };
 
 	for (size_t i = 0; i < score->passes->list.count; i++) {
-		const struct beat *last = NULL;
+		int64_t last_ns = -1;
 		int64_t ticked_ns = 0;
 		uint64_t ticks = 0;
 
-		for (struct bar bar = score_bar(score, i); bar.at < bar.end; bar.at++) {
-			if (score_is_tick(score, bar.at)) {
+		for (struct bar bar = score_bar(score, i); bar_next(&bar);) {
+			if (score_is_tick(score, &bar.at)) {
 				ticks++;
 				score->ticks++;
-				ticked_ns = beat_ns(bar.at);
+				ticked_ns = beat_ns(&bar.at);
 			}
-			if (!beat_is_handover(bar.at))
+			if (!beat_is_handover(&bar.at))
 				continue;
-			if (last && bar.at->start_ns - last->end_ns > score->gap_ns / 4) {
+			if (last_ns >= 0 && bar.at.start_ns - last_ns > score->gap_ns / 4) {
 				score->gaps++;
 				score->ticked_gaps += ticks != 0;
 				score->single_gaps += ticks == 1;
 				if (ticks == 1)
-					histogram_add(&rests, max(bar.at->start_ns - last->end_ns -
-									  ticked_ns,
-								  0));
+					histogram_add(
+						&rests,
+						max(bar.at.start_ns - last_ns - ticked_ns, 0));
 			}
-			last = bar.at;
+			last_ns = bar.at.end_ns;
 			ticks = 0;
 		}
 	}
@@ -197,44 +207,44 @@ static void score_add_ticks(struct score *score, struct bar bar)
 {
 	struct handover handover = { 0 };
 
-	for (int64_t free_ns = bar.pass->start_ns; bar.at < bar.end; bar.at++) {
-		if (beat_is_handover(bar.at))
-			handover_add(&handover, bar.at);
-		if (!score_is_tick(score, bar.at))
+	for (int64_t free_ns = bar.pass->start_ns; bar_next(&bar);) {
+		if (beat_is_handover(&bar.at))
+			handover_add(&handover, &bar.at);
+		if (!score_is_tick(score, &bar.at))
 			continue;
 		if (score->pure)
-			score_add(score, &bar, free_ns, bar.at->start_ns, handover.stalled_ns);
+			score_add(score, &bar, free_ns, bar.at.start_ns, handover.stalled_ns);
 		else if (handover.seen)
 			score_add(score, &bar, handover.start_ns, handover.end_ns,
 				  handover.stalled_ns);
 		else
 			score_add(score, &bar, free_ns, free_ns, 0);
 		handover = (struct handover){ 0 };
-		free_ns = bar.at->end_ns;
+		free_ns = bar.at.end_ns;
 	}
 }
 
 /* As under Keras: the pool fetches the batch too, before it computes. */
 static void score_add_calls(struct score *score, struct bar bar)
 {
-	const struct beat *inner = bar.at;
+	struct bar inner = bar;
 
-	for (int64_t free_ns = bar.pass->start_ns; bar.at < bar.end; bar.at++) {
-		struct beat stall = { bar.at->start_ns, bar.at->start_ns };
+	for (int64_t free_ns = bar.pass->start_ns; bar_next(&bar);) {
+		struct beat stall = { bar.at.start_ns, bar.at.start_ns };
 
-		if (!score_is_tick(score, bar.at))
+		if (!score_is_tick(score, &bar.at))
 			continue;
-		for (; inner < bar.at; inner++)
-			if (inner->kind == BEAT_INNER && inner->end_ns > bar.at->start_ns &&
-			    beat_ns(inner) > beat_ns(&stall))
-				stall = *inner;
+		for (inner.end = bar.next; bar_next(&inner);)
+			if (inner.at.kind == BEAT_INNER && inner.at.end_ns > bar.at.start_ns &&
+			    beat_ns(&inner.at) > beat_ns(&stall))
+				stall = inner.at;
 		/* The last call of a pass may only learn that there is no more. */
-		if (bar.at->end_ns - stall.end_ns < beat_ns(&stall) / 50 &&
-		    bar.at->end_ns - stall.end_ns < RHYTHM_LEAST_STEP_NS)
+		if (bar.at.end_ns - stall.end_ns < beat_ns(&stall) / 50 &&
+		    bar.at.end_ns - stall.end_ns < RHYTHM_LEAST_STEP_NS)
 			continue;
 		score->inner_stalls += beat_ns(&stall) != 0;
 		score_add(score, &bar, free_ns, stall.end_ns, beat_ns(&stall));
-		free_ns = bar.at->end_ns;
+		free_ns = bar.at.end_ns;
 	}
 }
 
@@ -283,22 +293,22 @@ static void score_add_handovers(struct score *score, struct bar bar)
 	double gap_ns = (double)score->gap_ns;
 	int64_t count, end_ns = bar.pass->end_ns;
 
-	for (; bar.at < bar.end; bar.at++) {
+	while (bar_next(&bar)) {
 		struct handover next = { 0 };
 		double steps, room;
 
-		if (!beat_is_handover(bar.at))
+		if (!beat_is_handover(&bar.at))
 			continue;
 		/* No step fits after it, so the trainer is closing the iterator. */
-		if (bar.pass->end_ns - bar.at->end_ns < score->gap_ns / 3 * 2) {
-			end_ns = bar.at->start_ns;
+		if (bar.pass->end_ns - bar.at.end_ns < score->gap_ns / 3 * 2) {
+			end_ns = bar.at.start_ns;
 			break;
 		}
-		if (!last.seen || bar.at->start_ns - last.end_ns <= score->gap_ns / 4) {
-			handover_add(&last, bar.at);
+		if (!last.seen || bar.at.start_ns - last.end_ns <= score->gap_ns / 4) {
+			handover_add(&last, &bar.at);
 			continue;
 		}
-		handover_add(&next, bar.at);
+		handover_add(&next, &bar.at);
 		steps = (double)(next.start_ns - last.end_ns) / gap_ns;
 		/* Once the loader was out of room, any take would have woken it. */
 		room = floor((double)(next.since_ns - last.end_ns) / gap_ns + 1.1);

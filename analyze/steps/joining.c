@@ -2,6 +2,7 @@
 #include "joining.h"
 
 #include "../shared/shared.h"
+#include "../signs.h"
 #include "base/histogram.h"
 #include "batches.h"
 
@@ -50,10 +51,29 @@ static void feeds_free(struct feeds *feeds)
 	vector_free(&feeds->intakes);
 }
 
+/* A trainer with its batch may first wait for the step before; that wait is no part of loading. */
+static int64_t step_begin_ns(const struct step_record *record, const struct burst *batch,
+			     struct sign_walk *walk)
+{
+	struct event sign;
+
+	while (batch->calls && sign_walk_next(walk, batch->end_ns, record->taken_ns, &sign)) {
+		unsigned call = sign.flags & ACCELERATOR_CALL_MASK;
+
+		if (sign.kind != EVENT_ACCELERATOR)
+			continue;
+		if (call == ACCELERATOR_SYNCHRONIZE || call == ACCELERATOR_COPY_OUT)
+			return sign.start_ns;
+		break;
+	}
+	return record->taken_ns;
+}
+
 static int feed_gather(struct feed *feed, const struct census *census, const struct plan_rank *rank,
 		       struct shown shown, struct error *err)
 {
 	int rc = reads_of_process(&feed->reads, census, census_process(census, rank->trainer), err);
+	struct sign_walk walk = { &census->threads.items[rank->trainer] };
 	int64_t began_ns = 0;
 	uint64_t place = 0;
 
@@ -76,7 +96,8 @@ static int feed_gather(struct feed *feed, const struct census *census, const str
 		}
 		feed->early += !shown.ends && batch.calls &&
 			       batch.start_ns < began_ns + AT_ONCE_NS &&
-			       record.taken_ns - batch.end_ns > batch.start_ns - began_ns;
+			       record.taken_ns - batch.end_ns > batch.start_ns - began_ns &&
+			       step_begin_ns(&record, &batch, &walk) == record.taken_ns;
 		began_ns = record.taken_ns;
 		table_add(&feed->batches.list, census->spill, batch);
 	}
@@ -114,6 +135,7 @@ static int feed_attach(const struct feed *feed, struct plan *plan, uint32_t inde
 {
 	const struct census *census = feed->reads.census;
 	struct plan_rank *rank = &plan->ranks.items[index];
+	struct sign_walk walk = { &census->threads.items[rank->trainer] };
 	int64_t usual_ns = 0;
 
 	rank->shape = SHAPE_OF_TRAINER;
@@ -128,6 +150,8 @@ static int feed_attach(const struct feed *feed, struct plan *plan, uint32_t inde
 		if (batch.calls && (record.asked_ns == record.taken_ns || aside))
 			record.asked_ns = i ? max(batch.start_ns, last.taken_ns) : batch.start_ns;
 		usual_ns = delay_ns;
+		if (!shown.ends)
+			record.taken_ns = step_begin_ns(&record, &batch, &walk);
 		if (i && !shown.ends) {
 			last.ended_ns = record.asked_ns;
 			last.end_unseen = record.step.starts_epoch || batch.follows_others;

@@ -98,7 +98,7 @@ static int marked_find(struct marked *marked, const struct census *census, struc
 			return fail_memory(err);
 		marked_read(marked, census, rank);
 	}
-	marked->shown.ends = marked->ends > marked->steps / 2;
+	marked->plan.ends_marked = marked->shown.ends = marked->ends > marked->steps / 2;
 	return 0;
 }
 
@@ -188,6 +188,7 @@ static void marked_join_loader(const struct marked *marked, const struct evidenc
 			     "the marks are not used: not every rank marked a step for each batch");
 		plan_free(plan);
 	}
+	plan->ends_marked = marked->shown.ends;
 	for (size_t i = 0; i < plan->ranks.count; i++)
 		rank_take_times(&plan->ranks.items[i],
 				marked_rank(marked, evidence->census, &plan->ranks.items[i]),

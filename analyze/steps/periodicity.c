@@ -4,6 +4,7 @@
 
 /* A request or two at a steady pace is a rate limit or a probe. */
 #define BURST_LEAST_REQUESTS 3
+#define MOST_BATCHES_AHEAD 64
 
 struct periods {
 	struct reads reads;
@@ -40,6 +41,20 @@ static bool gaps_are_compute(const struct bursts *bursts)
 	       histogram_spread(&periods) > 0.04 * (double)histogram_quantile(&periods, 0.5);
 }
 
+/*
+ * A loader that reads ahead fills its queue in one burst of the usual requests, and reads nothing
+ * in as many last steps. Gives the batches that a burst holds beyond its own step's.
+ */
+static uint64_t burst_batches_ahead(const struct burst *burst, const struct beat *beat)
+{
+	uint64_t batches = (burst->bytes + beat->bytes / 2) / beat->bytes;
+
+	if (batches < 2 || batches > MOST_BATCHES_AHEAD || burst->gap.ns > 4 * beat->gap_ns ||
+	    !amounts_alike((double)burst->calls, (double)(batches * beat->calls)))
+		return 0;
+	return batches - 1;
+}
+
 static void periods_plan(const struct periods *periods, const struct beat *beat, struct plan *plan)
 {
 	struct plan_rank *rank = &plan->ranks.items[0];
@@ -47,10 +62,12 @@ static void periods_plan(const struct periods *periods, const struct beat *beat,
 	int64_t decode_ns = batches_decode_ns(bursts, &periods->reads);
 
 	rank->shape = SHAPE_OF_TRAINER;
+	plan->loader_unseen = true;
 	plan->compute_hidden = !gaps_are_compute(bursts);
 	for (uint64_t i = 0; i < bursts->list.count; i++) {
 		struct burst burst = table_get(&bursts->list, i);
 		bool last = i + 1 == bursts->list.count;
+		uint64_t ahead = burst_batches_ahead(&burst, beat);
 		struct step_record record = {
 			.step = { .bytes = burst.bytes, .starts_epoch = !rank->steps.count },
 			.asked_ns = burst.start_ns,
@@ -61,8 +78,12 @@ static void periods_plan(const struct periods *periods, const struct beat *beat,
 			.end_unseen = last,
 		};
 
-		if ((rank->steps.count && !last) || !beat_compare(beat, burst.bytes))
+		if ((rank->steps.count && !last) || !beat_compare(beat, burst.bytes)) {
 			table_add(&rank->steps, periods->reads.census->spill, record);
+			plan->partial_steps += ahead;
+		} else if (ahead && !last) {
+			plan->partial_steps = ahead + 1;
+		}
 	}
 }
 

@@ -7,10 +7,12 @@
 
 struct candidate {
 	const struct census *census;
+	const struct analysis_options *options;
 	struct reads reads;
 	struct bursts clumps, bursts, batches;
 	struct beat beat;
-	bool framework; /* the job loaded a library for machine learning */
+	bool framework; /* the job loaded a library for machine learning, or used an accelerator */
+	bool doubted;	/* only that, or the user's word, is lacking */
 };
 
 static void candidate_free(struct candidate *candidate)
@@ -31,7 +33,7 @@ static bool job_loads_framework(const struct census *census)
 		for (size_t i = 0; census->files.items[id].executed && i < COUNT_OF(parts); i++)
 			if (strstr(census->files.items[id].path, parts[i]))
 				return true;
-	return false;
+	return census->calls_accelerator;
 }
 
 /* A pool's worker takes its tasks from a queue, and a loader or a filter passes on what it read. */
@@ -141,8 +143,20 @@ static bool candidate_works_by_the_byte(const struct candidate *candidate)
 		       (double)histogram_quantile(&rates, 0.8);
 }
 
+/* Whether the user's figures say that this is a trainer, and fit a step for each read. */
+static bool user_expects_single_reads(const struct candidate *candidate, bool whole)
+{
+	const struct analysis_options *options = candidate->options;
+
+	if (options->batch_size)
+		return options->batch_size == 1 || !whole;
+	return options->step_ns &&
+	       (candidate->beat.sleeps ||
+		amounts_alike((double)options->step_ns, (double)candidate->beat.gap_ns));
+}
+
 /* The less a burst looks like a batch of samples, the more the program must look like a trainer. */
-static bool candidate_trains(const struct candidate *candidate, struct warnings *warnings)
+static bool candidate_trains(struct candidate *candidate, struct warnings *warnings)
 {
 	const struct beat *beat = &candidate->beat;
 	bool python = candidate->framework ||
@@ -159,13 +173,17 @@ static bool candidate_trains(const struct candidate *candidate, struct warnings 
 		return false;
 	if (whole && !single)
 		return true;
-	if (beat->sleeps)
-		return candidate->framework || (python && (whole || !single));
-	if (!(single ? candidate->framework : python) ||
-	    (single && candidate_works_by_the_byte(candidate)) ||
-	    beat_hides_another(beat, &candidate->batches))
+	if (!beat->sleeps && ((single && candidate_works_by_the_byte(candidate)) ||
+			      beat_hides_another(beat, &candidate->batches)))
 		return false;
-	if (single)
+	if (!single)
+		return python;
+	if (!candidate->framework && !user_expects_single_reads(candidate, whole)) {
+		candidate->doubted =
+			python && !candidate->options->step_ns && !candidate->options->batch_size;
+		return false;
+	}
+	if (!beat->sleeps)
 		warnings_add(warnings,
 			     "each step reads once, so decoding cannot be told from compute "
 			     "and counts as that; --step-time gives the compute time");
@@ -199,6 +217,7 @@ struct trainers {
 	VECTOR(struct candidate) candidates; /* those that train come first */
 	VECTOR(struct intake) intakes;	     /* of those */
 	struct warnings warnings;
+	bool doubted; /* as some candidate was */
 };
 
 static void trainers_free(struct trainers *trainers)
@@ -210,8 +229,10 @@ static void trainers_free(struct trainers *trainers)
 	vector_free(&trainers->intakes);
 }
 
-static int trainers_find(struct trainers *trainers, const struct census *census, struct error *err)
+static int trainers_find(struct trainers *trainers, const struct evidence *evidence,
+			 struct error *err)
 {
+	const struct census *census = evidence->census;
 	int rc = readers_find(&trainers->readers, census, err);
 	size_t count = trainers->readers.processes.count;
 	bool framework = job_loads_framework(census);
@@ -221,12 +242,14 @@ static int trainers_find(struct trainers *trainers, const struct census *census,
 	for (size_t i = 0; i < count && !rc; i++) {
 		struct candidate *candidate = &trainers->candidates.items[trainers->intakes.count];
 
-		*candidate = (struct candidate){ census, .framework = framework };
+		*candidate =
+			(struct candidate){ census, evidence->options, .framework = framework };
 		rc = reads_of_process(&candidate->reads, census,
 				      trainers->readers.processes.items[i], err);
 		if (!rc)
 			rc = candidate_find_batches(candidate, trainers->readers.data_bytes / count,
 						    &trainers->warnings, err);
+		trainers->doubted |= candidate->doubted;
 		if (rc <= 0)
 			candidate_free(candidate);
 		else
@@ -256,9 +279,13 @@ static bool trainers_overlap(const struct trainers *trainers)
 static int find_rhythm(const struct evidence *evidence, struct plan *plan, struct error *err)
 {
 	AUTO(trainers_free) struct trainers trainers = { 0 };
-	int rc = trainers_find(&trainers, evidence->census, err);
+	int rc = trainers_find(&trainers, evidence, err);
 	size_t count = trainers.intakes.count, readers = trainers.readers.processes.count;
 
+	if (!count && trainers.doubted)
+		warnings_add(evidence->warnings,
+			     "single reads came at a steady pace, but nothing shows machine "
+			     "learning; if each is a step, give --batch-size or --step-time");
 	if (rc || !count || count * 2 < readers || !trainers_overlap(&trainers))
 		return rc;
 	warnings_append(evidence->warnings, &trainers.warnings);

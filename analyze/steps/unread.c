@@ -51,6 +51,25 @@ static void batch_add_split(struct bursts *all, struct burst batch, const struct
 	table_add(&all->list, reads->census->spill, batch);
 }
 
+/* Faults that keep their pace and then stop for good have mapped all the data: that is an epoch. */
+static void batches_mark_rounds(struct bursts *batches, const struct beat *beat)
+{
+	uint64_t length = batches->list.count, late_bytes = 0;
+
+	while (length && !table_get(&batches->list, length - 1).bytes)
+		length--;
+	for (uint64_t i = length - length / 4; i < length; i++)
+		late_bytes += table_get(&batches->list, i).bytes;
+	if (length < BEAT_LEAST_BURSTS || late_bytes < length / 4 * beat->bytes / 4 * 3)
+		return;
+	for (uint64_t i = length; i < batches->list.count; i += length) {
+		struct burst batch = table_get(&batches->list, i);
+
+		batch.starts_epoch = true;
+		table_set(&batches->list, i, batch);
+	}
+}
+
 void batches_add_unread(struct bursts *batches, const struct reads *reads, const struct beat *beat,
 			struct warnings *warnings)
 {
@@ -70,6 +89,8 @@ void batches_add_unread(struct bursts *batches, const struct reads *reads, const
 	if (reads->mapped && silent_ns / SILENT_LEAST_STEPS > beat->gap_ns)
 		warnings_add(warnings, "reading pages that are mapped already leaves no trace, so "
 				       "steps and epochs may be missing; marks would show them");
+	if (process_starts(reads->census, reads->process))
+		batches_mark_rounds(&all, beat);
 	bursts_free(batches);
 	*batches = all;
 }

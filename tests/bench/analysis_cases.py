@@ -41,6 +41,7 @@ ranks = partial(job, npzs(256), workers=1)
 tar = partial(job, Dataset("tar", files=8, sample_bytes=150_000, file_samples=16))
 tfdata = partial(job, Dataset("tfrecord", files=8, sample_bytes=600_000, file_samples=16))
 tfdata_twice = partial(job, Dataset("tfrecord", 4, 600_000, 16), epochs=2)
+HELD_OUT = Dataset("tfrecord", 2, 600_000, 12)
 
 # Each holds its jobs to about two thirds of their pace.
 SLOW = latency(11)
@@ -68,6 +69,8 @@ CASES = [
     Case("hdf5-files", job(Dataset("hdf5", 128, 256 << 10))),
     Case("hdf5-records", job(Dataset("hdf5-records", 1, 256 << 10, 128)), may_be_hidden=EDGES),
     Case("tokens", job(Dataset("tokens", 2, 128 << 10, 64)), may_be_hidden=EDGES),
+    Case("tokens-no-workers", job(Dataset("tokens", 2, 128 << 10, 32), workers=0, epochs=2),
+         may_be_hidden=EDGES),
     Case("tfdata", tfdata(), may_be_hidden=EDGES),
     Case("tfdata-slow", tfdata(), bandwidth(22), EDGES),
     Case("tfdata-compute", tfdata_twice(options="--work compute"), may_be_hidden=EDGES),
@@ -98,6 +101,11 @@ CASES = [
     Case("slow-start", twice(options="--slow-start 0.7 --slow-first-step 0.4")),
     Case("evaluation", twice(evaluation=npzs(24))),
     Case("evaluation-mid-epoch", npz(evaluation=npzs(24), options="--evaluate-every 12")),
+    Case("evaluation-thread",
+         npz(workers=0, evaluation=npzs(24), options="--relay thread --evaluate-every 12")),
+    Case("evaluation-tfdata", tfdata_twice(evaluation=HELD_OUT), may_be_hidden=EDGES),
+    Case("evaluation-tfdata-mid-epoch", tfdata(evaluation=HELD_OUT, options="--evaluate-every 12"),
+         may_be_hidden=EDGES),
     Case("checkpoints", npz(checkpoints=True, options="--checkpoint-every 10")),
     Case("checkpoints-background",
          npz(checkpoints=True, options="--checkpoint-every 10 --checkpoint-background")),

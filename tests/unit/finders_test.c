@@ -149,7 +149,9 @@ static void steps_that_fault_on_nothing_show_by_their_sleeps(void)
 			       (struct event){ ns + MS, job.compute_ns, .thread = job.trainer,
 					       .kind = EVENT_WAIT, .flags = WAIT_SLEEP });
 	lone_exit(&story, &job, ns);
-	check_steps(story_analyze(&story), "trainer_rhythm", 30, 1, 0.028);
+	check_steps(story_analyze(&story), "trainer_rhythm", 30, 2, 0.028);
+	story.options.batch_size = job.batch_size;
+	CHECK_KEY(story_analyze(&story), "sample_bytes.mean", job.sample_bytes);
 	CHECK_CONTAINS(story.warnings.text[0], "mapped already");
 }
 
@@ -183,21 +185,23 @@ static void threads_read_for_the_trainer_only_if_it_waits(void)
 	}
 }
 
-static void one_file_a_step_needs_a_sleep_or_a_framework(void)
+static void one_file_a_step_needs_a_framework_or_the_users_word(void)
 {
-	for (unsigned i = 0; i < 3; i++) {
-		AUTO(story_free) struct story story = { 0 };
+	for (unsigned i = 0; i < 6; i++) {
+		AUTO(story_free) struct story story = { .options.batch_size = i / 2 == 1 };
 		struct lone_job job = usual_job();
 
 		job.batch_size = 1;
-		job.sleeps = i == 1;
-		if (i == 2)
+		job.sleeps = i % 2;
+		if (i / 2 == 2)
 			load_torch(&story, &job);
 		train(&story, &job, 2);
-		if (i)
-			check_steps(story.report, "trainer_rhythm", 160, 2, i == 1 ? 0.028 : 0.030);
-		else
-			check_no_steps(&story);
+		if (i / 2) {
+			check_steps(story.report, "trainer_rhythm", 160, 2, i % 2 ? 0.028 : 0.030);
+			continue;
+		}
+		check_no_steps(&story);
+		CHECK_CONTAINS(story.warnings.text[0], "give --batch-size or --step-time");
 	}
 }
 
@@ -267,6 +271,17 @@ static void marks_give_steps_with_or_without_ends(void)
 	}
 }
 
+static void marks_leave_no_doubt_of_a_short_step(void)
+{
+	AUTO(story_free) struct story story = { 0 };
+	struct lone_job job = usual_job();
+
+	job.marks_begins = job.marks_ends = true;
+	job.read_ns = 30 * MS;
+	job.compute_ns = 2 * MS;
+	check_steps(train(&story, &job, 1), "marks", 20, 1, 0.002);
+}
+
 static void marks_time_the_steps_of_a_loader(void)
 {
 	AUTO(story_free) struct story story = { 0 };
@@ -319,6 +334,49 @@ static void a_step_may_make_many_accelerator_calls(void)
 	CHECK_KEY(story.report, "workload.batch_size", 4);
 }
 
+static void a_wait_for_the_step_before_is_not_loading(void)
+{
+	AUTO(story_free) struct story story = { 0 };
+	struct event call = { .thread = story_thread(&story, NO_ID, NO_ID, 0),
+			      .kind = EVENT_ACCELERATOR };
+	int64_t ns = MS, done_ns = 0;
+
+	for (unsigned step = 0; step < 20; step++) {
+		for (unsigned i = 0; i < 4; i++)
+			ns = story_read(&story, call.thread,
+					story_file(&story, MB, "/data/%zu", story.files.count), 0,
+					MB, ns, MS);
+		call.start_ns = ns + MS / 2;
+		call.length = 4;
+		call.flags = ACCELERATOR_COPY_OUT;
+		if (step)
+			story_add(&story, call);
+		call.start_ns = max(ns + MS, done_ns);
+		call.length = MB;
+		call.flags = ACCELERATOR_COPY_IN;
+		ns = story_add(&story, call) + MS / 10;
+		done_ns = ns + 50 * MS;
+	}
+	story_add(&story, (struct event){ done_ns, .thread = call.thread, .kind = EVENT_EXIT });
+	check_steps(story_analyze(&story), "accelerator_calls", 20, 1, 0.050);
+	CHECK_KEY(story.report, "workload.dataset_files", 80);
+	CHECK_KEY(story.report, "workload.run_ahead_steps", 1);
+}
+
+static void a_burst_that_fills_a_queue_is_several_steps(void)
+{
+	AUTO(story_free) struct story story = { 0 };
+	uint32_t thread = story_thread(&story, NO_ID, NO_ID, 0);
+
+	for (int64_t step = 0; step < 40; step++)
+		for (int64_t i = 0; i < (step % 20 ? 8 : 40); i++)
+			story_add(&story,
+				  (struct event){ (step + 1) * 50 * MS - i * MS / 10, MS / 20,
+						  i * MB, 65536, 0, thread, 1, EVENT_BLOCK_READ });
+	CHECK_KEY(story_analyze(&story), "workload.steps", 48);
+	CU_ASSERT_PTR_NULL(json_get(story.report, "workload.workers_per_rank"));
+}
+
 static void block_reads_give_a_period_and_at_times_compute(void)
 {
 	for (unsigned waits = 0; waits < 2; waits++) {
@@ -366,13 +424,16 @@ CU_TestInfo tests[] = {
 	TEST(ranks_are_processes_that_step_together),
 	TEST(steps_that_fault_on_nothing_show_by_their_sleeps),
 	TEST(threads_read_for_the_trainer_only_if_it_waits),
-	TEST(one_file_a_step_needs_a_sleep_or_a_framework),
+	TEST(one_file_a_step_needs_a_framework_or_the_users_word),
 	TEST(decoding_is_not_taken_for_steps),
 	TEST(bursts_of_random_size_are_not_steps),
 	TEST(a_rate_limit_and_a_log_tailer_are_not_steps),
 	TEST(marks_give_steps_with_or_without_ends),
+	TEST(marks_leave_no_doubt_of_a_short_step),
 	TEST(marks_time_the_steps_of_a_loader),
 	TEST(a_step_may_make_many_accelerator_calls),
+	TEST(a_wait_for_the_step_before_is_not_loading),
+	TEST(a_burst_that_fills_a_queue_is_several_steps),
 	TEST(block_reads_give_a_period_and_at_times_compute),
 	TEST(options_cut_reads_that_show_no_steps),
 	CU_TEST_INFO_NULL,

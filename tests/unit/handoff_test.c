@@ -141,6 +141,21 @@ static void an_evaluation_pass_is_no_epoch(void)
 	CU_ASSERT(json_get_bool(result, "valid"));
 }
 
+static void a_short_pass_over_the_training_data_is_an_epoch(void)
+{
+	for (unsigned quick = 0; quick < 2; quick++) {
+		AUTO(story_free) struct story story = { 0 };
+		struct torch_job job = usual_job();
+		int64_t ns = torch_epoch(&story, &job, MS);
+
+		job.steps = 12;
+		job.compute_ns /= quick ? 3 : 1;
+		torch_epoch(&story, &job, ns);
+		CHECK_KEY(story_analyze(&story), "workload.steps", quick ? 30 : 42);
+		CHECK_KEY(story.report, "workload.evaluation_passes", quick);
+	}
+}
+
 static void a_trace_from_mid_epoch_predicts_the_job(void)
 {
 	for (int64_t read_ms = 1; read_ms <= 21; read_ms += 10) {
@@ -226,6 +241,7 @@ CU_TestInfo tests[] = {
 	TEST(freeing_a_batch_is_not_compute),
 	TEST(records_of_one_file_are_samples),
 	TEST(an_evaluation_pass_is_no_epoch),
+	TEST(a_short_pass_over_the_training_data_is_an_epoch),
 	TEST(a_trace_from_mid_epoch_predicts_the_job),
 	TEST(waits_at_capture_are_not_inputs),
 	TEST(a_trace_that_ends_in_mid_epoch_keeps_its_whole_steps),

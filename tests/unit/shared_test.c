@@ -200,7 +200,7 @@ static void a_window_in_mid_epoch_assumes_its_lead(void)
 	CHECK_NEAR(json_get_number(report, "workload.steps"), 20, 1);
 	CHECK_NEAR(json_get_number(report, "step_bytes.p50"), LANES * READ_BYTES, 2000);
 	CU_ASSERT_FALSE(json_get_bool(report, "workload.whole_epoch"));
-	CHECK_CONTAINS(story.warnings.text[0], "is assumed");
+	CHECK_CONTAINS(story.warnings.text[0], "3 batches is assumed");
 }
 
 static void what_does_not_train_has_no_steps(void)
