@@ -13,6 +13,8 @@
 #define PAGE_BYTES 4096
 /* Requests issued closer together than this are one window of readahead, split by the drive. */
 #define WINDOW_GAP_NS 10000
+/* So are the pieces of a fragmented file that are in flight together, up to this far apart. */
+#define FRAGMENT_GAP_NS 100000
 /* A queue or a rate limit may hold a call's readahead back for this long after it returns. */
 #define HELD_BACK_NS (250 * NS_PER_MS)
 /* A call that takes longer than this, and 1 ns a byte, was waiting for something. */
@@ -30,6 +32,7 @@ struct call {
 	uint64_t reached;   /* how far it has copied */
 	int64_t copied_ns;  /* think time spent on that */
 	int64_t waited_ns;  /* the end, at capture, of the last request that it needed */
+	uint64_t address;   /* on the drive, just after `ahead` */
 	struct fetch ahead; /* its latest request for data */
 };
 
@@ -113,14 +116,21 @@ static bool call_missed(const struct call *call, const struct event *request)
 	return event_end_ns(request) <= call->time.end_ns;
 }
 
+static bool call_continues_window(const struct call *call, const struct event *request)
+{
+	bool fragment = request->offset != call->address && request->start_ns < call->ahead.end_ns;
+
+	return call->ahead.file && request->start_ns - call->ahead.start_ns <
+					   (fragment ? FRAGMENT_GAP_NS : WINDOW_GAP_NS);
+}
+
 static void call_add_data(struct call *call, const struct event *request)
 {
-	bool first = !call->ahead.file;
 	const struct fetch *before = call_skip_requested(call);
 	struct fetch fetch = { call->op->file, .start_ns = request->start_ns,
 			       .end_ns = event_end_ns(request) };
 
-	if (!first && request->start_ns - call->ahead.start_ns < WINDOW_GAP_NS) {
+	if (call_continues_window(call, request)) {
 		fetch.mark = call->ahead.mark;
 	} else if (before) {
 		call_reach(call, before->mark, request);
@@ -135,6 +145,7 @@ static void call_add_data(struct call *call, const struct event *request)
 	}
 	fetch.from = call->next;
 	fetch.to = call->next + request->length;
+	call->address = request->offset + request->length;
 	flight_issue(call->flight, request);
 	*flight_fetch(call->flight, call->flight->issued) = call->ahead = fetch;
 }

@@ -89,10 +89,10 @@ def limited(job: Job, mb_per_s: float, ms: float, trait: str = "",
 
 LOADERS = [
     *limited(tar, 24, 18),
-    *limited(hdf5, 15, 18),
-    *limited(mapped, 7, 20, "mmap"),
-    *limited(tfdata, 28, 15, "tf.data"),
-    *limited(small(workers=0, step_s=0.05), 6.5, 2),
+    *limited(hdf5, 13, 40),
+    *limited(mapped, 6.5, 38, "mmap"),
+    *limited(tfdata, 28, 37, "tf.data"),
+    *limited(small(workers=0, step_s=0.05), 6.5, 1.2),
 ]
 
 # The kernel grants bandwidth in slices of 100 ms, so the real job's own figure can jump by

@@ -152,6 +152,26 @@ static void a_long_call_keeps_two_windows_in_flight(void)
 	CHECK_NEAR(job_period_us(&job, "sim:latency=2ms"), 10000 + 3 * 2000, 70);
 }
 
+/* One window, which the file system has in four places. */
+static void read_fragmented(struct job *job, uint64_t step)
+{
+	int64_t start_ns = job->ns;
+
+	for (uint64_t i = 0; i < 4; i++, job->ns += CALL_NS / 4)
+		job_request(job, EVENT_BLOCK_READ, BLOCK_READAHEAD, (4 * step + i) * MIB);
+	job->ns = story_add(&job->story,
+			    (struct event){ start_ns, 2 * CALL_NS, step * MIB, 4 * WINDOW,
+					    4 * WINDOW, job->thread, job->file, EVENT_READ });
+}
+
+static void a_windows_fragments_are_in_flight_together(void)
+{
+	AUTO(job_free) struct job job = { 0 };
+
+	job_train(&job, read_fragmented, NULL);
+	CHECK_NEAR(job_period_us(&job, "sim:latency=2ms"), 12075, 0.1);
+}
+
 /* The second fault is on a page before the first, and came with it. */
 static void read_faulting(struct job *job, uint64_t step)
 {
@@ -330,6 +350,7 @@ CU_TestInfo tests[] = {
 	TEST(readahead_overlaps_the_next_step),
 	TEST(a_call_that_hit_at_capture_waits_for_slow_readahead),
 	TEST(a_long_call_keeps_two_windows_in_flight),
+	TEST(a_windows_fragments_are_in_flight_together),
 	TEST(a_major_fault_waits),
 	TEST(metadata_is_waited_for),
 	TEST(asynchronous_calls_keep_their_depth),
