@@ -203,6 +203,7 @@ static int caller_open(const struct carrier *carrier, const struct engine_folder
 	caller->carrier = carrier;
 	caller->folder = *folder;
 	caller->workload = setup->workload;
+	caller->alone = setup->requests == 1;
 	caller->direct = setup->direct;
 	caller->no_atime = O_NOATIME;
 	/* The filters that deny io_uring are often older than openat2 too. */

@@ -78,6 +78,7 @@ struct caller {
 	uint32_t unfinished, pooled;
 	int failure;  /* of the carrier itself: a negative errno */
 	int no_atime; /* O_NOATIME, until it is refused */
+	bool alone;   /* it never has two requests at once */
 	bool direct, sharp_timers, lacks_nowait, lacks_openat2;
 	atomic_bool asleep, woken;
 

@@ -159,6 +159,19 @@ static bool transfer_is_resident(const struct caller *caller, const struct task 
 	return resident;
 }
 
+/* With no other request to hold up, a read may wait where it is, as the job's did. */
+static int transfer_read_alone(struct caller *caller, struct task *task)
+{
+	for (;;) {
+		ssize_t moved = pread(task->fd, caller->sink, task->end - task->at, task->at);
+
+		if (moved < 0 && errno != EINTR)
+			return -errno;
+		if (moved >= 0 && transfer_advance(task, moved))
+			return 0;
+	}
+}
+
 /* Takes what the page cache holds, and says whether that ended the read. */
 static bool transfer_read_cached(struct caller *caller, struct task *task)
 {
@@ -166,8 +179,6 @@ static bool transfer_read_cached(struct caller *caller, struct task *task)
 	int flags = caller->folder.mount->in_memory || caller->lacks_nowait ? 0 : RWF_NOWAIT;
 	ssize_t moved;
 
-	if (vector.iov_len > min(MOST_INLINE_BYTES, caller->buffer_bytes))
-		return false;
 	if (caller->lacks_nowait) {
 		int64_t start_ns = clock_now_ns();
 		bool resident = transfer_is_resident(caller, task);
@@ -199,7 +210,7 @@ void caller_transfer(struct caller *caller, struct task *task)
 	const struct op *op = &task->request->op;
 	uint64_t length = min(task->end - task->at, MOST_CALL_BYTES);
 	uint32_t sector_bytes = caller->folder.sector_bytes;
-	bool needs_buffer;
+	bool needs_buffer, short_read;
 
 	task->writes = op->kind == EVENT_WRITE || op->kind == EVENT_BLOCK_WRITE ||
 		       (op->kind == EVENT_FAULT && task_maps_for_writing(task));
@@ -212,7 +223,11 @@ void caller_transfer(struct caller *caller, struct task *task)
 		task->end = min(round_up(task->end, sector_bytes), task->at + MOST_CALL_BYTES);
 	}
 	task->start = task->at;
-	if (!length || (!task->writes && !task->direct && transfer_read_cached(caller, task)))
+	short_read = !task->writes && !task->direct &&
+		     length <= min(MOST_INLINE_BYTES, caller->buffer_bytes);
+	if (length && short_read && caller->alone)
+		transfer_finish(caller, task, transfer_read_alone(caller, task));
+	else if (!length || (short_read && transfer_read_cached(caller, task)))
 		transfer_finish(caller, task, 0);
 	else if (needs_buffer && !transfer_own_buffer(caller, task))
 		transfer_finish(caller, task, -ENOMEM);

@@ -251,7 +251,9 @@ static int fall_back(struct bed *bed, int call, int code)
 		return 3;
 	if (!warnings->count || !strstr(warnings->text[warnings->count - 1], "threads engine"))
 		return 4;
-	return RUN(0, .kind = EVENT_READ, .length = MIB) == MIB ? 0 : 5;
+	if (RUN(0, .kind = EVENT_READ, .offset = DATA_BYTES - 5, .length = 9) != 5)
+		return 5;
+	return RUN(0, .kind = EVENT_READ, .length = MIB) == MIB ? 0 : 6;
 }
 
 static void threads_run_where_io_uring_is_denied(void)
