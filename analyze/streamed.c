@@ -46,12 +46,15 @@ static void streamed_rank(const struct workload *workload, uint32_t index,
 {
 	uint32_t lanes = streamed_of(workload)->lanes.count;
 
+	(void)index;
 	*rank = (struct workload_rank){ LOADER_SHARED, lanes, lanes, .lead = 1 };
 }
 
 static int streamed_step(const struct workload *workload, uint32_t rank, uint64_t index,
 			 struct step *step)
 {
+	(void)rank;
+	(void)index;
 	*step = (struct step){ .parts = streamed_of(workload)->lanes.count, .starts_epoch = true };
 	return 0;
 }
@@ -61,6 +64,8 @@ static int streamed_open_part(const struct workload *workload, uint32_t rank, ui
 {
 	const struct streamed *streamed = streamed_of(workload);
 
+	(void)rank;
+	(void)step;
 	cursor->tail_ns = 0;
 	cursor->state[STATE_LEG] =
 		part < streamed->lanes.count ? streamed->lanes.items[part] + 1 : 0;

@@ -30,6 +30,12 @@ def test_the_judge_refuses_a_wrong_figure_even_where_null_would_do(traintrace, k
     assert list(misses(traintrace, TRACES / "fork.ttr", truth)) == [key]
 
 
+def test_tf_data_on_a_fast_drive_predicts_the_job_on_a_slow_one(traintrace):
+    truth = json.loads((TRACES / "tfdata-slow.json").read_text())
+    result = traintrace.json("replay", TRACES / "tfdata.ttr", "--target", "sim:bandwidth=22MB/s")
+    assert result["utilization_pct"] == pytest.approx(truth["utilization_pct"], abs=3)
+
+
 def test_every_trace_is_described():
     notes = (TRACES / "README.md").read_text()
     assert [path.name for path in TRACES.glob("*.ttr") if f"`{path.name}`" not in notes] == []

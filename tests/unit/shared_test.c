@@ -203,6 +203,24 @@ static void a_window_in_mid_epoch_assumes_its_lead(void)
 	CHECK_CONTAINS(story.warnings.text[0], "3 batches is assumed");
 }
 
+static void a_trainer_that_queues_for_a_core_gets_a_warning(void)
+{
+	for (uint64_t queued_pct = 2; queued_pct <= 20; queued_pct += 18) {
+		AUTO(story_free) struct story story = { 0 };
+
+		add_job(&story, usual_job(WORK_SPIN, MS));
+		for (uint64_t ms = 100; ms <= 1600; ms += 100)
+			story_add(&story, (struct event){ (int64_t)ms * MS, 0, ms * MS / 5 * 4,
+							  ms * MS / 100 * queued_pct, .thread = 1,
+							  .kind = EVENT_CPU });
+		story_analyze(&story);
+		if (queued_pct == 20)
+			CHECK_CONTAINS(story.warnings.text[0], "for a core 20% of the time");
+		else
+			CU_ASSERT_EQUAL(story.warnings.count, 0);
+	}
+}
+
 static void what_does_not_train_has_no_steps(void)
 {
 	const struct job jobs[] = { usual_job(WORK_POLL, MS),
@@ -225,6 +243,7 @@ CU_TestInfo tests[] = {
 	TEST(the_lead_is_found),
 	TEST(each_process_is_a_rank),
 	TEST(a_window_in_mid_epoch_assumes_its_lead),
+	TEST(a_trainer_that_queues_for_a_core_gets_a_warning),
 	TEST(what_does_not_train_has_no_steps),
 	CU_TEST_INFO_NULL,
 };
