@@ -159,7 +159,8 @@ static bool streamed_make_lanes(struct streamed *streamed)
 		const struct stream *stream = legs[i].stream;
 		int64_t from_ns = legs[0].stream->first_ns;
 
-		if (heap_first(&ends) <= stream->first_ns) {
+		/* In logs without times, all threads begin and end together. */
+		if (heap_first(&ends) < stream->first_ns) {
 			struct leg *before = &legs[heap_pop(&ends).value];
 
 			before->next = i + 1;

@@ -195,3 +195,12 @@ def test_nothing_is_overwritten(traintrace, tmp_path, out):
     traintrace.run("import", log, "--format", "BLKPARSE", "-o", out, "--force", status=1)
     assert "fio, blkparse" in traintrace.run("import", log, "--format", "x", status=2).stderr
     assert (out.read_text(), log.read_text()) == ("mine", FIO_V2)
+
+
+def test_logs_without_times_are_replayed_side_by_side(traintrace, tmp_path, out):
+    logs = [tmp_path / f"{index}.iolog" for index in range(4)]
+    for log in logs:
+        log.write_text("fio version 2 iolog\n/data/a add\n" + "/data/a read 0 4096\n" * 10)
+    traintrace.run("import", *logs, "-o", out)
+    report = traintrace.json("replay", out, "--target", "sim:latency=1ms", "--pace", "max")
+    assert report["duration_s"] == pytest.approx(0.01)
