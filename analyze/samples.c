@@ -150,20 +150,19 @@ static void step_count_samples(struct step_record *record, const struct makeup *
 
 /*
  * Faults, and a library's own buffer, bring in more than a sample. Then the samples' bytes are the
- * distinct ones of each epoch, and only their mean is known.
+ * distinct ones of each epoch, and only their mean is known. `most_bytes` is what those epochs
+ * hold.
  */
 static void samples_correct(struct samples *samples, const struct recording *recording,
-			    double data_bytes, double count)
+			    double most_bytes, double count)
 {
-	double distinct = fmin((double)footprint_bytes(&recording->cold),
-			       data_bytes * recording->plan->epochs);
+	double distinct = fmin((double)footprint_bytes(&recording->cold), most_bytes);
 	bool mapped = recording->fault_bytes > recording->batch_bytes / 2;
-	bool covered = distinct > (mapped ? 0.85 : 0.95) * data_bytes * recording->plan->epochs;
+	bool covered = distinct > (mapped ? 0.85 : 0.95) * most_bytes;
 
 	/* A fault says how many pages it mapped around its own, but not which: some seem missed. */
 	if (mapped && covered)
-		distinct =
-			fmin((double)recording->batch_bytes, data_bytes * recording->plan->epochs);
+		distinct = fmin((double)recording->batch_bytes, most_bytes);
 	samples->rounded_up = mapped && !covered;
 	if (mapped || (covered && samples->batch_bytes.sum > 1.02 * distinct)) {
 		samples->bytes = (struct histogram){ 0 };
@@ -178,7 +177,7 @@ int samples_measure(struct samples *samples, const struct recording *recording, 
 	uint32_t given =
 		options->batch_size ? options->batch_size : plan_step(plan, 0, 0).step.samples;
 	struct makeup way;
-	double count = 0;
+	double count = 0, all = 0;
 	int rc = find_way(recording, given, &way, err);
 	bool by_file = way.kind == PIECE_FILE && way.each == 1;
 
@@ -193,6 +192,7 @@ int samples_measure(struct samples *samples, const struct recording *recording, 
 
 			step_count_samples(&record, &way, samples->batch_size, options->batch_size);
 			plan_set_step(plan, rank, i, &record);
+			all += record.step.samples;
 			/* Samples on pages that were mapped already show no bytes. */
 			count += record.step.bytes || !recording->fault_bytes ? record.step.samples
 									      : 0;
@@ -204,6 +204,7 @@ int samples_measure(struct samples *samples, const struct recording *recording, 
 		}
 	}
 	if (count > 0 && way.kind != PIECE_FILE)
-		samples_correct(samples, recording, (double)data_bytes, count);
+		samples_correct(samples, recording, (double)data_bytes * plan->epochs * count / all,
+				count);
 	return 0;
 }

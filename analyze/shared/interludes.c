@@ -164,6 +164,9 @@ void interludes_set_aside(const struct interludes *interludes, struct plan_rank 
 		if (!within && resumes && !record.step.starts_epoch) {
 			struct step_record last = table_get(&rank->steps, kept - 1);
 
+			/* Its batch has long been ready; the delay is the other loader's end. */
+			record.asked_ns = record.taken_ns;
+			record.step.host_ns = 0;
 			last.ended_ns = min(last.ended_ns, last.taken_ns + usual_ns);
 			record_set_aside(&last, record.asked_ns);
 			table_set(&rank->steps, kept - 1, last);
