@@ -5,10 +5,12 @@
 #include "subject.h"
 #include "target_choice.h"
 #include "target_text.h"
+#include "variation.h"
 
 struct arguments {
 	struct subject *subject;
 	struct target_choice target;
+	struct variation variation;
 	bool json;
 };
 
@@ -26,6 +28,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = arguments->subject;
 		state->child_inputs[1] = &arguments->target;
+		state->child_inputs[2] = &arguments->variation;
 		break;
 	case OPTION_JSON:
 		arguments->json = true;
@@ -54,9 +57,9 @@ static void render(json_object *report)
 
 static int run(int argc, char **argv)
 {
-	static const struct argp_child children[] = { { &subject_workload_argp },
-						      { &target_choice_argp },
-						      { 0 } };
+	static const struct argp_child children[] = {
+		{ &subject_workload_argp }, { &target_choice_argp }, { &variation_argp }, { 0 }
+	};
 	static const struct argp argp = {
 		options, parse, "TRACE --target TARGET",
 		"Writes the data set that a replay of the trace will read.", children
@@ -80,7 +83,13 @@ static int run(int argc, char **argv)
 	}
 	target_choice_level(target, &subject.options);
 	command_catch_signals();
-	if (subject_open(&subject, true, &err) || replay_check(subject.workload, &err) ||
+	if (subject_open(&subject, true, &err))
+		return subject_fail(&subject, &err);
+	status = variation_apply(&subject, arguments.variation,
+				 &(struct replay_settings){ COMPUTE_AS_CAPTURED }, report);
+	if (status)
+		return status;
+	if (replay_check(subject.workload, &err) ||
 	    target_prepare(target, subject.workload, &subject.meter.progress, &preparation, &err))
 		return subject_fail(&subject, &err);
 	meter_clear(&subject.meter);

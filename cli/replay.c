@@ -7,6 +7,7 @@
 #include "replay_options.h"
 #include "replay_text.h"
 #include "target_choice.h"
+#include "variation.h"
 
 enum {
 	OPTION_REQUIRE = OPTION_OWN,
@@ -15,6 +16,7 @@ enum {
 struct arguments {
 	struct subject *subject;
 	struct target_choice target;
+	struct variation variation;
 	struct replay_choice choice;
 	const char *html;
 	double required_pct; /* NAN for none */
@@ -39,6 +41,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		state->child_inputs[0] = arguments->subject;
 		state->child_inputs[1] = &arguments->target;
 		state->child_inputs[2] = &arguments->choice;
+		state->child_inputs[3] = &arguments->variation;
 		break;
 	case OPTION_REQUIRE:
 		command_check_option(state, "--require",
@@ -72,9 +75,11 @@ static int report_result(const struct arguments *arguments, json_object *result)
 
 static int run(int argc, char **argv)
 {
-	static const struct argp_child children[] = {
-		{ &subject_workload_argp }, { &target_choice_argp }, { &replay_choice_argp }, { 0 }
-	};
+	static const struct argp_child children[] = { { &subject_workload_argp },
+						      { &target_choice_argp },
+						      { &replay_choice_argp },
+						      { &variation_argp },
+						      { 0 } };
 	static const struct argp argp = {
 		options, parse, "TRACE --target TARGET",
 		"Runs the traced job's input pipeline again on a target, and reports how busy the "
@@ -100,6 +105,9 @@ static int run(int argc, char **argv)
 	    subject_open(&subject, true, &err) ||
 	    replay_choice_settle(&arguments.choice, &subject, &err))
 		return subject_fail(&subject, &err);
+	status = variation_apply(&subject, arguments.variation, settings, report);
+	if (status)
+		return status;
 	if (!isnan(arguments.required_pct))
 		settings->compute.floor_pct = arguments.required_pct;
 	if (replay_run(subject.workload, target, settings, report, &subject.warnings, &err))

@@ -7,6 +7,7 @@
 #include "replay/replay.h"
 #include "sheet.h"
 #include "target_text.h"
+#include "variation.h"
 
 /* Fewer lost points than this need no explaining. */
 #define SLIGHT_POINTS 2
@@ -190,6 +191,7 @@ void replay_text(json_object *result)
 		  json_get_text(settings, "level"), json_get_text(settings, "cache"),
 		  json_get_text(result, "engine"), SHEET_TIME(result, "lateness_s.p99"));
 	target_text(result);
+	variation_text(result);
 	if (folder)
 		sheet_row("Data set", "%s kept in %s; traintrace clean removes it",
 			  SHEET_SIZE(result, "data_set.bytes"), folder);

@@ -127,7 +127,7 @@ static int blk_result(struct word status)
 	status.start += word_length(status) && *status.start == '-';
 	if (!word_number(status, &code) || !code)
 		return 0;
-	code = min(code, UINT16_MAX + 1 - code);
+	code = min(code, UINT16_MAX + 1UL - code);
 	return code && code <= -TRACE_MIN_RESULT ? -(int)code : -EIO;
 }
 

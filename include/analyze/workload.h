@@ -80,6 +80,15 @@ struct cursor {
 	uint64_t state[6];
 	uint32_t at, count;
 	struct op ops[CURSOR_OPS];
+	/* The variations' own, since `state` belongs to the workload that they wrap. */
+	struct {
+		uint32_t at, count; /* of the inner operations, which wait in `ops` */
+		struct op first, drop;
+	} folded;
+	struct {
+		uint64_t offset;
+		uint32_t stage;
+	} added;
 };
 
 /* Other than closed, a workload is one rank and one step of LOADER_SHARED, with no compute. */

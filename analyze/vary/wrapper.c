@@ -1,0 +1,48 @@
+/* Passes a workload's calls on to the one inside it. */
+#include "wrapper.h"
+
+void *wrapper_new(struct workload **workload, size_t bytes, const struct workload_source *source)
+{
+	struct wrapper *wrapper = calloc(1, bytes);
+
+	if (!wrapper)
+		return NULL;
+	*wrapper = (struct wrapper){ **workload, *workload };
+	wrapper->workload.source = source;
+	*workload = &wrapper->workload;
+	return wrapper;
+}
+
+void wrapper_file(const struct workload *workload, uint32_t index, struct workload_file *file)
+{
+	workload_file(wrapper_inner(workload), index, file);
+}
+
+void wrapper_rank(const struct workload *workload, uint32_t index, struct workload_rank *rank)
+{
+	workload_rank(wrapper_inner(workload), index, rank);
+}
+
+int wrapper_step(const struct workload *workload, uint32_t rank, uint64_t index, struct step *step)
+{
+	return wrapper_inner(workload)->source->step(wrapper_inner(workload), rank, index, step);
+}
+
+int wrapper_open(const struct workload *workload, uint32_t rank, uint64_t step, uint32_t part,
+		 struct cursor *cursor)
+{
+	const struct workload *inner = wrapper_inner(workload);
+
+	return inner->source->open(inner, rank, step, part, cursor);
+}
+
+int wrapper_fill(const struct workload *workload, struct cursor *cursor)
+{
+	return wrapper_inner(workload)->source->fill(wrapper_inner(workload), cursor);
+}
+
+void wrapper_close(struct workload *workload)
+{
+	workload_close(((struct wrapper *)workload)->inner);
+	free(workload);
+}

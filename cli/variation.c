@@ -1,0 +1,117 @@
+/* Parses and applies --steps, --dataset-size and --checkpoint. */
+#include "variation.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "command.h"
+#include "sheet.h"
+
+enum {
+	OPTION_STEPS = OPTION_OWN + 0x500,
+	OPTION_DATASET_SIZE,
+	OPTION_CHECKPOINT,
+};
+
+static const struct argp_option options[] = {
+	{ "steps", OPTION_STEPS, "N", 0,
+	  "Run the first N steps, repeating the trace if it has fewer", 0 },
+	{ "dataset-size", OPTION_DATASET_SIZE, "SIZE", 0, "Fold the data set to fit in SIZE", 0 },
+	{ "checkpoint", OPTION_CHECKPOINT, "SIZE,EVERY", 0,
+	  "Add a checkpoint of SIZE every so many steps (2GB,500), or so much compute (2GB,10m)",
+	  0 },
+	{ 0 },
+};
+
+static uint64_t option_size(const struct argp_state *state, const char *option, const char *text)
+{
+	struct error err;
+	uint64_t bytes = 0;
+
+	command_check_option(state, option, units_parse_size(text, &bytes, &err), &err);
+	if (!bytes || bytes > TRACE_MAX_BYTES)
+		argp_error(state, "%s: the size must be above 0 and at most 1 EiB", option);
+	return bytes;
+}
+
+/* A bare number, or one of thousands, counts steps. */
+static void parse_checkpoint(const struct argp_state *state, const char *text,
+			     struct variation *variation)
+{
+	const char *comma = strchr(text, ',');
+	int last = comma ? tolower((unsigned char)text[strlen(text) - 1]) : ',';
+	bool counts = isdigit(last) || last == 'k';
+	char size[64];
+
+	if (last == ',' || comma != strrchr(text, ',')) {
+		argp_error(state,
+			   "--checkpoint takes SIZE,EVERY: 2GB,500 (steps) or 2GB,10m (compute)");
+		return;
+	}
+	snprintf(size, sizeof(size), "%.*s", (int)(comma - text), text);
+	variation->checkpoint_bytes = option_size(state, "--checkpoint", size);
+	variation->checkpoint_steps =
+		counts ? option_count(state, "--checkpoint's steps", comma + 1, VARY_MAX_STEPS) : 0;
+	variation->checkpoint_ns =
+		counts ? 0 : option_time(state, "--checkpoint's time", comma + 1);
+}
+
+static error_t parse(int key, char *arg, struct argp_state *state)
+{
+	struct variation *variation = state->input;
+
+	switch (key) {
+	case OPTION_STEPS:
+		variation->steps = option_count(state, "--steps", arg, VARY_MAX_STEPS);
+		if (variation->steps < REPLAY_MIN_STEPS)
+			argp_error(state, "--steps must be at least %d, to give a utilization",
+				   REPLAY_MIN_STEPS);
+		return 0;
+	case OPTION_DATASET_SIZE:
+		variation->dataset_bytes = option_size(state, "--dataset-size", arg);
+		return 0;
+	case OPTION_CHECKPOINT:
+		parse_checkpoint(state, arg, variation);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+const struct argp variation_argp = { options, parse };
+
+int variation_apply(struct subject *subject, struct variation variation,
+		    struct replay_settings *settings, json_object *report)
+{
+	struct error err;
+	int rc;
+
+	variation.endless = settings->duration_ns;
+	rc = workload_vary(&subject->workload, &variation, &settings->compute, report,
+			   &subject->warnings, &err);
+	if (settings->cache == CACHE_WARM && json_get_bool(report, "variation.folded"))
+		warnings_add(
+			&settings->doubts,
+			"a folded data set cannot show what a warm cache would hold of the whole");
+	if (!rc)
+		return EXIT_DONE;
+	subject_fail(subject, &err);
+	return rc == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
+}
+
+void variation_text(json_object *report)
+{
+	json_object *facts = json_get(report, "variation");
+
+	if (json_get_number(report, "steps") > json_get_number(facts, "trace_steps"))
+		sheet_row("Repeated", "the trace's %s steps, in %s order",
+			  SHEET_COUNT(facts, "trace_steps"),
+			  json_get_bool(facts, "shuffled") ? "a fresh" : "the same");
+	if (json_get_bool(facts, "folded"))
+		sheet_row("Folded", "from a data set of %s", SHEET_SIZE(facts, "unfolded_bytes"));
+	if (json_get(facts, "checkpoint_bytes"))
+		sheet_row("Added checkpoints", "%s, every %s step%s",
+			  SHEET_SIZE(facts, "checkpoint_bytes"),
+			  SHEET_COUNT(facts, "checkpoint_every_steps"),
+			  SHEET_PLURAL(facts, "checkpoint_every_steps"));
+}

@@ -1,0 +1,17 @@
+/* The options that vary a workload, and what a result says about them. */
+#pragma once
+
+#include "analyze/vary.h"
+#include "replay/replay.h"
+#include "subject.h"
+
+/* A child parser, whose input is a zeroed struct variation: --steps, --dataset-size, --checkpoint.
+ */
+extern const struct argp variation_argp;
+
+/* Varies the subject's workload, endlessly for a duration. On failure, prints why and gives the
+ * exit status. */
+int variation_apply(struct subject *subject, struct variation variation,
+		    struct replay_settings *settings, json_object *report);
+/* The rows of a text result. */
+void variation_text(json_object *report);
