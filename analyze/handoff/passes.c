@@ -111,6 +111,7 @@ int epoch_trains(struct search *search, const struct epoch *epoch, const struct 
 		     longest->busy_ns < NS_PER_MS ||
 		     pass.span_ns / (int64_t)pass.steps >
 			     longest->span_ns / (int64_t)longest->steps * 4 / 5;
+	int rc;
 
 	if (pass.pipe == longest->pipe)
 		return true;
@@ -121,6 +122,9 @@ int epoch_trains(struct search *search, const struct epoch *epoch, const struct 
 	     pass.steps <= longest->steps + longest->steps / 16 + 1))
 		return alike;
 	/* An epoch that was cut short, as by a limit on steps, is still over the training data. */
+	rc = evidence_need_runs(search->evidence, err);
+	if (rc)
+		return rc;
 	return search_find_trained(search) ? loader_reads_trained(epoch->loader, search)
 					   : fail_memory(err);
 }
