@@ -9,6 +9,8 @@
 /* Readahead starts small again each time a stream wraps, which a shorter stand-in would show. */
 #define LEAST_WRAP_BYTES (4 * MIB)
 #define LEAST_WRAP_OPS 2
+/* With less for all of a class, random reads drop one another's readahead. */
+#define LEAST_WRAP_ROOM_BYTES (16 * MIB)
 /* Readahead runs on past a file's end in a longer stand-in: by this much, and in all this share. */
 #define OVERRUN_BYTES (512 * KIB)
 #define MOST_OVERRUN_SHARE 0.03
@@ -118,6 +120,9 @@ static double members_need(const struct members *members, struct cut cut)
 	for (struct span span = { 0 }; members_next_class(members, cut, &span);) {
 		double shared_bytes = (double)span.least * (double)span.bytes;
 
+		if (members->list.items[span.end - 1].bytes > span.bytes &&
+		    shared_bytes < LEAST_WRAP_ROOM_BYTES)
+			return INFINITY;
 		bytes += fmin(shared_bytes, span.own_bytes);
 		overrun_bytes += shared_bytes < span.own_bytes ? span.overrun_bytes : 0;
 	}

@@ -261,7 +261,7 @@ static void folded_files_streams_and_records_never_hit_the_cache(void)
 		op->file = 0;
 		op->offset = round_down(random_next(&seed) % (1023 * GIB), PAGE_BYTES);
 	}
-	bed_check_fold(records, 8 * MIB);
+	bed_check_fold(records, 16 * MIB);
 }
 
 static void folding_keeps_the_result_and_refuses_too_little(void)
