@@ -265,6 +265,8 @@ static void counts_a_stack_of_drives_at_the_bottom(void)
 	bed_folder("sda/device");
 	bed_folder("sda/device/nvme0");
 	bed_folder("sda/device/nvme0/device");
+	bed_folder("sda/device/nvme0/hwmon3");
+	write_text(check_path("sda/device/nvme0/hwmon3/temp1_input"), "41000\n");
 	write_text(check_path("sda/device/nvme0/device/current_link_speed"), "16.0 GT/s PCIe\n");
 	REQUIRE(drives_add(&drives, check_path("md0")) && drives_count(&drives, &counters));
 	CHECK_EQUAL(counters.read_ops, 11);
@@ -277,6 +279,7 @@ static void counts_a_stack_of_drives_at_the_bottom(void)
 			       "mq-deadline");
 	CU_ASSERT_STRING_EQUAL(json_get_text(json_object_array_get_idx(list, 0), "link_speed"),
 			       "16.0 GT/s PCIe");
+	CHECK_EQUAL(json_get_number(json_object_array_get_idx(list, 0), "temperature_after_c"), 41);
 }
 
 CU_TestInfo tests[] = {
