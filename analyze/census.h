@@ -116,11 +116,14 @@ static inline uint32_t census_process(const struct census *census, uint32_t thre
 	return census->threads.items[thread].process;
 }
 
-/* A shuffled data set's files come in an order that the processor's cache cannot foresee. */
-static inline void census_prefetch(const struct census *census, const struct trace_frame *frame,
-				   size_t place)
+/*
+ * A shuffled data set's files come in an order that the processor's cache cannot foresee. Unless
+ * this is inlined first, GCC takes it for a function with no effect, and drops the call.
+ */
+__attribute__((always_inline)) static inline void
+census_prefetch(const struct census *census, const struct trace_frame *frame, size_t place)
 {
-	const size_t ahead = 16;
+	const size_t ahead = 32;
 
 	if (place + ahead < frame->event_count && frame->events[place + ahead].kind == EVENT_OPEN) {
 		const struct file_facts *file =

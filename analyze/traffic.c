@@ -175,6 +175,7 @@ int traffic_add(struct traffic *traffic, const struct census *census,
 	for (size_t i = 0; i < frame->event_count && ok; i++) {
 		const struct event *event = &frame->events[i];
 
+		census_prefetch(census, frame, i);
 		if (event_is_file(event) && census->files.items[event->object].kept)
 			ok = traffic_add_call(traffic, &census->files.items[event->object], event);
 		else if (event_is_block(event) && census->drives.items[event->object].kept)

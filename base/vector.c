@@ -2,8 +2,20 @@
 #include "base/vector.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/arith.h"
+
+#define LARGE_BYTES (16U << 20)
+
+/* In small pages, each look at a random item of a large vector also misses the TLB. */
+static void ask_for_huge_pages(char *memory, size_t bytes)
+{
+	size_t before = (uintptr_t)memory % getpagesize();
+
+	madvise(memory - before, before + bytes, MADV_HUGEPAGE);
+}
 
 bool vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
@@ -16,6 +28,8 @@ bool vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 	memory = realloc(memory, next * item_size);
 	if (!memory)
 		return false;
+	if (next * item_size >= LARGE_BYTES)
+		ask_for_huge_pages(memory, next * item_size);
 	memcpy(items, &memory, sizeof(memory));
 	*capacity = next;
 	return true;
