@@ -129,6 +129,14 @@ static double members_need(const struct members *members, struct cut cut)
 	return overrun_bytes <= MOST_OVERRUN_SHARE * members->bytes ? bytes : INFINITY;
 }
 
+/* About an eighth less, and passing through every power of two. */
+static uint64_t cap_below(uint64_t cap_bytes)
+{
+	uint64_t power = 1ULL << (63 - __builtin_clzll(cap_bytes - 1));
+
+	return round_down(cap_bytes - 1, max(power / 8, MIB));
+}
+
 /* Finds the first cut that fits, and gives what it needs; else the least that any needs. */
 static double members_cut(const struct members *members, uint64_t largest_op_bytes, double bytes,
 			  struct cut *cut)
@@ -138,7 +146,7 @@ static double members_cut(const struct members *members, uint64_t largest_op_byt
 	uint64_t cap = members->list.count ? members->list.items[members->list.count - 1].bytes : 0;
 	double least = members->kept_bytes + members->bytes;
 
-	for (;; cap = max(round_down(cap - cap / 8, MIB), least_cap)) {
+	for (;; cap = max(cap_below(cap), least_cap)) {
 		for (int bits = FINEST_BITS; bits >= 0 && least > bytes; bits--) {
 			*cut = (struct cut){ cap, bits };
 			least = fmin(least, members_need(members, *cut));

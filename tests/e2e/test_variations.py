@@ -27,7 +27,8 @@ def test_the_least_data_set_asks_the_drive_for_the_same(traintrace, folder, name
     least = int(re.search(r"the least is (\d+)MiB", refusal)[1])
     assert not list(folder.iterdir())
     traintrace.run("prepare", *replay[1:4], "--dataset-size", f"{least}MiB")
-    folded, whole = traintrace.json(*replay, "--dataset-size", f"{least}MiB"), traintrace.json(*replay)
+    folded = traintrace.json(*replay, "--dataset-size", f"{least}MiB")
+    whole = traintrace.json(*replay)
     assert folded["data_set"]["written_bytes"] == 0
     assert folded["data_set"]["bytes"] <= least << 20 < whole["data_set"]["bytes"]
     assert folded["requested_read_bytes"] == whole["requested_read_bytes"]
