@@ -10,17 +10,21 @@
 /* The same share as a replay may leave to its own cache. */
 #define MOST_HIT_PCT 10
 
+struct flight_slot {
+	struct flight *flight;
+};
+
 struct translation {
 	struct blocks *blocks;
 	struct recording *recording;
-	VECTOR(struct flight *) flights; /* by strand, while it has calls to come */
-	VECTOR(uint64_t) places;	 /* of one batch's parts */
+	VECTOR(struct flight_slot) flights; /* by strand, while it has calls to come */
+	VECTOR(uint64_t) places;	    /* of one batch's parts */
 };
 
 static void translation_free(struct translation *translation)
 {
 	for (size_t i = 0; i < translation->flights.count; i++)
-		free(translation->flights.items[i]);
+		free(translation->flights.items[i].flight);
 	vector_free(&translation->flights);
 	vector_free(&translation->places);
 }
@@ -29,7 +33,7 @@ static void translation_free(struct translation *translation)
 static struct flight *translation_flight(struct translation *translation, uint32_t strand,
 					 const struct step_record *record)
 {
-	struct flight **place = &translation->flights.items[strand];
+	struct flight **place = &translation->flights.items[strand].flight;
 
 	if (*place && (*place)->epoch != record->epoch)
 		free(take_pointer(place));
@@ -46,8 +50,9 @@ static bool translation_part(struct translation *translation, uint64_t place,
 {
 	struct recording *recording = translation->recording;
 	struct part part = table_get(&recording->parts, place);
-	const struct strand *strand = &recording->strands.items[part.strand];
-	struct flight *flight = translation_flight(translation, part.strand, record);
+	uint32_t id = part.strand;
+	const struct strand *strand = &recording->strands.items[id];
+	struct flight *flight = translation_flight(translation, id, record);
 	uint64_t first_op = translation->blocks->output.strand->ops.count;
 	uint64_t end = part.first_op + part.ops;
 
@@ -64,7 +69,7 @@ static bool translation_part(struct translation *translation, uint64_t place,
 	flight_end_part(flight, first_op, &part);
 	table_set(&recording->parts, place, part);
 	if (end == strand->ops.count)
-		free(take_pointer(&translation->flights.items[strand - recording->strands.items]));
+		free(take_pointer(&translation->flights.items[id].flight));
 	return true;
 }
 
