@@ -199,6 +199,11 @@ double data_traffic_amplification(const struct data_traffic *data)
 
 static void traffic_write_depth(const struct depth *depth, json_object *object)
 {
+	/* Requests without durations, as from an iolog, say nothing of the queue. */
+	if (depth->latency_ns <= 0) {
+		json_set(object, "queue_depth", NULL);
+		return;
+	}
 	json_set_number(json_set_distribution(object, "queue_depth", &depth->histogram, 1),
 			"littles_law", depth_littles_law(depth));
 }

@@ -92,7 +92,7 @@ static void render(json_object *report)
 	render_layer("Block I/O", json_get(report, "block_io"));
 	sheet_row("Skipped lines", "%s", SHEET_COUNT(report, "skipped_lines"));
 	for (size_t i = 0; i < json_length(notes); i++)
-		sheet_row(i ? "" : "Not in the source", "%s",
+		sheet_row(i ? "" : "Notes", "%s",
 			  json_object_get_string(json_object_array_get_idx(notes, i)));
 }
 

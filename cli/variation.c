@@ -110,7 +110,7 @@ void variation_text(json_object *report)
 	if (json_get_bool(facts, "folded"))
 		sheet_row("Folded", "from a data set of %s", SHEET_SIZE(facts, "unfolded_bytes"));
 	if (json_get(facts, "checkpoint_bytes"))
-		sheet_row("Added checkpoints", "%s, every %s step%s",
+		sheet_row("Checkpoint size", "%s, every %s step%s",
 			  SHEET_SIZE(facts, "checkpoint_bytes"),
 			  SHEET_COUNT(facts, "checkpoint_every_steps"),
 			  SHEET_PLURAL(facts, "checkpoint_every_steps"));

@@ -99,6 +99,11 @@ def test_a_devices_log_becomes_block_requests(load):
     assert load(FIO_V3.replace("/dev/", "/dev/shm/"))[0]["drives"] == 0
 
 
+def test_no_durations_give_no_queue_depth(load, traintrace, out):
+    load(FIO_V3)
+    assert traintrace.json("analyze", out)["queue_depth"] is None
+
+
 def test_an_appended_run_follows_and_another_file_runs_alongside(load):
     def reads(*logs):
         return [event["start_ns"] for event in load(*logs)[1] if event["kind"] == "block_read"]
