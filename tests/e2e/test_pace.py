@@ -1,9 +1,12 @@
-"""Replays of programs that have no steps."""
+"""Replays of programs that have no steps, and of checkpoints."""
 
 import shutil
 import sys
+from dataclasses import replace
 
 import pytest
+
+from conftest import JPEG_JOB
 
 CHURN = """
 import os, sys, threading
@@ -42,7 +45,8 @@ def test_fio_keeps_its_depth_and_bytes(root, traintrace, folder, tmp_path, engin
     replay = ("replay", trace, "--path", folder, "--pace", "max", "--target")
     modelled = traintrace.json(*replay, "sim:latency=1ms")
     assert modelled["queue_depth"]["max"] == 8
-    assert modelled["queue_depth"]["mean"] > 7
+    # Where the drive completes all eight together, fio looks like a job that works in rounds.
+    assert modelled["queue_depth"]["mean"] > 4
     real = traintrace.json(*replay, folder)
     assert real["requested_read_bytes"] == 8 << 20
     assert real["device_read_bytes"] == pytest.approx(8 << 20, rel=0.05)
@@ -60,3 +64,15 @@ def test_files_that_come_and_go(root, traintrace, folder, tmp_path, pace):
         assert result["requested_write_bytes"] == 1 << 20
         assert result["requested_read_bytes"] > 1 << 20
         assert not [why for why in result["not_valid_because"] if "CPU" not in why]
+
+
+@pytest.mark.parametrize("options", ["", "--checkpoint-background"])
+def test_checkpoints_are_replayed(root, traintrace, jpeg_dataset, folder, tmp_path, options):
+    job = replace(JPEG_JOB, options=f"--checkpoint {folder} --checkpoint-every 10 "
+                                    f"--checkpoint-bytes {4 << 20} {options}")
+    trace = job.capture(traintrace, jpeg_dataset, tmp_path / "job.ttr").trace
+    captured = traintrace.json("analyze", trace)["checkpoints"]
+    result = traintrace.json("replay", trace, "--target", folder)
+    assert result["requested_write_bytes"] == captured["bytes"] > 0
+    assert result["checkpoints"]["count"] == captured["count"]
+    assert (result["checkpoints"]["mean_background_s"] is not None) == bool(options)
