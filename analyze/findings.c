@@ -34,7 +34,9 @@ static uint32_t plan_workers(const struct plan *plan)
 {
 	const struct workload_rank *shape = &plan->ranks.items[0].shape;
 
-	return shape->loader == LOADER_TRAINER || plan->in_background ? 0 : shape->workers;
+	return shape->loader == LOADER_TRAINER || plan->in_background
+		       ? 0
+		       : shape->workers - plan->ranks.items[0].spare_lanes;
 }
 
 static void findings_warn_of_lead(const struct workload_rank *shape, struct warnings *warnings)

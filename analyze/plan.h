@@ -54,7 +54,8 @@ static inline int64_t record_wait_ns(const struct step_record *record)
 
 struct plan_rank {
 	struct workload_rank shape;
-	uint32_t trainer; /* a thread */
+	uint32_t trainer;     /* a thread */
+	uint32_t spare_lanes; /* the last of the shape's workers: for files begun early */
 	TABLE(struct step_record) steps;
 	uint64_t skipped;		 /* at the start, before the first that all ranks have */
 	TABLE(uint64_t) replayed;	 /* for each step of the workload, its place in `steps` */

@@ -41,7 +41,7 @@ static int64_t thread_busy_ns(const struct thread_facts *thread, uint64_t *place
 static int64_t measure_calls(struct plan_rank *rank, const struct census *census,
 			     struct follower *followers, bool pool_computes)
 {
-	int64_t sum_ns = 0;
+	int64_t sum_ns = 0, lanes = rank->shape.workers - rank->spare_lanes;
 
 	for (uint64_t i = 0; i < rank->calls.count; i++) {
 		struct shared_call call = table_get(&rank->calls, i);
@@ -56,9 +56,9 @@ static int64_t measure_calls(struct plan_rank *rank, const struct census *census
 						      &follower->sign, follower->free_ns,
 						      call.event.start_ns, pool_computes);
 			table_set(&rank->calls, follower->last_call - 1, last);
-			sum_ns += last.work_ns / rank->shape.workers;
+			sum_ns += last.work_ns / lanes;
 		}
-		sum_ns += call.event.duration_ns / rank->shape.workers;
+		sum_ns += call.event.duration_ns / lanes;
 		follower->last_call = i + 1;
 		follower->free_ns = event_end_ns(&call.event);
 	}

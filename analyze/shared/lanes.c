@@ -81,6 +81,23 @@ static bool mark_runs(struct plan_rank *rank)
 	return true;
 }
 
+/* Where a few reads are of files begun early, other threads made them beside the usual lanes. */
+static void add_spare_lanes(struct plan_rank *rank)
+{
+	uint64_t early = 0;
+
+	for (uint64_t i = 0; i < rank->calls.count; i++) {
+		struct shared_call call = table_get(&rank->calls, i);
+
+		early += call.early && call_reads(&call);
+	}
+	if (!early || early > rank->calls.count / 4 || rank->shape.workers < 2)
+		return;
+	/* tf.data keeps two such threads for each that reads in turn. */
+	rank->spare_lanes = min(2 * rank->shape.workers, PLAN_MAX_WORKERS - rank->shape.workers);
+	rank->shape.workers = rank->shape.max_parts = rank->shape.workers + rank->spare_lanes;
+}
+
 /* Each run goes to the lane that is first free. */
 static bool place_runs(struct plan_rank *rank)
 {
@@ -94,7 +111,12 @@ static bool place_runs(struct plan_rank *rank)
 		if (!lane)
 			return false;
 		if (!*lane) {
-			for (uint32_t at = 1; at < rank->shape.workers; at++)
+			bool spare = call.early && rank->spare_lanes;
+			uint32_t usual = rank->shape.workers - rank->spare_lanes;
+
+			*lane = spare ? usual : 0;
+			for (uint32_t at = *lane + 1; at < (spare ? rank->shape.workers : usual);
+			     at++)
 				*lane = busy_until[at] < busy_until[*lane] ? at : *lane;
 			busy_until[*lane] = max(busy_until[*lane], call.run_end + 1);
 			++*lane;
@@ -112,5 +134,8 @@ bool lanes_assign(struct plan_rank *rank)
 	uint64_t lanes = min(most_open(rank), usual_threads(rank));
 
 	rank->shape.workers = rank->shape.max_parts = min(lanes, (uint64_t)PLAN_MAX_WORKERS);
-	return lanes && mark_runs(rank) && place_runs(rank);
+	if (!lanes || !mark_runs(rank))
+		return false;
+	add_spare_lanes(rank);
+	return place_runs(rank);
 }
