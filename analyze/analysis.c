@@ -117,7 +117,7 @@ int analysis_open(struct analysis **out, const char *path, const struct analysis
 		rc = blocks_translate(&analysis->blocks, &analysis->recording, warnings, err);
 	if (rc)
 		return rc;
-	findings_warn(analysis, warnings);
+	findings_warn(analysis, options->for_replay, warnings);
 	*out = take_pointer(&analysis);
 	return 0;
 }

@@ -121,6 +121,7 @@ static void census_file_call(struct census *census, const struct event *event)
 				    TRACE_MAX_NS);
 		file->last_write_ns = event_end_ns(event);
 		file->written_bytes += bytes;
+		file->written_extent_bytes = max(file->written_extent_bytes, event->offset + bytes);
 		file->writes++;
 	} else if (event->kind == EVENT_OPEN && (event->flags & OPEN_WRITE)) {
 		file->created |=

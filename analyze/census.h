@@ -19,6 +19,7 @@ struct file_facts {
 	struct path_traits path_traits;
 	uint64_t inode, size_bytes, extent_bytes; /* extent: the end of the furthest read */
 	uint64_t read_bytes, written_bytes;
+	uint64_t written_extent_bytes; /* the end of the furthest write */
 	struct reading first_read, last_read;
 	int64_t last_write_ns, writing_ns; /* writing: from each opening to its last write */
 	uint32_t writes, opens_for_writing;

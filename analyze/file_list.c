@@ -56,6 +56,11 @@ static bool file_list_add(struct file_list *list, const struct file_facts *facts
 	if (!*folder)
 		*folder = folders->count;
 	file.folder = *folder - 1;
+	/* It may be sparse, or written many times over. */
+	if (!existed)
+		workload->largest_made_bytes =
+			max(workload->largest_made_bytes,
+			    min(facts->written_bytes, facts->written_extent_bytes));
 	workload->fingerprint =
 		mix64(workload->fingerprint + file.size_bytes) + 2ULL * file.folder + existed;
 	return vector_push(&list->files, file);

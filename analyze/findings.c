@@ -89,7 +89,7 @@ static void findings_warn_of_crowding(const struct analysis *analysis, struct wa
 			100 * share);
 }
 
-void findings_warn(const struct analysis *analysis, struct warnings *warnings)
+void findings_warn(const struct analysis *analysis, bool for_replay, struct warnings *warnings)
 {
 	const struct trace_status *status = trace_reader_status(analysis->reader);
 	const struct recording *recording = &analysis->recording;
@@ -119,7 +119,8 @@ void findings_warn(const struct analysis *analysis, struct warnings *warnings)
 		warnings_add(
 			warnings,
 			"page faults bring in more than a sample, so its size is an upper bound");
-	if (analysis->plan.compute_hidden)
+	/* A replay that needs the time and is not given it fails, and says so. */
+	if (analysis->plan.compute_hidden && !for_replay)
 		warnings_add(warnings,
 			     "the trace does not show a step's compute time, only its bounds: "
 			     "give --step-time, or capture the job where its data keeps up");

@@ -21,7 +21,7 @@ struct analysis {
 };
 
 /* Says what weakens the figures. */
-void findings_warn(const struct analysis *analysis, struct warnings *warnings);
+void findings_warn(const struct analysis *analysis, bool for_replay, struct warnings *warnings);
 /* Adds the keys of the cache, the working set and the accelerators' needs, after the steps'. */
 void demand_write(const struct analysis *analysis, json_object *report);
 /* `utilization_pct` is NAN where it is not known. */

@@ -64,6 +64,8 @@ static bool streams_keep(const struct streams *streams, const struct event *even
 /* Counts what an operation needs of the target. */
 static bool streams_count(struct streams *streams, const struct op *op)
 {
+	/* Where the data lay on a drive is no part of the workload's shape. */
+	uint64_t offset = streams->level == LEVEL_FILE ? op->offset : 0;
 	bool cold = op->kind == EVENT_BLOCK_READ;
 
 	if (streams->level == LEVEL_FILE) {
@@ -79,7 +81,7 @@ static bool streams_count(struct streams *streams, const struct op *op)
 		streams->largest_op_bytes = max(streams->largest_op_bytes, op->length);
 	streams->transfers += op->moved_bytes != 0;
 	/* A sum, so that it does not matter how the threads' events were interleaved. */
-	streams->fingerprint += mix64(mix64(op->offset + op->kind) + op->moved_bytes);
+	streams->fingerprint += mix64(mix64(offset + op->kind) + op->moved_bytes);
 	return !cold || footprint_add(&streams->cold, op->file, op->offset, op->moved_bytes);
 }
 

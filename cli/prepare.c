@@ -95,7 +95,7 @@ static int run(int argc, char **argv)
 	meter_clear(&subject.meter);
 	preparation_write(&preparation, report);
 	json_set(report, "target", target_describe(target));
-	target_write(target, report);
+	target_write(target, 1, report);
 	warnings_append(&subject.warnings, target_warnings(target));
 	return command_report(report, &subject.warnings, arguments.json, render);
 }

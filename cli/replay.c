@@ -105,6 +105,14 @@ static int run(int argc, char **argv)
 	    subject_open(&subject, true, &err) ||
 	    replay_choice_settle(&arguments.choice, &subject, &err))
 		return subject_fail(&subject, &err);
+	if (!isnan(arguments.required_pct) && subject.workload->pace != PACE_CLOSED) {
+		error_set(&err, EINVAL,
+			  "--require needs a closed loop, and this replay's pace is %s, which "
+			  "gives no utilization",
+			  pace_names[subject.workload->pace]);
+		subject_fail(&subject, &err);
+		return EXIT_USAGE;
+	}
 	status = variation_apply(&subject, arguments.variation, settings, report);
 	if (status)
 		return status;

@@ -57,7 +57,9 @@ int ballast_write(const struct dataset *beside, double fill_pct, const struct pr
 		  uint64_t *written_bytes, struct error *err)
 {
 	static const struct workload_source source = { .file = ballast_file };
-	struct ballast ballast = { { .source = &source, .files = BALLAST_FILES } };
+	struct ballast ballast = { { .source = &source,
+				     .files = BALLAST_FILES,
+				     .largest_made_bytes = beside->workload->largest_made_bytes } };
 	struct dataset dataset = {
 		&ballast.workload, beside->target, beside->store, { BALLAST_NAME }
 	};

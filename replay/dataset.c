@@ -20,6 +20,7 @@
 struct need {
 	double bytes, room_bytes;
 	uint64_t inodes;
+	bool leftovers; /* of an earlier replay, whose removal will make room */
 };
 
 struct tally {
@@ -186,6 +187,7 @@ static int dataset_survey(const struct dataset *dataset, uint64_t block_bytes, s
 		if (rc)
 			return dataset_fail(dataset, i, rc, err);
 		need->inodes += !found.present;
+		need->leftovers |= found.present && !found.whole && !file.existed;
 		if (file.existed && file.type != FILE_FOLDER && !found.whole) {
 			need->bytes += (double)(file.size_bytes - found.sound_bytes);
 			need->room_bytes += (double)divide_up(file.size_bytes - found.sound_bytes,
@@ -201,7 +203,7 @@ static int dataset_survey(const struct dataset *dataset, uint64_t block_bytes, s
 static int dataset_check_room(const struct dataset *dataset, struct need *need, struct error *err)
 {
 	struct statvfs fs;
-	double free_bytes;
+	double free_bytes, made_bytes = (double)dataset->workload->largest_made_bytes;
 	int rc;
 
 	if (fstatvfs(dataset->store.fd, &fs) < 0)
@@ -219,6 +221,14 @@ static int dataset_check_room(const struct dataset *dataset, struct need *need, 
 			"free some (traintrace clean removes old data sets) or pick another target",
 			dataset->target, units_size(need->room_bytes).text,
 			units_size(free_bytes).text);
+	if (fs.f_blocks && !need->leftovers && need->room_bytes + made_bytes > free_bytes)
+		return fail(
+			err, ENOSPC,
+			"not enough space on target %s: the replay writes a checkpoint or other "
+			"file of %s, and %s would be left for it; free some, or give a smaller "
+			"--fill, --dataset-size or --checkpoint",
+			dataset->target, units_size(made_bytes).text,
+			units_size(free_bytes - need->room_bytes).text);
 	if (fs.f_files && need->inodes > fs.f_favail)
 		return fail(
 			err, ENOSPC,

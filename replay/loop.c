@@ -232,7 +232,7 @@ static int loop_wait(struct loop *loop, int64_t until_ns, struct error *err)
 	count = calls->wait(loop->engine, until_ns, done, LOOP_REAP, err);
 	loop->now_ns = calls->now_ns(loop->engine);
 	if (loop->now_ns >= MOMENT_MAX_NS)
-		return fail(err, ERANGE, "the replay would last for decades; check the target");
+		rc = fail(err, ERANGE, "the replay would last for decades; check the target");
 	histogram_add_weighted(&loop->counts.depth, loop->transfers + loop->others_transfers,
 			       loop->now_ns - before_ns);
 	for (int i = 0; i < count; i++) {

@@ -76,6 +76,10 @@ static int replay_once(struct measurement *measurement, struct error *err)
 	       (rc = pipeline_begin_epoch(pipeline, err)) > 0) {
 		rc = replay_epoch(measurement, crew, duration_ns - measurement->ran_ns, err);
 		pipeline_end_epoch(pipeline);
+		if (!rc && !stop_requested && settings->duration_ns && !measurement->ran_ns)
+			rc = fail(err, ERANGE,
+				  "a pass takes no time on this target, so --duration would never "
+				  "end");
 	}
 	if (!rc && stop_requested && pipeline_steps_ended(pipeline) < workload->steps)
 		rc = fail(err, EINTR, "it was stopped");
@@ -95,6 +99,7 @@ int replay_run(const struct workload *workload, struct target *target,
 	struct warnings doubts = settings->doubts;
 	struct preparation preparation;
 	struct error ignored;
+	uint32_t made = 0;
 	int rc = last && runs ? replay_check(workload, err) : fail_memory(err);
 
 	if (!rc && workload->compute_hidden && !settings->compute.step_ns)
@@ -103,23 +108,25 @@ int replay_run(const struct workload *workload, struct target *target,
 			"the trace does not show a step's compute time; give it with --step-time");
 	if (!rc)
 		rc = target_prepare(target, workload, settings->progress, &preparation, err);
-	for (uint32_t i = 0; !rc && i < max(settings->runs, 1U) && !last->cut_short; i++) {
+	for (; !rc && made < max(settings->runs, 1U) && !last->cut_short; made++) {
 		*last = (struct measurement){ workload, settings, target };
 		rc = replay_once(last, err);
 		if (rc)
 			break;
-		result_write_figures(last, json_set_object(runs, NULL));
+		/* A part of a run would spoil the mean of the whole ones. */
+		if (!last->cut_short || !made)
+			result_write_figures(last, json_set_object(runs, NULL));
 		result_doubt(last, &doubts);
 	}
 	if (rc)
 		return rc;
 	/* This removes the files that the replay made; the next one does, if it cannot. */
-	if (settings->cache != CACHE_WARM)
+	if (settings->cache != CACHE_WARM || last->cut_short)
 		target_evict(target, &ignored);
 	target_doubt(target, &doubts);
 	result_write_mean(runs, report);
 	result_write_context(last, &doubts, report, warnings);
-	target_write(target, report);
+	target_write(target, made, report);
 	warnings_append(warnings, target_warnings(target));
 	preparation_write(&preparation, json_set_object(report, "data_set"));
 	return 0;

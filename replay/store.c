@@ -24,8 +24,8 @@ bool store_has_text(int fd, const char *text)
 
 static int store_write_marker(int store_fd)
 {
-	AUTO_FD int fd =
-		openat(store_fd, STORE_MARKER, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	AUTO_FD int fd = openat(store_fd, STORE_MARKER,
+				O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0644);
 
 	errno = fd < 0 ? errno : ENOSPC;
 	if (fd < 0 || write(fd, MARKER_TEXT, strlen(MARKER_TEXT)) != strlen(MARKER_TEXT) ||
@@ -51,6 +51,35 @@ static int store_create(int target_fd)
 		unlinkat(target_fd, STORE_NAME, AT_REMOVEDIR);
 	}
 	return rc;
+}
+
+/* Whether it holds nothing, or only its marker. */
+static bool store_is_bare(int store_fd)
+{
+	struct dirent **entries = NULL;
+	int count = scandirat(store_fd, ".", &entries, NULL, NULL);
+	bool empty = count > 0;
+
+	for (int i = 0; i < count; i++) {
+		const char *name = entries[i]->d_name;
+
+		empty &= !strcmp(name, ".") || !strcmp(name, "..") || !strcmp(name, STORE_MARKER);
+		free(entries[i]);
+	}
+	free(entries);
+	return empty;
+}
+
+/* A kill while the store is made or removed leaves it empty, or with an empty marker. */
+static void store_mend(int store_fd)
+{
+	struct stat st;
+	bool unmarked = fstatat(store_fd, STORE_MARKER, &st, AT_SYMLINK_NOFOLLOW) < 0
+				? errno == ENOENT
+				: S_ISREG(st.st_mode) && !st.st_size && st.st_nlink == 1;
+
+	if (unmarked && store_is_bare(store_fd))
+		store_write_marker(store_fd);
 }
 
 /* Returns the marker's descriptor, or -1 with errno. */
@@ -99,8 +128,10 @@ int store_open(struct store *store, int target_fd, const char *target, bool crea
 	store->fd = store_open_folder(target_fd, STORE_NAME);
 	if (store->fd < 0 && errno == ENOENT)
 		return fail(err, ENOENT, "there is no " STORE_NAME " in %s", target);
-	if (store->fd >= 0)
+	if (store->fd >= 0) {
+		store_mend(store->fd);
 		store->marker_fd = store_open_marker(store->fd);
+	}
 	if (store->marker_fd < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
 		return fail(err, errno, "cannot open %s/" STORE_NAME ": %m", target);
 	if (store->marker_fd < 0 || !store_has_text(store->marker_fd, MARKER_TEXT))
@@ -120,18 +151,7 @@ void store_close(struct store *store)
 
 bool store_remove_empty(struct store *store, int target_fd)
 {
-	struct dirent **entries = NULL;
-	int count = scandirat(store->fd, ".", &entries, NULL, NULL);
-	bool empty = count > 0;
-
-	for (int i = 0; i < count; i++) {
-		const char *name = entries[i]->d_name;
-
-		empty &= !strcmp(name, ".") || !strcmp(name, "..") || !strcmp(name, STORE_MARKER);
-		free(entries[i]);
-	}
-	free(entries);
-	if (!empty || unlinkat(store->fd, STORE_MARKER, 0) < 0)
+	if (!store_is_bare(store->fd) || unlinkat(store->fd, STORE_MARKER, 0) < 0)
 		return false;
 	/* NFS keeps a removed file in its folder for as long as it is open. */
 	store_close(store);

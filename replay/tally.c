@@ -70,13 +70,15 @@ void tally_end_epoch(struct tally *tally, const struct moment *period)
 	if (!epoch->steps)
 		return;
 	tally->epochs++;
+	tally->last_epoch_steps = epoch->steps;
 	for (int i = 0; i < TIMELINES; i++) {
 		double as_steady_ns =
 			steady->compute_ns[i] > 0
 				? steady->span_ns[i] * epoch->compute_ns[i] / steady->compute_ns[i]
 				: epoch->span_ns[i];
 
-		tally->epoch_pct_sum[i] += share_pct(epoch->compute_ns[i], epoch->span_ns[i]);
+		tally->last_epoch_pct[i] = share_pct(epoch->compute_ns[i], epoch->span_ns[i]);
+		tally->epoch_pct_sum[i] += tally->last_epoch_pct[i];
 		/* A loader that is a little too slow lives on its lead for longer than a short run.
 		 */
 		tally->sustained_span_ns[i] +=
@@ -85,9 +87,16 @@ void tally_end_epoch(struct tally *tally, const struct moment *period)
 	tally->epoch = (struct stretch){ 0 };
 }
 
+/* A run may end a few steps into an epoch, and those live on the loader's first wave of batches. */
 double tally_mlperf_pct(const struct tally *tally, enum timeline timeline)
 {
-	return tally->epochs ? tally->epoch_pct_sum[timeline] / (double)tally->epochs : NAN;
+	double epochs = (double)tally->epochs, steps = (double)tally->last_epoch_steps, missing;
+
+	if (tally->epochs < 2)
+		return tally->epochs ? tally->epoch_pct_sum[timeline] : NAN;
+	missing = fmax(1 - steps * (epochs - 1) / ((double)tally->counted.steps - steps), 0);
+	return (tally->epoch_pct_sum[timeline] - missing * tally->last_epoch_pct[timeline]) /
+	       (epochs - missing);
 }
 
 double tally_sustained_pct(const struct tally *tally, enum timeline timeline)

@@ -30,7 +30,8 @@ struct tally {
 
 	uint64_t epochs;	     /* of at least two steps */
 	struct stretch all, counted; /* counted: all but each epoch's first step */
-	double epoch_pct_sum[TIMELINES];
+	double epoch_pct_sum[TIMELINES], last_epoch_pct[TIMELINES];
+	uint64_t last_epoch_steps;	     /* counted */
 	double sustained_span_ns[TIMELINES]; /* what the counted steps would take in a steady state
 					      */
 	bool samples_unknown;

@@ -158,11 +158,11 @@ void target_doubt(struct target *target, struct warnings *doubts)
 		target->type->doubt(target, doubts);
 }
 
-void target_write(struct target *target, json_object *report)
+void target_write(struct target *target, uint32_t runs, json_object *report)
 {
 	json_set(report, "raw", NULL);
 	if (target->type->write)
-		target->type->write(target, report);
+		target->type->write(target, runs, report);
 }
 
 void target_close(struct target *target)

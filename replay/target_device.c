@@ -240,13 +240,13 @@ static void device_doubt(struct target *target, struct warnings *doubts)
 			samples->blank, samples->read, device->path);
 }
 
-static void device_write_left_out(struct device *device, json_object *left_out)
+static void device_write_left_out(struct device *device, uint32_t runs, json_object *left_out)
 {
 	struct raw_device *raw = &device->raw;
-	uint64_t writes = atomic_exchange(&raw->writes_left_out, 0);
-	uint64_t bytes = atomic_exchange(&raw->write_bytes_left_out, 0);
-	uint64_t trims = atomic_exchange(&raw->trims_left_out, 0);
-	uint64_t flushes = atomic_exchange(&raw->flushes_left_out, 0);
+	uint64_t writes = divide_up(atomic_exchange(&raw->writes_left_out, 0), (uint64_t)runs);
+	uint64_t bytes = divide_up(atomic_exchange(&raw->write_bytes_left_out, 0), (uint64_t)runs);
+	uint64_t trims = divide_up(atomic_exchange(&raw->trims_left_out, 0), (uint64_t)runs);
+	uint64_t flushes = divide_up(atomic_exchange(&raw->flushes_left_out, 0), (uint64_t)runs);
 
 	json_set_count(left_out, "writes", writes);
 	json_set_count(left_out, "write_bytes", bytes);
@@ -261,7 +261,7 @@ static void device_write_left_out(struct device *device, json_object *left_out)
 			units_count((double)trims).text, units_count((double)flushes).text);
 }
 
-static void device_write(struct target *target, json_object *report)
+static void device_write(struct target *target, uint32_t runs, json_object *report)
 {
 	struct device *device = (struct device *)target;
 	json_object *member = json_set_object(report, "raw");
@@ -269,7 +269,8 @@ static void device_write(struct target *target, json_object *report)
 
 	json_set_bool(member, "writes_allowed", raw->writable);
 	json_set_count(member, "sector_bytes", raw->sector_bytes);
-	json_set_count(member, "padding_bytes", atomic_exchange(&raw->padding_bytes, 0));
+	json_set_count(member, "padding_bytes",
+		       divide_up(atomic_exchange(&raw->padding_bytes, 0), (uint64_t)runs));
 	json_set_count(member, "span_bytes", raw->span_bytes);
 	json_set_number(member, "span_pct",
 			100 * (double)raw->span_bytes / (double)device->fill.capacity_bytes);
@@ -278,7 +279,7 @@ static void device_write(struct target *target, json_object *report)
 	json_set_count(member, "range_bytes", raw->range_bytes);
 	json_set_count(member, "sampled_blocks", device->samples.read);
 	json_set_count(member, "blank_blocks", device->samples.blank);
-	device_write_left_out(device, json_set_object(member, "left_out"));
+	device_write_left_out(device, runs, json_set_object(member, "left_out"));
 }
 
 static void device_close(struct target *target)

@@ -29,7 +29,7 @@ struct target_type {
 		      struct engine **engine, struct error *err);
 	void (*describe)(const struct target *target, json_object *description);
 	void (*doubt)(struct target *target, struct warnings *doubts);
-	void (*write)(struct target *target, json_object *report);
+	void (*write)(struct target *target, uint32_t runs, json_object *report);
 	void (*close)(struct target *target); /* also after an open that failed */
 };
 

@@ -151,6 +151,8 @@ int checkpoints_wrap(struct workload **out, uint64_t bytes, uint64_t every_steps
 		.written = true,
 	};
 	workload->files++;
+	if (!blocks && every_steps <= workload->steps)
+		workload->largest_made_bytes = max(workload->largest_made_bytes, bytes);
 	workload->largest_op_bytes =
 		max(workload->largest_op_bytes,
 		    min(added->bytes, blocks ? BLOCK_WRITE_BYTES : FILE_WRITE_BYTES));

@@ -4,6 +4,13 @@
 #include "base/units.h"
 #include "wrapper.h"
 
+/* Each is null where it does not apply. */
+static const char *const fact_keys[] = {
+	"trace_has_checkpoints",  "trace_steps", "shuffled",
+	"unfolded_bytes",	  "folded",	 "checkpoint_bytes",
+	"checkpoint_every_steps",
+};
+
 struct rhythm {
 	double mean_compute_ns;
 	bool checkpoints;
@@ -65,6 +72,8 @@ int workload_vary(struct workload **workload, const struct variation *variation,
 			err, EINVAL,
 			"%s needs a closed loop, and this replay's pace is %s, which has no steps",
 			variation->steps ? "--steps" : "--checkpoint", pace_names[base->pace]);
+	for (size_t i = 0; i < COUNT_OF(fact_keys); i++)
+		json_set(facts, fact_keys[i], NULL);
 	rc = rhythm_measure(&rhythm, base, err);
 	if (closed)
 		json_set_bool(facts, "trace_has_checkpoints", rhythm.checkpoints);

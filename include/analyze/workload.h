@@ -129,8 +129,9 @@ struct workload {
 	uint32_t ranks;
 	uint32_t files; /* in the order in which they are best laid on a drive */
 	uint64_t steps; /* of each rank; all ranks begin their epochs at the same steps */
-	uint64_t largest_op_bytes; /* the greatest length of a read or write */
-	uint32_t most_in_flight;   /* of any one lane */
+	uint64_t largest_op_bytes;   /* the greatest length of a read or write */
+	uint64_t largest_made_bytes; /* of the files that a replay creates */
+	uint32_t most_in_flight;     /* of any one lane */
 	uint64_t cold_bytes; /* the least that the drive must give if each epoch starts uncached */
 	double captured_hit_pct; /* at LEVEL_BLOCK: of the job's reads, what no drive gave; or NAN
 				  */

@@ -61,8 +61,8 @@ json_object *target_describe(const struct target *target);
 const struct warnings *target_warnings(const struct target *target);
 /* After a run: adds the reasons why its result is not valid. */
 void target_doubt(struct target *target, struct warnings *doubts);
-/* After a run, and before target_warnings(): adds the target's own keys to the result. */
-void target_write(struct target *target, json_object *report);
+/* Before target_warnings(): adds the target's own keys to the result, as the mean of `runs`. */
+void target_write(struct target *target, uint32_t runs, json_object *report);
 void target_close(struct target *target);
 DEFINE_CLEANUP(target)
 

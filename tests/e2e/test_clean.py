@@ -2,6 +2,8 @@
 
 import pytest
 
+from rig.paths import TRACES
+
 
 def files_under(folder):
     return sorted(path for path in folder.rglob("*") if path.is_file())
@@ -43,6 +45,16 @@ def test_refuses_a_folder_of_our_name_without_the_marker(traintrace, tmp_path):
     result = traintrace.run("clean", "--target", tmp_path, status=1)
     assert "not made by traintrace" in result.stderr
     assert files_under(tmp_path) == [mine]
+
+
+@pytest.mark.parametrize("empty_marker", [False, True])
+def test_a_folder_left_by_a_kill_is_taken_up(traintrace, tmp_path, empty_marker):
+    (tmp_path / "traintrace-data").mkdir()
+    if empty_marker:
+        (tmp_path / "traintrace-data/marker").touch()
+    traintrace.run("prepare", TRACES / "fork.ttr", "--target", tmp_path)
+    traintrace.run("clean", "--target", tmp_path)
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_needs_an_existing_folder(traintrace, tmp_path):

@@ -80,6 +80,7 @@ def test_writes_are_left_out_unless_allowed(traintrace, drive):
     assert digest(drive) == before
     assert result["raw"]["left_out"]["writes"] > 0
     assert any("left out" in warning for warning in result["warnings"])
+    assert traintrace.json(*replay, "--runs", "2")["raw"] == result["raw"]
     allowed = traintrace.json(*replay, "--allow-writes")
     assert not any(allowed["raw"]["left_out"].values())
     assert allowed["requested_write_bytes"] == result["raw"]["left_out"]["write_bytes"]

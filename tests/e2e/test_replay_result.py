@@ -1,5 +1,6 @@
 """The options that say how a replay is run and judged, and what a fault leaves of its result."""
 
+import contextlib
 import json
 import os
 import signal
@@ -33,6 +34,48 @@ def test_a_duration_goes_through_the_trace_again(traintrace):
     assert result["duration_s"] == 60 and result["epochs"] > 20 and result["valid"]
 
 
+def test_a_duration_of_passes_that_take_no_time_ends(traintrace):
+    result = traintrace.json("replay", TRACE, "--target", "sim:", "--pace", "max",
+                             "--duration", "1s", status=1)
+    assert "would never end" in result["error"]
+
+
+def test_a_replay_of_decades_ends(traintrace):
+    result = traintrace.json("replay", TRACE, "--target", "sim:latency=10000h", "--steps", 1000,
+                             status=1)
+    assert "decades" in result["error"]
+
+
+def test_the_stub_of_an_epoch_does_not_flatter_the_drive(traintrace):
+    replay = ("replay", TRACE, "--target", "sim:latency=30ms")
+    whole = traintrace.json(*replay)
+    longer = traintrace.json(*replay, "--steps", whole["steps"] + 2)
+    assert whole["utilization_pct"] < 60
+    assert longer["utilization_pct"] == pytest.approx(whole["utilization_pct"], abs=3)
+
+
+def test_require_needs_a_utilization(traintrace):
+    assert "closed loop" in traintrace.run("replay", TRACE, "--target", "sim:", "--pace", "max",
+                                           "--require", "80", status=2).stderr
+
+
+def test_a_given_step_time_is_not_asked_for(traintrace):
+    replay = ("replay", TRACES / "async-slow.ttr", "--target", "sim:")
+    assert "--step-time" in traintrace.run(*replay, status=1).stderr
+    assert "--step-time" not in traintrace.run(*replay, *QUICKLY).stderr
+
+
+def test_every_result_has_the_same_keys(traintrace, folder):
+    first, *others = (traintrace.json("replay", TRACE, *QUICKLY, "--target", *words) for words in (
+        ["sim:"], ["null", "--pace", "max"], ["sim:", "--pace", "recorded", "--level", "block"],
+        [folder, "--steps", 5, "--checkpoint", "1M,2", "--dataset-size", "1G", "--runs", 2]))
+    for other in others:
+        assert other.keys() == first.keys()
+        for key, member in first.items():
+            if isinstance(member, dict) and other[key] is not None:
+                assert other[key].keys() == member.keys(), key
+
+
 def test_a_warm_cache_is_not_taken_for_the_drive(traintrace, folder):
     replay = ("replay", TRACE, "--target", folder, *QUICKLY, "--cache")
     direct = traintrace.json(*replay, "direct")
@@ -44,12 +87,12 @@ def test_a_warm_cache_is_not_taken_for_the_drive(traintrace, folder):
     assert cold["device_read_bytes"] >= 0.9 * cold["requested_read_bytes"]
 
 
-def interfered_with(traintrace, drive, interfere):
+def interfered_with(traintrace, drive, interfere, *options):
     """The result of a long replay, to which something happens once it is reading."""
     traintrace.run("prepare", TRACE, "--target", drive.path)
     before = drive.counters()
     command = [traintrace.path, "replay", TRACE, "--target", drive.path, "--duration", "2m",
-               "--step-time", "10ms", "--json"]
+               "--step-time", "10ms", "--json", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as replay:
         eventually(lambda: (drive.counters() - before).read_bytes > 3 << 20)
         interfere(replay)
@@ -72,6 +115,39 @@ def test_a_data_set_that_shrinks_ends_the_run_with_the_cause(traintrace, loop_de
 
     with drives.fast_drive() as drive:
         assert "data set was changed" in interfered_with(traintrace, drive, shrink)["error"]
+
+
+def test_a_target_that_fills_ends_the_run_with_the_cause(traintrace, loop_devices):
+    def fill(_):
+        with open(drive.path / "filler", "wb", buffering=0) as file, contextlib.suppress(OSError):
+            while True:
+                file.write(bytes(1 << 20))
+
+    with drives.fast_drive(64 << 20) as drive:
+        result = interfered_with(traintrace, drive, fill, "--checkpoint", "16M,200")
+    assert "No space left" in result["error"] or "target is full" in result["error"]
+
+
+@pytest.mark.parametrize("options", [("--checkpoint", "1G,2"),
+                                     ("--checkpoint", "16M,2", "--fill", "95")])
+def test_room_for_a_checkpoint_is_checked_first(traintrace, loop_devices, options):
+    with drives.fast_drive(64 << 20) as drive:
+        refusal = traintrace.run("replay", TRACE, "--target", drive.path, *options, status=1)
+    assert "writes a checkpoint" in refusal.stderr and not refusal.stdout
+
+
+def test_ctrl_c_keeps_the_runs_that_were_whole(traintrace, loop_devices):
+    with drives.fast_drive() as drive:
+        once = traintrace.json("replay", TRACE, "--target", drive.path, *QUICKLY)
+        before = drive.counters()
+        command = [traintrace.path, "replay", TRACE, "--target", drive.path, "--runs", "1000",
+                   "--json", *QUICKLY]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as replay:
+            eventually(lambda: (drive.counters() - before).read_bytes
+                       > 1.5 * once["device_read_bytes"])
+            replay.send_signal(signal.SIGINT)
+            result = json.loads(replay.communicate()[0])
+    assert not result["valid"] and result["ops"] == once["ops"]
 
 
 def test_the_page_holds_the_answer_and_its_charts(traintrace, tmp_path):

@@ -310,6 +310,26 @@ static void the_fingerprint_does_not_tell_the_addresses(void)
 	CU_ASSERT(prints[0] == prints[1] && prints[1] != prints[2]);
 }
 
+static void nor_does_it_without_a_closed_loop(void)
+{
+	uint64_t prints[2];
+
+	for (size_t i = 0; i < COUNT_OF(prints); i++) {
+		AUTO(job_free) struct job job = { .base = i * (GIB + MIB) };
+		AUTO(workload_cleanup) struct workload *workload = NULL;
+		struct error err;
+
+		job_train(&job, read_missing, NULL);
+		job.story.options.pace = PACE_MAX;
+		job.story.options.pace_given = true;
+		story_analyze(&job.story);
+		CHECK_OK(analysis_workload(job.story.analysis, &workload, &err), &err);
+		CHECK_EQUAL(workload->pace, PACE_MAX);
+		prints[i] = workload->fingerprint;
+	}
+	CHECK_EQUAL(prints[0], prints[1]);
+}
+
 static void bursts_of_requests_alone_are_steps(void)
 {
 	AUTO(job_free) struct job job = { .story.options.step_ns = COMPUTE_NS };
@@ -358,6 +378,7 @@ CU_TestInfo tests[] = {
 	TEST(readahead_that_outlasts_an_epoch_holds_up_no_other),
 	TEST(hits_at_capture_make_the_result_not_valid),
 	TEST(the_fingerprint_does_not_tell_the_addresses),
+	TEST(nor_does_it_without_a_closed_loop),
 	TEST(bursts_of_requests_alone_are_steps),
 	TEST(packing_keeps_order_and_alignment_in_fixed_memory),
 	CU_TEST_INFO_NULL,
