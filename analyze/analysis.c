@@ -1,6 +1,8 @@
 /* Takes a trace through the analyzer: the census, the step finders, and the second pass. */
 #include "analyze/analysis.h"
 
+#include <math.h>
+
 #include "base/arith.h"
 #include "finder.h"
 #include "findings.h"
@@ -89,6 +91,8 @@ static int analysis_sum_up(struct analysis *analysis, const struct analysis_opti
 		}
 	}
 	rc = cadence_measure(&analysis->cadence, &analysis->plan, &analysis->census, options, err);
+	if (!rc && analysis->plan.steps && !options->step_ns)
+		scaling_apply(&analysis->scaling, &analysis->plan, &analysis->cadence);
 	if (!rc && analysis->plan.steps)
 		rc = samples_measure(&analysis->samples, &analysis->recording, analysis->data_bytes,
 				     options, err);
@@ -105,6 +109,8 @@ int analysis_open(struct analysis **out, const char *path, const struct analysis
 		rc = spill_open(&analysis->census.spill, SPILL_CACHE_BYTES, err);
 	if (!rc)
 		rc = census_take(&analysis->census, analysis->reader, options->progress, err);
+	if (!rc)
+		rc = scaling_read(&analysis->scaling, trace_reader_header(analysis->reader), err);
 	if (rc)
 		return rc;
 	roles_keep(&analysis->census, options, warnings);
@@ -125,6 +131,19 @@ int analysis_open(struct analysis **out, const char *path, const struct analysis
 const char *analysis_accelerator(const struct analysis *analysis)
 {
 	return json_get_text(trace_reader_header(analysis->reader), "accelerator");
+}
+
+uint32_t analysis_scaled_ranks(const struct analysis *analysis)
+{
+	return analysis->scaling.ranks;
+}
+
+double analysis_cores(const struct analysis *analysis)
+{
+	json_object *host = json_get(trace_reader_header(analysis->reader), "host");
+	double cores = fmin(json_get_number(host, "job_cores"), json_get_number(host, "cpu_quota"));
+
+	return fmax(fmin(cores, json_get_number(host, "cores")), 0);
 }
 
 static int analysis_block_workload(struct analysis *analysis, struct workload **workload,

@@ -197,4 +197,5 @@ void analysis_write(const struct analysis *analysis, json_object *report)
 	demand_write(analysis, report);
 	diagnosis_write(analysis, json_get_number(report, "utilization_pct"),
 			json_set_object(report, "diagnosis"));
+	scaling_write(&analysis->scaling, report);
 }

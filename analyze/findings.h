@@ -4,6 +4,7 @@
 #include "blocks/blocks.h"
 #include "cadence.h"
 #include "samples.h"
+#include "scaling.h"
 #include "streams.h"
 #include "traffic.h"
 
@@ -18,6 +19,7 @@ struct analysis {
 	struct cadence cadence;
 	struct samples samples;
 	uint64_t data_files, data_bytes;
+	struct scaling scaling;
 };
 
 /* Says what weakens the figures. */

@@ -120,8 +120,8 @@ static error_t run_parse(int key, char *arg, struct argp_state *state)
 	return 0;
 }
 
-static const struct argp compute_argp = { compute_options, compute_parse };
-static const struct argp_child children[] = { { &compute_argp }, { 0 } };
+const struct argp compute_choice_argp = { compute_options, compute_parse };
+static const struct argp_child children[] = { { &compute_choice_argp }, { 0 } };
 const struct argp replay_choice_argp = { run_options, run_parse, .children = children };
 
 int replay_choice_settle(struct replay_choice *choice, struct subject *subject, struct error *err)

@@ -15,6 +15,9 @@ struct replay_choice {
 /* A child parser, whose input is a struct replay_choice. */
 extern const struct argp replay_choice_argp;
 
+/* The part of it that sets compute time, whose input is a struct compute_choice. */
+extern const struct argp compute_choice_argp;
+
 /* Completes the settings from the opened trace. */
 int replay_choice_settle(struct replay_choice *choice, struct subject *subject, struct error *err);
 /* Adds what a result takes from the trace, and the command line that made it. */

@@ -1,4 +1,4 @@
-/* Parses and applies --steps, --dataset-size and --checkpoint. */
+/* Parses and applies the options that vary a workload. */
 #include "variation.h"
 
 #include <ctype.h>
@@ -11,9 +11,14 @@ enum {
 	OPTION_STEPS = OPTION_OWN + 0x500,
 	OPTION_DATASET_SIZE,
 	OPTION_CHECKPOINT,
+	OPTION_WORKERS,
+	OPTION_PREFETCH,
 };
 
 static const struct argp_option options[] = {
+	{ "num-accelerators", 'n', "N", 0, "How many; by default as many as the trace has", 0 },
+	{ "workers", OPTION_WORKERS, "N", 0, "What if the loader had N workers a rank", 0 },
+	{ "prefetch", OPTION_PREFETCH, "N", 0, "What if each kept N batches ahead", 0 },
 	{ "steps", OPTION_STEPS, "N", 0,
 	  "Run the first N steps, repeating the trace if it has fewer", 0 },
 	{ "dataset-size", OPTION_DATASET_SIZE, "SIZE", 0, "Fold the data set to fit in SIZE", 0 },
@@ -61,6 +66,18 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 	struct variation *variation = state->input;
 
 	switch (key) {
+	case 'n':
+		variation->ranks = option_count(state, "-n", arg, VARY_MAX_RANKS);
+		return 0;
+	case OPTION_WORKERS:
+		variation->workers =
+			strcmp(arg, "0") ? option_count(state, "--workers", arg, VARY_MAX_WORKERS)
+					 : 0;
+		variation->workers_given = true;
+		return 0;
+	case OPTION_PREFETCH:
+		variation->prefetch = option_count(state, "--prefetch", arg, VARY_MAX_PREFETCH);
+		return 0;
 	case OPTION_STEPS:
 		variation->steps = option_count(state, "--steps", arg, VARY_MAX_STEPS);
 		if (variation->steps < REPLAY_MIN_STEPS)
@@ -80,19 +97,29 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 
 const struct argp variation_argp = { options, parse };
 
-int variation_apply(struct subject *subject, struct variation variation,
-		    struct replay_settings *settings, json_object *report)
+int variation_make(struct subject *subject, struct variation variation,
+		   struct replay_settings *settings, json_object *report, struct error *err)
 {
-	struct error err;
 	int rc;
 
+	variation.ranks = variation.ranks ?: analysis_scaled_ranks(subject->analysis);
+	variation.cores = analysis_cores(subject->analysis);
 	variation.endless = settings->duration_ns;
 	rc = workload_vary(&subject->workload, &variation, &settings->compute, report,
-			   &subject->warnings, &err);
+			   &subject->warnings, err);
 	if (settings->cache == CACHE_WARM && json_get_bool(report, "variation.folded"))
 		warnings_add(
 			&settings->doubts,
 			"a folded data set cannot show what a warm cache would hold of the whole");
+	return rc;
+}
+
+int variation_apply(struct subject *subject, struct variation variation,
+		    struct replay_settings *settings, json_object *report)
+{
+	struct error err;
+	int rc = variation_make(subject, variation, settings, report, &err);
+
 	if (!rc)
 		return EXIT_DONE;
 	subject_fail(subject, &err);
@@ -103,6 +130,14 @@ void variation_text(json_object *report)
 {
 	json_object *facts = json_get(report, "variation");
 
+	if (json_get(facts, "trace_ranks"))
+		sheet_row("Cloned", "from %s rank%s; each clone has its own files and cores",
+			  SHEET_COUNT(facts, "trace_ranks"), SHEET_PLURAL(facts, "trace_ranks"));
+	if (json_get(facts, "workers"))
+		sheet_row("Loader", "what if: %s worker%s a rank, prefetch %s%s",
+			  SHEET_COUNT(facts, "workers"), SHEET_PLURAL(facts, "workers"),
+			  SHEET_COUNT(facts, "prefetch"),
+			  json_get_bool(facts, "cores_shared") ? ", on fewer cores than that" : "");
 	if (json_get_number(report, "steps") > json_get_number(facts, "trace_steps"))
 		sheet_row("Repeated", "the trace's %s steps, in %s order",
 			  SHEET_COUNT(facts, "trace_steps"),

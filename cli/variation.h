@@ -5,12 +5,13 @@
 #include "replay/replay.h"
 #include "subject.h"
 
-/* A child parser, whose input is a zeroed struct variation: --steps, --dataset-size, --checkpoint.
- */
+/* A child parser, whose input is a zeroed struct variation. */
 extern const struct argp variation_argp;
 
-/* Varies the subject's workload, endlessly for a duration. On failure, prints why and gives the
- * exit status. */
+/* Varies the subject's workload, endlessly for a duration. */
+int variation_make(struct subject *subject, struct variation variation,
+		   struct replay_settings *settings, json_object *report, struct error *err);
+/* The same; on failure, prints why and gives the exit status. */
 int variation_apply(struct subject *subject, struct variation variation,
 		    struct replay_settings *settings, json_object *report);
 /* The rows of a text result. */

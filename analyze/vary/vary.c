@@ -63,22 +63,33 @@ int workload_vary(struct workload **workload, const struct variation *variation,
 	const struct workload *base = *workload;
 	bool closed = base->pace == PACE_CLOSED;
 	bool repeats = base->steps && (variation->steps || variation->endless);
+	bool clones = variation->ranks && (variation->ranks != base->ranks ||
+					   variation->ranks_with_files > base->ranks);
+	bool reloads = variation->workers_given || variation->prefetch;
 	struct survey survey = { 0 };
 	struct rhythm rhythm = { 0 };
 	int rc;
 
-	if (!closed && (variation->steps || variation->checkpoint_bytes))
+	if (!closed && (variation->steps || variation->checkpoint_bytes || clones || reloads))
 		return fail(
 			err, EINVAL,
 			"%s needs a closed loop, and this replay's pace is %s, which has no steps",
-			variation->steps ? "--steps" : "--checkpoint", pace_names[base->pace]);
+			clones		   ? "more than one accelerator"
+			: reloads	   ? "another loader"
+			: variation->steps ? "--steps"
+					   : "--checkpoint",
+			pace_names[base->pace]);
 	for (size_t i = 0; i < COUNT_OF(fact_keys); i++)
 		json_set(facts, fact_keys[i], NULL);
 	rc = rhythm_measure(&rhythm, base, err);
 	if (closed)
 		json_set_bool(facts, "trace_has_checkpoints", rhythm.checkpoints);
-	if (!rc && closed && (repeats || variation->dataset_bytes))
+	if (!rc && closed && (repeats || clones || reloads || variation->dataset_bytes))
 		rc = survey_take(&survey, base, 0, base->steps, err);
+	if (!rc && reloads)
+		rc = loader_wrap(workload, variation, &survey, facts, err);
+	if (!rc && clones)
+		rc = clones_wrap(workload, variation, &survey, facts, err);
 	if (!rc && repeats)
 		rc = repeat_wrap(workload, variation, &survey, facts, err);
 	if (!rc && variation->dataset_bytes)

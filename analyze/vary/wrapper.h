@@ -3,6 +3,7 @@
 
 #include "analyze/vary.h"
 #include "base/arith.h"
+#include "base/vector.h"
 
 /* The first member of each variation. */
 struct wrapper {
@@ -43,9 +44,30 @@ struct survey {
 int survey_take(struct survey *survey, const struct workload *workload, uint64_t first,
 		uint64_t end, struct error *err);
 
+/* Zeroed keeps the order. */
+struct order {
+	uint64_t seed;
+	VECTOR(uint64_t) epochs; /* where each begins, then the end */
+};
+
+int order_find_epochs(struct order *order, const struct workload *workload, struct error *err);
+/* The step whose batch is read at step `at`, in one of the orders. Variant 0 is the workload's own.
+ */
+uint64_t order_batch(const struct order *order, const struct workload *workload, uint32_t rank,
+		     uint64_t at, uint64_t variant);
+/* An inner step with another's batch: the worker's turn, the trainer's times and checkpoints stay.
+ */
+int order_step(const struct workload *wrapper, uint32_t rank, uint64_t at, uint64_t from,
+	       struct step *step);
+
 /* Each is as workload_vary, and adds its keys to `facts`. */
 int repeat_wrap(struct workload **workload, const struct variation *variation,
 		const struct survey *survey, json_object *facts, struct error *err);
+int loader_wrap(struct workload **workload, const struct variation *variation,
+		const struct survey *survey, json_object *facts, struct error *err);
+/* Also makes the survey that of the clones. */
+int clones_wrap(struct workload **workload, const struct variation *variation,
+		struct survey *survey, json_object *facts, struct error *err);
 int fold_wrap(struct workload **workload, uint64_t bytes, const struct survey *survey,
 	      json_object *facts, struct error *err);
 int checkpoints_wrap(struct workload **workload, uint64_t bytes, uint64_t every_steps,

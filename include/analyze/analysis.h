@@ -36,6 +36,10 @@ void analysis_write_state(const struct analysis *analysis, json_object *report);
 void analysis_write_captured(const struct analysis *analysis, json_object *captured);
 /* Adds the reasons, if any, why no replay of this trace can be trusted. */
 void analysis_doubt(const struct analysis *analysis, struct warnings *doubts);
+/* The ranks that the trace was scaled to, or 0. */
+uint32_t analysis_scaled_ranks(const struct analysis *analysis);
+/* The cores that the captured job had, or 0. */
+double analysis_cores(const struct analysis *analysis);
 /* The accelerator that the trace names, or NULL. */
 const char *analysis_accelerator(const struct analysis *analysis);
 /*

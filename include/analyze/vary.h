@@ -1,4 +1,5 @@
-/* Variations of a workload: other lengths, a smaller data set, added checkpoints. */
+/* Variations of a workload: other loaders, more ranks, other lengths, less data, added checkpoints.
+ */
 #pragma once
 
 #include "analyze/accelerator.h"
@@ -6,6 +7,9 @@
 #include "base/json.h"
 
 #define VARY_MAX_STEPS (1ULL << 40)
+#define VARY_MAX_RANKS (1U << 20)
+#define VARY_MAX_WORKERS 4096
+#define VARY_MAX_PREFETCH 1024
 
 /* Zeroed changes nothing. */
 struct variation {
@@ -16,6 +20,12 @@ struct variation {
 	 */
 	bool endless;
 	uint64_t seed; /* of the order of later passes */
+	uint32_t ranks;
+	uint32_t ranks_with_files; /* at least so many have files, so that several runs share a data
+				      set */
+	uint32_t workers, prefetch;
+	bool workers_given; /* since 0 is a trainer that reads for itself */
+	double cores;	    /* of the captured job; 0 where unknown */
 	uint64_t dataset_bytes;
 	uint64_t checkpoint_bytes;
 	uint64_t checkpoint_steps; /* between checkpoints; if 0, as many as take this compute: */

@@ -89,6 +89,7 @@ struct cursor {
 		uint64_t offset;
 		uint32_t stage;
 	} added;
+	uint32_t first_file; /* of a clone */
 };
 
 /* Other than closed, a workload is one rank and one step of LOADER_SHARED, with no compute. */

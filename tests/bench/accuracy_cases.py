@@ -45,11 +45,23 @@ class Case:
     trait: str = ""  # what the job's options make of it
     window_s: float = 0  # attach in mid-epoch, for this long
     level: str = "file"  # "block" is replayed on a raw device with the same limit
+    ranks: int = 1  # the one captured is scaled to so many, each with as much data
+    workers: int = 0  # what if the loader had so many
 
     @property
     def real_job(self) -> Job:
         """The job that the replay must predict."""
-        return replace(self.job, step_s=self.job.step_s / self.accelerator.speedup)
+        job = self.job
+        return replace(job, step_s=job.step_s / self.accelerator.speedup,
+                       workers=self.workers or job.workers,
+                       dataset=replace(job.dataset, files=job.dataset.files * self.ranks),
+                       options=job.options + f" --ranks {self.ranks}" * (self.ranks > 1))
+
+    @property
+    def what_if(self) -> list[str]:
+        """The replay's options for that job."""
+        return ["-g", self.accelerator.name, "-n", str(self.ranks),
+                *["--workers", str(self.workers)] * (self.workers > 0)]
 
     @property
     def name(self) -> str:
@@ -61,6 +73,10 @@ class Case:
             words.append("from mid-epoch")
         if self.level != "file":
             words.append(f"{self.level} level")
+        if self.ranks > 1:
+            words.append(f"as {self.ranks} ranks")
+        if self.workers:
+            words.append(f"as {self.workers} workers")
         if job.epochs > 1:
             words.append(f"epochs {job.epochs}")
         if self.accelerator != A100:
@@ -117,6 +133,8 @@ CASES = [
     *limited(small(options="--work spin"), 6.3, 9, "spinning"),
     *limited(small(options="--accelerator thread --sync before"), 6.3, 9, "asynchronous"),
     *limited(jpeg(), 4.2, 7, window_s=2),
+    *(replace(case, ranks=3) for case in limited(small(workers=1, step_s=0.08), 14, 6)),
+    *(replace(case, workers=3) for case in limited(small(workers=1), 6.3, 14)),
     *(replace(case, level="block") for case in [
         *limited(npz(), 50, 6),
         *limited(jpeg(), 4.2, 7),

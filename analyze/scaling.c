@@ -1,0 +1,69 @@
+/* Reads a clone record, and applies it to an analysis. */
+#include "scaling.h"
+
+#include <math.h>
+
+#include "analyze/vary.h"
+#include "base/arith.h"
+
+#define MOST_SPEEDUP 1e6
+
+/* 0 for an absent key, and NAN for one that is no number within the limits. */
+static double clone_number(json_object *clone, const char *key, double least, double most)
+{
+	double value = json_get_number(clone, key);
+
+	if (!json_get(clone, key))
+		return 0;
+	return value >= least && value <= most ? value : NAN;
+}
+
+int scaling_read(struct scaling *scaling, json_object *header, struct error *err)
+{
+	json_object *clone = json_get(header, "workload.clone");
+	double ranks = clone_number(clone, "ranks", 1, VARY_MAX_RANKS);
+	double speedup = clone_number(clone, "speedup", 1 / MOST_SPEEDUP, MOST_SPEEDUP);
+	double step_s = clone_number(clone, "step_s", 1e-9, TRACE_MAX_NS / 1e9);
+
+	if (isnan(ranks + speedup + step_s) || ranks != floor(ranks))
+		return fail(err, EBADMSG,
+			    "the trace's clone record is out of range; scale the original again");
+	*scaling = (struct scaling){ (uint32_t)ranks, speedup, llround(step_s * 1e9) };
+	return 0;
+}
+
+void scaling_apply(const struct scaling *scaling, struct plan *plan, struct cadence *cadence)
+{
+	if (!scaling->step_ns && (!scaling->speedup || plan->compute_hidden))
+		return;
+	plan->compute_hidden = false;
+	cadence->compute_ns = (struct histogram){ 0 };
+	for (size_t rank = 0; rank < plan->ranks.count; rank++) {
+		for (uint64_t i = 0; i < plan->steps; i++) {
+			struct step_record record = plan_step(plan, rank, i);
+			double ns = (double)(scaling->step_ns ?: record.step.compute_ns) /
+				    (scaling->speedup ?: 1);
+
+			record.step.compute_ns = llround(fmin(ns, TRACE_MAX_NS));
+			plan_set_step(plan, rank, i, &record);
+			if (!record.step.starts_epoch)
+				histogram_add(&cadence->compute_ns, record.step.compute_ns);
+		}
+	}
+}
+
+void scaling_write(const struct scaling *scaling, json_object *report)
+{
+	static const char *const growing[] = { "dataset_files", "dataset_bytes" };
+	json_object *workload = json_get(report, "workload");
+	double captured = json_get_number(workload, "ranks");
+
+	json_set_number(workload, "scaled_from_ranks", scaling->ranks ? captured : NAN);
+	if (!scaling->ranks || isnan(captured))
+		return;
+	json_set_count(workload, "ranks", scaling->ranks);
+	for (size_t i = 0; i < COUNT_OF(growing); i++)
+		json_set_number(workload, growing[i],
+				json_get_number(workload, growing[i]) *
+					ceil(scaling->ranks / captured));
+}

@@ -1,0 +1,126 @@
+/* traintrace scale: writes a trace for another number or kind of accelerators. */
+#include <math.h>
+
+#include "analyze/vary.h"
+#include "command.h"
+#include "exchange/copy.h"
+#include "output.h"
+#include "replay_options.h"
+
+struct arguments {
+	struct subject *subject;
+	struct compute_choice compute;
+	const char *output;
+	uint32_t ranks;
+	bool force;
+};
+
+static const struct argp_option options[] = {
+	{ "num-accelerators", 'n', "N", 0, "How many", 0 },
+	{ "output", 'o', "TRACE", 0, "The trace to write; - is standard output", 0 },
+	FORCE_OPTION,
+	{ 0 },
+};
+
+static error_t parse(int key, char *arg, struct argp_state *state)
+{
+	struct arguments *arguments = state->input;
+
+	if (key == ARGP_KEY_INIT)
+		state->child_inputs[0] = &arguments->compute;
+	else if (key == 'n')
+		arguments->ranks = option_count(state, "-n", arg, VARY_MAX_RANKS);
+	else if (key == 'o')
+		arguments->output = arg;
+	else if (key == OPTION_FORCE)
+		arguments->force = true;
+	else if (key == ARGP_KEY_SUCCESS && !arguments->ranks)
+		argp_error(state, "say how many accelerators with -n");
+	else if (key == ARGP_KEY_SUCCESS && !arguments->output)
+		argp_error(state, "name the trace to write with -o FILE");
+	else
+		return command_parse_trace(key, arg, state, &arguments->subject->trace);
+	return 0;
+}
+
+static json_object *member_of(json_object *object, const char *key, json_type type)
+{
+	if (!json_object_is_type(json_get(object, key), type))
+		json_set(object, key,
+			 type == json_type_array ? json_object_new_array()
+						 : json_object_new_object());
+	return json_get(object, key);
+}
+
+/* A trace that was scaled before keeps its compute time, and is scaled on from there. */
+static void header_scale(json_object *header, uint32_t ranks, const struct compute_scale *scale)
+{
+	bool was_scaled = json_get(header, "workload.clone");
+	json_object *clone = member_of(member_of(header, "workload", json_type_object), "clone",
+				       json_type_object);
+	double before = json_get_number(clone, "speedup");
+
+	if (!was_scaled)
+		json_set_text(member_of(header, "requires", json_type_array), NULL, "clone");
+	json_set_count(clone, "ranks", ranks);
+	if (scale->step_ns)
+		json_set_number(clone, "step_s", (double)scale->step_ns / 1e9);
+	if (scale->step_ns || scale->speedup != 1)
+		json_set_number(clone, "speedup",
+				scale->speedup * (scale->step_ns || isnan(before) ? 1 : before));
+	json_set_text(header, "accelerator", *scale->accelerator ? scale->accelerator : NULL);
+}
+
+static int scale_write(const struct arguments *arguments, const struct compute_scale *scale,
+		       struct error *err)
+{
+	AUTO(output_discard) struct output output = { 0 };
+	AUTO(trace_writer_cleanup) struct trace_writer *writer = NULL;
+	struct subject *subject = arguments->subject;
+	AUTO_JSON json_object *header = NULL;
+	struct trace_reader *reader;
+	int rc = analysis_reread(subject->analysis, &reader, err);
+	int fd;
+
+	if (rc)
+		return rc;
+	if (json_object_deep_copy(trace_reader_header(reader), &header, NULL))
+		return fail_memory(err);
+	header_scale(header, arguments->ranks, scale);
+	fd = output_open(&output, arguments->output, arguments->force, err);
+	if (fd < 0)
+		return fd;
+	rc = trace_writer_open(&writer, fd, arguments->output, header, err);
+	if (!rc)
+		rc = copy_frames(reader, writer, &subject->meter.progress, err);
+	/* The copy of a trace that was cut short must not pass for whole. */
+	if (!rc)
+		rc = trace_reader_status(reader)->complete ? trace_writer_finish(writer, err)
+							   : trace_writer_flush(writer, err);
+	return rc ?: output_commit(&output, err);
+}
+
+static int run(int argc, char **argv)
+{
+	static const struct argp_child children[] = { { &compute_choice_argp }, { 0 } };
+	static const struct argp argp = { options, parse, "TRACE -n N -o OUT",
+					  "Writes a trace of the same job on N accelerators.",
+					  children };
+	AUTO(subject_close) struct subject subject = { .options.pace_given = true };
+	struct arguments arguments = { &subject };
+	struct compute_scale scale;
+	struct error err;
+
+	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
+	command_catch_signals();
+	if (subject_open(&subject, true, &err) || replay_check(subject.workload, &err) ||
+	    accelerator_scale(&arguments.compute, analysis_accelerator(subject.analysis), &scale,
+			      &err) ||
+	    scale_write(&arguments, &scale, &err))
+		return subject_fail(&subject, &err);
+	meter_clear(&subject.meter);
+	command_warn(&subject.warnings);
+	return EXIT_DONE;
+}
+
+const struct command command_scale = { "scale", "Write a trace for more accelerators", run };

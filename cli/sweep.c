@@ -1,0 +1,182 @@
+/* traintrace sweep: finds how many accelerators a target can feed. */
+#include "replay/sweep.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/units.h"
+#include "command.h"
+#include "html/sweep_page.h"
+#include "replay_options.h"
+#include "sweep_text.h"
+#include "target_choice.h"
+#include "variation.h"
+
+enum {
+	OPTION_FLOOR = OPTION_OWN,
+	OPTION_MAX,
+	OPTION_REQUIRE,
+};
+
+struct arguments {
+	struct subject *subject;
+	struct target_choice target;
+	struct variation variation;
+	struct replay_choice choice;
+	json_object *words;
+	const char *html;
+	double floor_pct; /* NAN for the workload's */
+	uint32_t most;
+	bool json, required;
+};
+
+static const struct argp_option options[] = {
+	{ "floor", OPTION_FLOOR, "PCT", 0, "The utilization to keep: 90, or the workload's own",
+	  0 },
+	{ "max", OPTION_MAX, "N", 0, "Try no more accelerators than this", 0 },
+	{ "require", OPTION_REQUIRE, "PCT", 0, "As --floor, and exit with 3 if not even one passes",
+	  0 },
+	JSON_OPTION,
+	HTML_OPTION,
+	{ 0 },
+};
+
+static error_t parse(int key, char *arg, struct argp_state *state)
+{
+	struct arguments *arguments = state->input;
+	void *inputs[] = { arguments->subject, &arguments->target, &arguments->choice,
+			   &arguments->variation };
+	struct error err;
+
+	if (key == ARGP_KEY_INIT) {
+		memcpy(state->child_inputs, inputs, sizeof(inputs));
+	} else if (key == OPTION_FLOOR || key == OPTION_REQUIRE) {
+		command_check_option(state, key == OPTION_FLOOR ? "--floor" : "--require",
+				     units_parse_percent(arg, &arguments->floor_pct, &err), &err);
+		arguments->required |= key == OPTION_REQUIRE;
+	} else if (key == OPTION_MAX) {
+		arguments->most = option_count(state, "--max", arg, VARY_MAX_RANKS);
+	} else if (key == OPTION_HTML) {
+		arguments->html = html_option(state, arg);
+	} else if (key == OPTION_JSON) {
+		arguments->json = true;
+	} else if (key == ARGP_KEY_END && !arguments->most && arguments->floor_pct == 0) {
+		argp_error(state, "any number stays above a floor of 0; give --max");
+	} else {
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+/* Each point has a target and a workload of its own, so that it is the result of a plain replay. */
+static int replay_point(void *context, uint32_t ranks, uint32_t room, json_object *result,
+			struct error *err)
+{
+	struct arguments *arguments = context;
+	struct subject *subject = arguments->subject;
+	struct replay_settings settings = arguments->choice.settings;
+	AUTO(target_cleanup) struct target *target = NULL;
+	struct variation variation = arguments->variation;
+	struct warnings warnings = { 0 };
+	int rc = target_open(&target, arguments->target.text, err)
+			 ?: target_configure(target, &arguments->target.options, err);
+
+	workload_close(take_pointer(&subject->workload));
+	variation.ranks = ranks;
+	variation.ranks_with_files = variation.dataset_bytes ? 0 : room;
+	if (!rc)
+		rc = analysis_workload(subject->analysis, &subject->workload, err);
+	if (!rc)
+		rc = variation_make(subject, variation, &settings, result, err);
+	if (!rc)
+		rc = replay_run(subject->workload, target, &settings, result, &warnings, err);
+	if (rc)
+		return rc;
+	replay_write_origin(subject, arguments->words, result);
+	json_set_count(result, "schema", 1);
+	json_set_warnings(result, "warnings", &warnings);
+	warnings_append(&subject->warnings, &warnings);
+	return 0;
+}
+
+static int check_target(const struct arguments *arguments)
+{
+	AUTO(target_cleanup) struct target *target = NULL;
+	const char *text = arguments->target.text;
+	int status = target_choice_open(&arguments->target, &target);
+	struct error err;
+
+	if (status)
+		return status;
+	target_choice_level(target, &arguments->subject->options);
+	if (target_kind(target) != TARGET_SIM || arguments->most || strcasestr(text, "bandwidth") ||
+	    strcasestr(text, "iops"))
+		return EXIT_DONE;
+	error_set(
+		&err, EINVAL,
+		"a modelled drive with no bandwidth or iops feeds any number; give one, or --max");
+	command_fail(&err);
+	return EXIT_USAGE;
+}
+
+static int report_sweep(const struct arguments *arguments, json_object *report)
+{
+	int status =
+		command_report(report, &arguments->subject->warnings, arguments->json, sweep_text);
+
+	if (!status && arguments->html)
+		status = sweep_page_write(arguments->html, arguments->subject, report);
+	if (status || json_get(report, "error"))
+		return EXIT_FAILED;
+	return arguments->required && json_get_number(report, "max_accelerators") < 1 ? EXIT_BELOW
+										      : EXIT_DONE;
+}
+
+static int run(int argc, char **argv)
+{
+	static const struct argp_child children[] = { { &subject_workload_argp },
+						      { &target_choice_argp },
+						      { &replay_choice_argp },
+						      { &variation_argp },
+						      { 0 } };
+	static const struct argp argp = { options, parse, "TRACE --target TARGET",
+					  "Finds the most accelerators that the target keeps at or "
+					  "above the floor. The search starts from -n.",
+					  children };
+	AUTO(subject_close) struct subject subject = { .options.pace_given = true };
+	AUTO_JSON json_object *report = json_object_new_object();
+	AUTO_JSON json_object *words = replay_arguments(argc, argv);
+	struct arguments arguments = { &subject, .words = words, .floor_pct = NAN };
+	struct replay_settings *settings = &arguments.choice.settings;
+	struct sweep sweep = { .replay = replay_point, .context = &arguments };
+	struct error err;
+	int status;
+
+	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
+	if (subject.options.pace != PACE_CLOSED) {
+		error_set(&err, EINVAL, "a sweep judges utilization, so it needs --pace closed");
+		command_fail(&err);
+		return EXIT_USAGE;
+	}
+	status = check_target(&arguments);
+	if (status)
+		return status;
+	command_catch_signals();
+	if ((arguments.html && html_check(arguments.html, &err)) ||
+	    subject_open(&subject, true, &err) ||
+	    replay_choice_settle(&arguments.choice, &subject, &err))
+		return subject_fail(&subject, &err);
+	if (!isnan(arguments.floor_pct))
+		settings->compute.floor_pct = arguments.floor_pct;
+	sweep.metric = settings->metric;
+	sweep.floor_pct = settings->compute.floor_pct;
+	sweep.first = arguments.variation.ranks;
+	sweep.most = arguments.most;
+	if (sweep_run(&sweep, report, &subject.warnings, &err))
+		return subject_fail(&subject, &err);
+	meter_clear(&subject.meter);
+	return report_sweep(&arguments, report);
+}
+
+const struct command command_sweep = { "sweep", "Find how many accelerators a target can feed",
+				       run };

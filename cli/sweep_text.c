@@ -1,0 +1,70 @@
+/* Prints a sweep: the count, what limited it, and each point. */
+#include "sweep_text.h"
+
+#include <string.h>
+
+#include "base/arith.h"
+#include "sheet.h"
+
+static const struct {
+	const char *name, *sentence;
+	bool lower_bound;
+} limits[] = {
+	{ "storage", "Storage is the limit: one more falls below the floor." },
+	{ "loader", "The loader's CPU time is the limit: one more would fall below the floor on a "
+		    "perfect drive too." },
+	{ "host", "This host was the limit, not the drive: the result for one more is not valid.",
+	  true },
+	{ "maximum", "No more were tried.", true },
+	{ "room", "There was no room to try more; --dataset-size folds the data set.", true },
+};
+
+static const char *metric_words(const char *metric)
+{
+	return strcmp(metric, "mlperf") ? "sustained" : "by MLPerf's formula";
+}
+
+static void print_answer(json_object *report, json_object *point)
+{
+	const char *limit = json_get_text(report, "limited_by");
+	const char *type = json_get_text(point, "accelerator_type");
+
+	for (size_t i = 0; limit && i < COUNT_OF(limits); i++) {
+		if (strcmp(limits[i].name, limit) != 0)
+			continue;
+		sheet_line("Feeds %s%s %s%s at %s%% %s", limits[i].lower_bound ? "at least " : "",
+			   SHEET_COUNT(report, "max_accelerators"), type ? type : "accelerator",
+			   SHEET_PLURAL(report, "max_accelerators"),
+			   SHEET_NUMBER(report, "floor_pct"),
+			   metric_words(json_get_text(report, "metric")));
+		sheet_line("%s", limits[i].sentence);
+		sheet_line("%s", "");
+		sheet_row("Other metric", "%s %s", SHEET_COUNT(report, "other_max_accelerators"),
+			  metric_words(json_get_text(report, "other_metric")));
+	}
+	if (!limit)
+		sheet_line("The sweep ended early: %s.", json_get_text(report, "error"));
+	if (json_length(json_get(point, "target.drives")) > 1)
+		sheet_row("For each drive", "%s", SHEET_NUMBER(report, "accelerators_per_drive"));
+}
+
+void sweep_text(json_object *report)
+{
+	json_object *points = json_get(report, "points");
+
+	print_answer(report, json_object_array_get_idx(points, 0));
+	for (size_t i = 0; i < json_length(points); i++) {
+		json_object *point = json_object_array_get_idx(points, i);
+		char label[48];
+
+		snprintf(label, sizeof(label), "With %s", SHEET_COUNT(point, "accelerators"));
+		sheet_row(label, "%6s sustained, %6s MLPerf, %10s/s, %7s samples/s%s",
+			  SHEET_PCT(point, "sustained_utilization_pct"),
+			  SHEET_PCT(point, "utilization_pct"),
+			  SHEET_SIZE(point, "read_bytes_per_s"),
+			  SHEET_NUMBER(point, "samples_per_s"),
+			  !json_get_bool(point, "valid")   ? ": NOT VALID"
+			  : json_get_bool(point, "passed") ? ""
+							   : ": below");
+	}
+}

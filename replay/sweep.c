@@ -1,0 +1,159 @@
+/* Searches for the edge between the counts that pass and those that do not. */
+#include "replay/sweep.h"
+
+#include <math.h>
+
+#include "analyze/vary.h"
+#include "base/arith.h"
+
+struct search {
+	const struct sweep *sweep;
+	json_object *points;
+	struct warnings *warnings;
+	uint32_t most, room;
+	bool too_large; /* `most` is where the target or the program ran out of room */
+	const char *error;
+};
+
+struct edge {
+	json_object *passes, *fails; /* the greatest that passes below the least that fails */
+};
+
+static uint32_t point_ranks(json_object *point)
+{
+	return point ? (uint32_t)json_get_number(point, "accelerators") : 0;
+}
+
+static double point_pct(json_object *point, enum metric metric)
+{
+	return json_get_number(point, metric == METRIC_MLPERF ? "utilization_pct"
+							      : "sustained_utilization_pct");
+}
+
+static struct edge search_edge(const struct search *search, enum metric metric)
+{
+	struct edge edge = { 0 };
+
+	for (size_t i = 0; i < json_length(search->points) && !edge.fails; i++) {
+		json_object *point = json_object_array_get_idx(search->points, i);
+		bool passes = json_get_bool(point, "valid") &&
+			      point_pct(point, metric) >= search->sweep->floor_pct;
+
+		*(passes ? &edge.passes : &edge.fails) = point;
+	}
+	return edge;
+}
+
+/* 0 once the edge is between neighbours. */
+static uint32_t search_next(const struct search *search, enum metric metric, unsigned tries)
+{
+	struct edge edge = search_edge(search, metric);
+	uint32_t low = point_ranks(edge.passes), high = point_ranks(edge.fails);
+	double guess;
+
+	if (!high)
+		return low >= search->most
+			       ? 0
+			       : min(low ? 2 * low : max(search->sweep->first, 1U), search->most);
+	if (high == low + 1)
+		return 0;
+	/* A drive at its limit feeds a fixed amount of compute. Halving bounds the runs where not.
+	 */
+	guess = high * point_pct(edge.fails, metric) / search->sweep->floor_pct;
+	if (tries % 3 == 2 || !json_get_bool(edge.fails, "valid") || isnan(guess))
+		guess = (low + high) / 2.0;
+	return (uint32_t)fmin(fmax(guess, low + 1), high - 1);
+}
+
+static int compare_points(const void *a, const void *b)
+{
+	uint32_t left = point_ranks(*(json_object *const *)a),
+		 right = point_ranks(*(json_object *const *)b);
+
+	return (left > right) - (left < right);
+}
+
+static int search_run(struct search *search, enum metric metric, struct error *err)
+{
+	const struct sweep *sweep = search->sweep;
+	unsigned tries = 0;
+
+	for (uint32_t ranks; !search->error && (ranks = search_next(search, metric, tries));) {
+		AUTO_JSON json_object *point = json_object_new_object();
+		uint32_t passing = point_ranks(search_edge(search, metric).passes);
+		int rc = sweep->replay(sweep->context, ranks, max(search->room, ranks), point, err);
+
+		if (passing && ranks > search->room && (rc == -E2BIG || rc == -ENOSPC)) {
+			warnings_add(search->warnings, "%u accelerators could not be tried: %s",
+				     ranks, err->message);
+			search->most = passing;
+			search->too_large = true;
+			continue;
+		}
+		if (rc)
+			return rc;
+		tries += search_edge(search, metric).fails != NULL;
+		search->room = max(search->room, ranks);
+		search->error = json_get_text(point, "error");
+		json_set(search->points, NULL, json_object_get(point));
+		json_object_array_sort(search->points, compare_points);
+	}
+	return 0;
+}
+
+static const char *search_limit(const struct search *search, struct edge edge)
+{
+	double ceiling_pct = json_get_number(edge.fails, search->sweep->metric == METRIC_MLPERF
+								 ? "ceiling_pct"
+								 : "sustained_ceiling_pct");
+
+	if (search->error)
+		return NULL;
+	if (!edge.fails)
+		return search->too_large ? "room" : "maximum";
+	if (!json_get_bool(edge.fails, "valid"))
+		return "host";
+	return ceiling_pct < search->sweep->floor_pct ? "loader" : "storage";
+}
+
+static void search_write(const struct search *search, json_object *report)
+{
+	const struct sweep *sweep = search->sweep;
+	enum metric other = sweep->metric == METRIC_MLPERF ? METRIC_SUSTAINED : METRIC_MLPERF;
+	struct edge edge = search_edge(search, sweep->metric);
+	size_t drives = json_length(json_get(edge.passes ?: edge.fails, "target.drives"));
+	uint32_t count = point_ranks(edge.passes);
+
+	json_set(report, "max_accelerators", search->error ? NULL : json_object_new_uint64(count));
+	json_set_text(report, "limited_by", search_limit(search, edge));
+	json_set_number(report, "floor_pct", sweep->floor_pct);
+	json_set_text(report, "metric", metric_names[sweep->metric]);
+	json_set_text(report, "other_metric", metric_names[other]);
+	json_set(report, "other_max_accelerators",
+		 search->error
+			 ? NULL
+			 : json_object_new_uint64(point_ranks(search_edge(search, other).passes)));
+	json_set_number(report, "accelerators_per_drive",
+			drives && !search->error ? (double)count / (double)drives : NAN);
+	json_set_text(report, "error", search->error);
+	json_set(report, "points", json_object_get(search->points));
+}
+
+int sweep_run(const struct sweep *sweep, json_object *report, struct warnings *warnings,
+	      struct error *err)
+{
+	AUTO_JSON json_object *points = json_object_new_array();
+	struct search search = { sweep, points, warnings, sweep->most ?: VARY_MAX_RANKS };
+	int rc = points ? search_run(&search, sweep->metric, err) : fail_memory(err);
+	uint32_t count = point_ranks(search_edge(&search, sweep->metric).passes);
+
+	/* The other count is for comparison, and not worth a search far beyond the first. */
+	search.most = min(search.most, 2 * count + 2);
+	if (!rc)
+		rc = search_run(&search,
+				sweep->metric == METRIC_MLPERF ? METRIC_SUSTAINED : METRIC_MLPERF,
+				err);
+	if (!rc)
+		search_write(&search, report);
+	return rc;
+}

@@ -1,0 +1,180 @@
+/* Clones, other loaders and the sweep, in virtual time. Times in comments are ms. */
+#include "analyze/vary.h"
+#include "base/arith.h"
+#include "check.h"
+#include "replay/sweep.h"
+#include "script.h"
+
+#define WORKERS(workers, lead) ((struct workload_rank){ LOADER_WORKERS, workers, 1, lead })
+
+/* Each batch reads a stretch of its own, far from the others. */
+static struct script *scattered(struct workload_rank shape, uint64_t steps, int64_t compute_ns)
+{
+	struct script *script = script_new(shape, 1, steps, compute_ns);
+
+	for (uint64_t i = 0; i < steps; i++)
+		script->steps[0][i].batch.ops[0].offset = (steps - i) * 3 * MB;
+	return script;
+}
+
+static struct workload *varied(struct script *script, struct variation variation,
+			       json_object *report)
+{
+	struct workload *workload = &script->workload;
+	struct warnings warnings = { 0 };
+	struct error err;
+
+	CHECK_OK(workload_vary(&workload, &variation, &script->settings.compute, report, &warnings,
+			       &err),
+		 &err);
+	return workload;
+}
+
+static json_object *replay_varied(struct script *script, struct variation variation,
+				  const char *target)
+{
+	AUTO(workload_cleanup) struct workload *workload = varied(script, variation, NULL);
+
+	return check_replay(workload, &script->settings, target);
+}
+
+static struct op first_op(const struct workload *workload, uint32_t rank, uint64_t step)
+{
+	struct cursor cursor;
+	struct error err;
+	struct op op;
+
+	CHECK_OK(workload_open(workload, rank, step, 0, &cursor, &err), &err);
+	REQUIRE(workload_next(workload, &cursor, &op, &err) == 1);
+	return op;
+}
+
+static void clones_have_their_own_files_and_order(void)
+{
+	AUTO_FREE struct script *script = scattered(WORKERS(2, 4), 50, 10 * MS);
+	AUTO(workload_cleanup)
+	struct workload *workload = varied(script, (struct variation){ .ranks = 3 }, NULL);
+	uint64_t sums[3] = { 0 }, moved = 0;
+
+	CHECK_EQUAL(workload->files, 3);
+	for (uint64_t step = 0; step < 50; step++) {
+		for (uint32_t rank = 0; rank < 3; rank++) {
+			CHECK_EQUAL(first_op(workload, rank, step).file, rank);
+			sums[rank] += mix64(first_op(workload, rank, step).offset);
+		}
+		moved += first_op(workload, 1, step).offset != first_op(workload, 2, step).offset;
+	}
+	CU_ASSERT(sums[0] == sums[1] && sums[1] == sums[2] && moved > 40);
+}
+
+static void clones_share_the_drive_and_write_no_checkpoint(void)
+{
+	/* Five reads of 4 a step. */
+	AUTO_FREE struct script *script = scattered(WORKERS(1, 2), 50, 10 * MS);
+	struct script_step *last = &script->steps[0][49];
+	AUTO_JSON json_object *result = NULL;
+
+	last->step.checkpoint = true;
+	last->checkpoint = (struct script_part){ { script_read(MB, 0) }, 1 };
+	last->checkpoint.ops[0].kind = EVENT_WRITE;
+	result = replay_varied(script, (struct variation){ .ranks = 5 }, "sim:bandwidth=250MB/s");
+	CHECK_KEY(result, "utilization_pct", 50);
+	CHECK_KEY(result, "samples_per_s", 1000);
+	CHECK_KEY(result, "requested_write_bytes", MB);
+}
+
+static void more_workers_hide_latency_but_decode_no_faster_than_the_cores(void)
+{
+	/* A batch is 40 of waiting and 40 of decoding. */
+	AUTO_FREE struct script *script = scattered(WORKERS(1, 2), 200, 10 * MS);
+	static const struct {
+		uint32_t workers;
+		double cores, pct;
+	} cases[] = {
+		{ 0, 2, 100.0 / 9 }, { 2, 2, 25 }, { 4, 2, 50 }, { 8, 2, 50 }, { 8, 8, 100 }
+	};
+
+	EACH_STEP(script, each)
+		each->batch.tail_ns = 40 * MS;
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		struct variation variation = { .workers = cases[i].workers,
+					       .workers_given = true,
+					       .cores = cases[i].cores };
+		AUTO_JSON json_object *result =
+			replay_varied(script, variation, "sim:latency=40ms");
+
+		CHECK_KEY(result, "sustained_utilization_pct", cases[i].pct);
+	}
+}
+
+struct model {
+	double fed;	    /* accelerators' worth of data */
+	uint32_t host_most; /* more are not valid */
+	uint32_t room_most;
+	unsigned runs;
+};
+
+static int model_replay(void *context, uint32_t ranks, uint32_t room, json_object *result,
+			struct error *err)
+{
+	struct model *model = context;
+
+	model->runs++;
+	if (room > model->room_most)
+		return fail(err, ENOSPC, "full");
+	json_set_count(result, "accelerators", ranks);
+	json_set_number(result, "sustained_utilization_pct", min(100 * model->fed / ranks, 100.0));
+	json_set_number(result, "utilization_pct", min(110 * model->fed / ranks, 100.0));
+	json_set_number(result, "sustained_ceiling_pct", 100);
+	json_set_bool(result, "valid", ranks <= model->host_most);
+	return 0;
+}
+
+static json_object *model_sweep(struct model *model, uint32_t most)
+{
+	struct sweep sweep = { METRIC_SUSTAINED, 90, 0, most, model_replay, model };
+	json_object *report = json_object_new_object();
+	struct warnings warnings = { 0 };
+	struct error err;
+
+	CHECK_OK(sweep_run(&sweep, report, &warnings, &err), &err);
+	return report;
+}
+
+static void a_sweep_finds_the_edge_in_few_runs(void)
+{
+	for (uint64_t round = 0, seed = 1; round < 200; round++) {
+		struct model model = { 0.31 + (double)(random_next(&seed) % 2000) / 4, UINT32_MAX,
+				       UINT32_MAX };
+		AUTO_JSON json_object *report = model_sweep(&model, 0);
+
+		CHECK_KEY(report, "max_accelerators", (unsigned)(model.fed / 0.9));
+		CHECK_KEY(report, "other_max_accelerators", (unsigned)(1.1 * model.fed / 0.9));
+		CHECK_CONTAINS(json_get_text(report, "limited_by"), "storage");
+		CU_ASSERT(model.runs <= 16);
+	}
+}
+
+static void a_sweep_says_when_the_drive_was_not_the_limit(void)
+{
+	AUTO_JSON json_object *host = model_sweep(&(struct model){ 1000, 21, UINT32_MAX }, 0);
+	AUTO_JSON json_object *room = model_sweep(&(struct model){ 1000, UINT32_MAX, 20 }, 0);
+	AUTO_JSON json_object *most =
+		model_sweep(&(struct model){ 1000, UINT32_MAX, UINT32_MAX }, 12);
+
+	CHECK_KEY(host, "max_accelerators", 21);
+	CHECK_CONTAINS(json_get_text(host, "limited_by"), "host");
+	CHECK_KEY(room, "max_accelerators", 16);
+	CHECK_CONTAINS(json_get_text(room, "limited_by"), "room");
+	CHECK_KEY(most, "max_accelerators", 12);
+	CHECK_CONTAINS(json_get_text(most, "limited_by"), "maximum");
+}
+
+CU_TestInfo tests[] = {
+	TEST(clones_have_their_own_files_and_order),
+	TEST(clones_share_the_drive_and_write_no_checkpoint),
+	TEST(more_workers_hide_latency_but_decode_no_faster_than_the_cores),
+	TEST(a_sweep_finds_the_edge_in_few_runs),
+	TEST(a_sweep_says_when_the_drive_was_not_the_limit),
+	CU_TEST_INFO_NULL,
+};
