@@ -202,7 +202,7 @@ void diagnosis_write(const struct analysis *analysis, double utilization_pct,
 	AUTO(stalls_free) struct stalls stalls = { 0 };
 	const struct plan *plan = &analysis->plan;
 
-	if (plan->steps && vector_cover(&stalls.lag_by_rank, plan->ranks.count))
+	if (plan->ranks.count && vector_cover(&stalls.lag_by_rank, plan->ranks.count))
 		for (uint64_t step = 0; step < plan->steps; step++)
 			stalls_add_step(&stalls, plan, step);
 	if (stalls.period_ns <= 0)

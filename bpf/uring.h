@@ -83,9 +83,13 @@ struct io_close {
 #pragma clang attribute pop
 
 /* Reads a field in the width that this kernel gives it; 0 where it has none. */
-#define uring_field(type, request, field) \
-({ struct type *uring_part = (struct type *)(request); \
-bpf_core_field_exists(uring_part->field) ? BPF_CORE_READ_BITFIELD_PROBED(uring_part, field) : 0; })
+#define uring_field(type, request, field)                                                          \
+	({                                                                                         \
+		struct type *uring_part = (struct type *)(request);                                \
+		bpf_core_field_exists(uring_part->field)                                           \
+			? BPF_CORE_READ_BITFIELD_PROBED(uring_part, field)                         \
+			: 0;                                                                       \
+	})
 
 /* The tracepoints' prototypes vary, so the tracer tells where each argument is. */
 static __always_inline uint64_t uring_argument(const uint64_t *context, uint32_t index)

@@ -1,5 +1,4 @@
-/* A workload with more ranks, or fewer: copies of the trace's, each with its own files and order.
- */
+/* A workload with more ranks, or fewer: copies of the trace's, with their own files and order. */
 #include <math.h>
 
 #include "wrapper.h"

@@ -112,8 +112,7 @@ int loader_wrap(struct workload **workload, const struct variation *variation,
 	if (workers != captured && (shared || survey->streamed))
 		return fail(err, EINVAL,
 			    "each of this job's workers streams its own files, so the trace cannot "
-			    "show "
-			    "what another number would read; capture the job with %u workers",
+			    "show what another number would read; capture the job with %u workers",
 			    workers);
 	if (!workers && variation->prefetch)
 		return fail(

@@ -6,9 +6,18 @@
 
 /* Each is null where it does not apply. */
 static const char *const fact_keys[] = {
-	"trace_has_checkpoints",  "trace_steps", "shuffled",
-	"unfolded_bytes",	  "folded",	 "checkpoint_bytes",
+	"trace_has_checkpoints",
+	"trace_steps",
+	"shuffled",
+	"unfolded_bytes",
+	"folded",
+	"checkpoint_bytes",
 	"checkpoint_every_steps",
+	"trace_ranks",
+	"clones_shuffled",
+	"workers",
+	"prefetch",
+	"cores_shared",
 };
 
 struct rhythm {

@@ -48,7 +48,8 @@ def drive(loop_devices):
 @pytest.mark.parametrize("sector_bytes", [512, 4096])
 def test_replays_on_what_it_filled(traintrace, loop_devices, sector_bytes):
     with drives.raw_drive(64 * MIB, sector_bytes) as drive:
-        result = traintrace.json("replay", TRACE, "--target", drive.device, "--allow-writes", *QUICK)
+        result = traintrace.json("replay", TRACE, "--target", drive.device, "--allow-writes",
+                                 *QUICK)
         raw = result["raw"]
         filled = drive.backing.read_bytes()[raw["range_start_bytes"]:][:raw["range_bytes"]]
         assert run(["wipefs", drive.device]).stdout == ""
@@ -61,7 +62,8 @@ def test_replays_on_what_it_filled(traintrace, loop_devices, sector_bytes):
 
 def test_folds_a_trace_into_a_smaller_device(traintrace, loop_devices):
     with drives.raw_drive(12 * MIB) as drive:
-        result = traintrace.json("replay", TRACE, "--target", drive.device, "--allow-writes", *QUICK)
+        result = traintrace.json("replay", TRACE, "--target", drive.device, "--allow-writes",
+                                 *QUICK)
     assert result["raw"]["folded"] and result["raw"]["span_pct"] > 100
     assert result["device_read_bytes"] >= result["requested_read_bytes"] > 16 * MIB
 
@@ -143,7 +145,8 @@ def test_refuses_to_write(traintrace, drive, spoil, found):
 def test_reads_a_mounted_device_with_a_warning(traintrace, drive):
     with ExitStack() as stack:
         mounted(stack, drive.device)
-        assert "is in use" in traintrace.run("replay", TRACE, "--target", drive.device, *QUICK).stderr
+        assert "is in use" in traintrace.run("replay", TRACE, "--target", drive.device,
+                                             *QUICK).stderr
 
 
 @pytest.mark.parametrize("arguments, advice", [
@@ -176,7 +179,8 @@ def test_a_device_that_vanishes_ends_the_run(traintrace, drive):
 def test_ballast_fills_a_folder_until_it_is_cleaned(traintrace, loop_devices):
     with drives.fast_drive(64 * MIB) as drive:
         for pct in (50, 75):
-            target = traintrace.json("prepare", TRACE, "--target", drive.path, "--fill", pct)["target"]
+            target = traintrace.json("prepare", TRACE, "--target", drive.path,
+                                     "--fill", pct)["target"]
             assert target["fill_pct"] == pytest.approx(pct, abs=1)
         assert "noatime" in target["mount_options"].split(",")
         assert not traintrace.json("prepare", TRACE, "--target", drive.path,

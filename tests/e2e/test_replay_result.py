@@ -60,7 +60,7 @@ def test_require_needs_a_utilization(traintrace):
 
 
 def test_a_given_step_time_is_not_asked_for(traintrace):
-    replay = ("replay", TRACES / "async-slow.ttr", "--target", "sim:")
+    replay = ("replay", TRACES / "cuda-lag2-slow.ttr", "--target", "sim:")
     assert "--step-time" in traintrace.run(*replay, status=1).stderr
     assert "--step-time" not in traintrace.run(*replay, *QUICKLY).stderr
 
@@ -72,7 +72,8 @@ def test_every_result_has_the_same_keys(traintrace, folder):
     for other in others:
         assert other.keys() == first.keys()
         for key, member in first.items():
-            if isinstance(member, dict) and other[key] is not None:
+            # A target has the keys of its kind.
+            if isinstance(member, dict) and other[key] is not None and key != "target":
                 assert other[key].keys() == member.keys(), key
 
 

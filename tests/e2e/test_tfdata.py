@@ -33,7 +33,8 @@ def shards(fast_drive):
 
 @pytest.mark.parametrize("options", ["", "--keras"])
 def test_a_tf_data_job_is_found_and_replayed(root, traintrace, shards, out, options):
-    truth = Job(SHARDS, step_s=0.04, epochs=2, options=options).capture(traintrace, shards, out).truth
+    job = Job(SHARDS, step_s=0.04, epochs=2, options=options)
+    truth = job.capture(traintrace, shards, out).truth
     workload = traintrace.json("analyze", out)["workload"]
     assert workload["step_source"] == "trainer_rhythm"
     assert workload["steps"] == pytest.approx(truth["steps"], abs=1)

@@ -58,8 +58,14 @@ static int script_fill(const struct workload *workload, struct cursor *cursor)
 	return 0;
 }
 
+/* A script belongs to its test. */
+static void script_close(struct workload *workload)
+{
+	(void)workload;
+}
+
 static const struct workload_source script_source = {
-	script_file, script_rank, script_step, script_open, script_fill, NULL,
+	script_file, script_rank, script_step, script_open, script_fill, script_close,
 };
 
 struct op script_read(uint64_t bytes, int64_t think_ns)
