@@ -42,5 +42,5 @@ int64_t circle_work_ns(const struct circle *circle, int64_t from_ns, int64_t to_
 void circle_free(struct circle *circle);
 
 #define FOR_EACH_IN_CIRCLE(id, circle)                                                             \
-	for (uint32_t id = (circle)->trainer; id;                                                  \
-	     id = (circle)->census->threads.items[id].next_sibling)
+	for (uint32_t id = (circle)->trainer; (id);                                                \
+	     (id) = (circle)->census->threads.items[id].next_sibling)
