@@ -45,6 +45,17 @@ uint64_t option_count(const struct argp_state *state, const char *option, const 
 	return count;
 }
 
+uint64_t option_size(const struct argp_state *state, const char *option, const char *text)
+{
+	struct error err;
+	uint64_t bytes = 0;
+
+	command_check_option(state, option, units_parse_size(text, &bytes, &err), &err);
+	if (!bytes || bytes > TRACE_MAX_BYTES)
+		argp_error(state, "%s: the size must be above 0 and at most 1 EiB", option);
+	return bytes;
+}
+
 static error_t subject_parse(int key, char *arg, struct argp_state *state)
 {
 	struct subject *subject = state->input;

@@ -30,7 +30,8 @@ int subject_fail(struct subject *subject, const struct error *err);
 const char *subject_name(const struct subject *subject);
 void subject_close(struct subject *subject);
 
-/* For argp parsers. Neither takes 0. */
+/* For argp parsers. None takes 0. */
+uint64_t option_size(const struct argp_state *state, const char *option, const char *text);
 int64_t option_time(const struct argp_state *state, const char *option, const char *text);
 uint64_t option_count(const struct argp_state *state, const char *option, const char *text,
 		      uint64_t most);

@@ -28,17 +28,6 @@ static const struct argp_option options[] = {
 	{ 0 },
 };
 
-static uint64_t option_size(const struct argp_state *state, const char *option, const char *text)
-{
-	struct error err;
-	uint64_t bytes = 0;
-
-	command_check_option(state, option, units_parse_size(text, &bytes, &err), &err);
-	if (!bytes || bytes > TRACE_MAX_BYTES)
-		argp_error(state, "%s: the size must be above 0 and at most 1 EiB", option);
-	return bytes;
-}
-
 /* A bare number, or one of thousands, counts steps. */
 static void parse_checkpoint(const struct argp_state *state, const char *text,
 			     struct variation *variation)

@@ -53,7 +53,7 @@ static void context_wear(json_object *report)
 			written / capacity / json_get_number(report, "duration_s") * SECONDS_A_DAY);
 }
 
-static void context_host(json_object *host)
+void result_write_host(json_object *host)
 {
 	struct utsname system;
 	struct sysinfo info;
@@ -78,7 +78,7 @@ void result_write_context(const struct measurement *last, const struct warnings 
 	json_set_text(report, "engine", last->engine);
 	json_set(report, "target", target_describe(last->target));
 	context_wear(report);
-	context_host(json_set_object(report, "host"));
+	result_write_host(json_set_object(report, "host"));
 	member = json_set_object(report, "settings");
 	json_set_text(member, "version", TRAINTRACE_VERSION);
 	json_set_text(member, "cache", cache_names[settings->cache]);

@@ -26,3 +26,5 @@ void result_write_mean(json_object *runs, json_object *report);
 /* Adds the verdict, the target, the host and the settings, once the figures are there. */
 void result_write_context(const struct measurement *last, const struct warnings *doubts,
 			  json_object *report, struct warnings *warnings);
+/* The kernel, cores and memory of this machine. */
+void result_write_host(json_object *host);

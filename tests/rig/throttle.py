@@ -34,6 +34,11 @@ def _remove(cgroup: Path) -> None:
     cgroup.rmdir()
 
 
+def _number(device: Path) -> str:
+    number = device.stat().st_rdev
+    return f"{os.major(number)}:{os.minor(number)}"
+
+
 def limit_reads(stack: ExitStack, device: Path, bytes_per_s: float) -> tuple[str, ...]:
     """Makes the cgroup, and returns the words that run a command in it."""
     hierarchy = _hierarchy()
@@ -41,11 +46,19 @@ def limit_reads(stack: ExitStack, device: Path, bytes_per_s: float) -> tuple[str
         raise RuntimeError(why_unavailable())
     cgroup = Path(tempfile.mkdtemp(prefix="traintrace-rig-", dir=hierarchy))
     stack.callback(_remove, cgroup)
-    number = device.stat().st_rdev
-    disk = f"{os.major(number)}:{os.minor(number)}"
+    disk = _number(device)
     if hierarchy == CGROUP_V1:
         (cgroup / V1_LIMIT).write_text(f"{disk} {round(bytes_per_s)}")
     else:
         (hierarchy / "cgroup.subtree_control").write_text("+io")
         (cgroup / "io.max").write_text(f"{disk} rbps={round(bytes_per_s)}")
     return ("sh", "-c", 'echo $$ >"$0" && exec "$@"', str(cgroup / "cgroup.procs"))
+
+
+def limit_writes(launcher: tuple[str, ...], device: Path, bytes_per_s: float) -> None:
+    """Adds to the cgroup of limit_reads. Under v1, only direct writes are sure to be held to it."""
+    cgroup, disk = Path(launcher[-1]).parent, _number(device)
+    if _hierarchy() == CGROUP_V1:
+        (cgroup / "blkio.throttle.write_bps_device").write_text(f"{disk} {round(bytes_per_s)}")
+    else:
+        (cgroup / "io.max").write_text(f"{disk} wbps={round(bytes_per_s)}")

@@ -1,0 +1,68 @@
+/* Lays out the page of `qualify`: a chart for each row of the table. */
+#include "qualify_page.h"
+
+#include "../qualify_text.h"
+#include "../sheet.h"
+#include "chart.h"
+#include "page.h"
+
+static enum colour grade_colour(const char *grade)
+{
+	if (!grade)
+		return COLOUR_PALE;
+	return *grade == 'g' ? COLOUR_BLUE : *grade == 'f' ? COLOUR_AMBER : COLOUR_RED;
+}
+
+static struct quantity print_rate(double bytes_per_s)
+{
+	struct quantity rate;
+
+	snprintf(rate.text, sizeof(rate.text), "%s MiB/s", qualify_mib(bytes_per_s).text);
+	return rate;
+}
+
+static void draw_row(FILE *out, json_object *report, size_t row)
+{
+	AUTO_JSON json_object *rates = json_object_new_object();
+	char title[64], names[QUALIFY_COLUMNS][96];
+	struct chart chart = { title, NULL, "Rate", MEASURE_BYTES_PER_S, rates };
+
+	snprintf(title, sizeof(title), "%s, %s",
+		 row < QUALIFY_ROWS / 2 ? "One thread" : "Best thread count",
+		 qualify_row_title(qualify_cell(report, row, 0)).text);
+	for (size_t i = 0; i < QUALIFY_COLUMNS; i++) {
+		json_object *test = qualify_cell(report, row, i);
+		const char *grade = json_get_text(test, "grade"), *key = qualify_column_titles[i];
+
+		snprintf(names[i], sizeof(names[i]), grade ? "%s%s, %s against %s" : "%s%s", key,
+			 qualify_cached(test) ? "*" : "", grade,
+			 sheet_quantity(test, "target_bytes_per_s", qualify_mib).text);
+		json_set_number(rates, key, json_get_number(test, "bytes_per_s"));
+		chart.series[i] = (struct series){ names[i], key, grade_colour(grade) };
+	}
+	chart_bars(out, &chart, print_rate);
+}
+
+static void draw(FILE *out, json_object *report)
+{
+	json_object *rows = json_get(report, "rows"), *warnings = json_get(report, "warnings");
+
+	page_begin(out, "traintrace qualify", json_get_text(report, "target.path"));
+	page_answer(out, rows);
+	page_caution(out, warnings);
+	fputs("<div class=\"grid\">", out);
+	for (size_t row = 0; row < QUALIFY_ROWS; row++)
+		draw_row(out, report, row);
+	fputs("</div>", out);
+	page_figures(out, rows);
+	page_warnings(out, warnings);
+	page_end(out);
+}
+
+int qualify_page_write(const char *path, json_object *report)
+{
+	struct error err;
+
+	sheet_collect(report, qualify_summary);
+	return html_write(path, report, draw, &err) ? command_fail(&err) : EXIT_DONE;
+}

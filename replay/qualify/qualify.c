@@ -1,0 +1,296 @@
+/* Takes the hosts through the tests in step, and sums what they measured. */
+#include <math.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+
+#include "../result.h"
+#include "base/arith.h"
+#include "base/clock.h"
+#include "base/units.h"
+#include "grades.h"
+#include "site.h"
+#include "trial.h"
+
+/* The files must fit in the page cache, or no reread could come from it. */
+#define USUAL_MEMORY_SHARE 4
+#define USUAL_MOST_BYTES (32 * GIB)
+#define USUAL_DURATION_NS (10 * NS_PER_S)
+#define USUAL_THREAD_FACTOR 4
+#define USUAL_LEAST_THREADS 16
+#define USUAL_MOST_THREADS 256
+
+/* What a host tells the others each time that they meet. */
+struct word {
+	struct rate rate;
+	uint64_t memory_bytes;
+	uint32_t cores;
+	int32_t rc;
+	bool in_memory;
+	char message[256];
+};
+
+struct suite {
+	struct qualify_settings settings;
+	struct qualify_hosts hosts;
+	struct target *target;
+	struct site site;
+	struct word own, *words;
+	bool adrift; /* the hosts can no longer meet */
+	json_object *by_host;
+	struct rates rates;
+	struct warnings doubts;
+	unsigned begun;
+	uint64_t file_blocks[QUALIFY_MAX_THREADS], moved_blocks[QUALIFY_MAX_THREADS];
+};
+
+/* Waits for the other hosts. All return the failure of the first that had one. */
+static int suite_meet(struct suite *suite, int rc, struct error *err)
+{
+	const struct qualify_hosts *hosts = &suite->hosts;
+
+	suite->own.rc = rc;
+	snprintf(suite->own.message, sizeof(suite->own.message), "%s", rc ? err->message : "");
+	*suite->words = suite->own;
+	if (hosts->count == 1 || suite->adrift)
+		return rc;
+	rc = hosts->gather(hosts->context, &suite->own, suite->words, sizeof(suite->own), err);
+	suite->adrift = rc;
+	for (uint32_t i = 0; !rc && i < hosts->count; i++)
+		if (suite->words[i].rc)
+			rc = fail(err, -suite->words[i].rc, "host %u: %s", i,
+				  suite->words[i].message);
+	return rc;
+}
+
+static int suite_open_target(struct suite *suite, struct error *err)
+{
+	const char *folder = suite->settings.folder;
+	struct sysinfo info = { 0 };
+	int rc = target_open(&suite->target, folder, err);
+
+	if (rc)
+		return rc;
+	if (target_kind(suite->target) != TARGET_FOLDER)
+		return fail(err, EINVAL,
+			    "these tests write files, and %s is not a folder; give one on the "
+			    "storage to test",
+			    folder);
+	sysinfo(&info);
+	suite->own.memory_bytes = (uint64_t)info.totalram * info.mem_unit;
+	suite->own.cores = get_nprocs();
+	suite->own.in_memory = target_in_memory(suite->target);
+	return 0;
+}
+
+/* The defaults suit the smallest host, so that all come to the same. */
+static int suite_settle(struct suite *suite, struct error *err)
+{
+	struct qualify_settings *settings = &suite->settings;
+	struct rates *rates = &suite->rates;
+	uint64_t size_bytes = USUAL_MOST_BYTES;
+	uint32_t cores = USUAL_MOST_THREADS, most;
+
+	for (uint32_t i = 0; i < suite->hosts.count; i++) {
+		size_bytes = min(size_bytes, suite->words[i].memory_bytes / USUAL_MEMORY_SHARE);
+		cores = min(cores, suite->words[i].cores);
+		if (suite->words[i].in_memory)
+			warnings_add(&suite->doubts,
+				     "the target is in memory, so no drive was tested");
+	}
+	rates->hosts = suite->hosts.count;
+	rates->threads[rates->counts++] = most = 1;
+	for (size_t i = 0; i < QUALIFY_MAX_COUNTS && settings->threads[i]; i++)
+		if (settings->threads[i] > most)
+			rates->threads[rates->counts++] = most = settings->threads[i];
+	while (!*settings->threads && most < max(cores, (uint32_t)USUAL_LEAST_THREADS))
+		rates->threads[rates->counts++] = most *= USUAL_THREAD_FACTOR;
+	settings->duration_ns = settings->duration_ns ?: USUAL_DURATION_NS;
+	settings->size_bytes = settings->size_bytes ?: round_down(size_bytes, MIB);
+	if (settings->size_bytes < most * MIB)
+		return fail(err, EINVAL,
+			    "%u threads need a --size of at least %u MiB; give that, or fewer "
+			    "--threads",
+			    most, most);
+	return 0;
+}
+
+static int suite_open(struct suite *suite, struct error *err)
+{
+	const struct qualify_hosts *hosts = &suite->hosts;
+	int rc = suite_meet(suite, suite_open_target(suite, err), err) ?: suite_settle(suite, err);
+
+	for (uint32_t turn = 0; !rc && turn < hosts->count; turn++) {
+		if (turn == hosts->index)
+			rc = site_open(&suite->site, suite->settings.folder, turn,
+				       suite->rates.threads[suite->rates.counts - 1], err);
+		rc = suite_meet(suite, rc, err);
+	}
+	if (rc)
+		return rc;
+	rc = site_check_room(&suite->site, hosts->count, suite->settings.size_bytes, err);
+	return suite_meet(suite, rc, err);
+}
+
+static int suite_word_failure(const struct suite *suite, const struct trial_plan *plan,
+			      struct test_name name, int rc, struct error *err)
+{
+	if (!rc)
+		return 0;
+	if (rc == -EINTR)
+		return fail(err, EINTR, "it was stopped");
+	if (rc == -EINVAL && plan->direct)
+		return fail(err, ENOTSUP, "%s refuses O_DIRECT, which the direct tests need",
+			    suite->settings.folder);
+	return fail(err, -rc, "the %s, failed in %s: %m", name.text, suite->settings.folder);
+}
+
+static int suite_time(struct suite *suite, struct trial *trial, const struct trial_plan *plan)
+{
+	struct drive_counters before, after;
+	bool counted = target_counters(suite->target, &before);
+	struct rate *rate = &suite->own.rate;
+	int rc;
+
+	*rate = (struct rate){ .device_bytes = target_in_memory(suite->target) ? 0 : NAN };
+	rc = trial_run(trial, suite->moved_blocks, &rate->seconds);
+	if (counted && target_counters(suite->target, &after))
+		rate->device_bytes = (double)(plan->writes ? after.write_bytes - before.write_bytes
+							   : after.read_bytes - before.read_bytes);
+	for (uint32_t i = 0; i < plan->threads; i++)
+		rate->bytes += (double)suite->moved_blocks[i] * plan->block_bytes;
+	if (plan->writes)
+		memcpy(suite->file_blocks, suite->moved_blocks, sizeof(suite->file_blocks));
+	return rc;
+}
+
+/* Over the longest time: a host that ends early leaves its share to the others. */
+static void suite_sum(struct suite *suite, size_t mode, size_t count, enum phase phase)
+{
+	struct rate *sum = &suite->rates.of[mode][count][phase];
+
+	for (uint32_t i = 0; i < suite->hosts.count; i++) {
+		const struct rate *rate = &suite->words[i].rate;
+
+		sum->bytes += rate->bytes;
+		sum->seconds = fmax(sum->seconds, rate->seconds);
+		/* Hosts may see one drive, whose count must not hide another's cache. */
+		sum->device_bytes +=
+			rate->device_bytes > rate->bytes ? rate->bytes : rate->device_bytes;
+		if (suite->by_host)
+			grades_write_rate(
+				json_get(json_object_array_get_idx(suite->by_host, i), "points"),
+				rate, mode, suite->rates.threads[count], phase);
+	}
+}
+
+static int suite_test(struct suite *suite, size_t mode, size_t count, enum phase phase,
+		      struct error *err)
+{
+	AUTO(trial_cleanup) struct trial *trial = NULL;
+	uint32_t threads = suite->rates.threads[count];
+	struct test_name name = grades_test_name(mode, threads, phase);
+	uint64_t wanted_blocks[QUALIFY_MAX_THREADS];
+	char what[96];
+	const struct trial_plan plan = {
+		.folder_fd = suite->site.folder_fd,
+		.threads = threads,
+		.block_bytes = qualify_modes[mode].block_bytes,
+		.direct = qualify_modes[mode].direct,
+		.writes = phase == PHASE_WRITE,
+		.random = phase >= PHASE_RANDOM_READ,
+		.duration_ns = suite->settings.duration_ns,
+		.file_blocks = suite->file_blocks,
+		.wanted_blocks = wanted_blocks,
+		.progress = suite->settings.progress,
+		.what = what,
+	};
+	int rc = 0;
+
+	snprintf(what, sizeof(what), "%u/%u %s", ++suite->begun,
+		 MODES * PHASES * suite->rates.counts, name.text);
+	for (uint32_t i = 0; i < threads; i++) {
+		if (plan.writes)
+			suite->file_blocks[i] =
+				suite->settings.size_bytes / threads / plan.block_bytes;
+		/* A read that ran out of time left the rest cold, so its reread ends there too. */
+		wanted_blocks[i] =
+			phase_rereads(phase) ? suite->moved_blocks[i] : suite->file_blocks[i];
+	}
+	if (!phase_rereads(phase))
+		rc = site_reset(&suite->site, plan.writes ? 0 : threads,
+				!target_in_memory(suite->target), err);
+	if (!rc)
+		rc = suite_word_failure(suite, &plan, name, trial_open(&trial, &plan), err);
+	rc = suite_meet(suite, rc, err);
+	if (rc)
+		return rc;
+	rc = suite_word_failure(suite, &plan, name, suite_time(suite, trial, &plan), err);
+	rc = suite_meet(suite, rc, err);
+	if (!rc)
+		suite_sum(suite, mode, count, phase);
+	return rc;
+}
+
+static int suite_test_all(struct suite *suite, json_object *report, struct error *err)
+{
+	int rc = 0;
+
+	suite->by_host = suite->hosts.count > 1 ? json_object_new_array() : NULL;
+	json_set(report, "hosts", suite->by_host);
+	for (uint32_t i = 0; suite->by_host && i < suite->hosts.count; i++)
+		json_set_list(json_set_object(suite->by_host, NULL), "points");
+	for (size_t mode = 0; mode < MODES; mode++)
+		for (size_t count = 0; count < suite->rates.counts; count++)
+			for (enum phase phase = 0; !rc && phase < PHASES; phase++)
+				rc = suite_test(suite, mode, count, phase, err);
+	return rc;
+}
+
+static void suite_write(struct suite *suite, const char *error, json_object *report,
+			struct warnings *warnings)
+{
+	json_object *settings, *threads;
+
+	if (error)
+		warnings_add(&suite->doubts, "the tests ended early: %s", error);
+	grades_write(&suite->rates, report, &suite->doubts, warnings);
+	for (size_t i = 0; i < suite->doubts.count; i++)
+		warnings_add(warnings, "the result is not valid: %s", suite->doubts.text[i]);
+	warnings_append(warnings, target_warnings(suite->target));
+	json_set_text(report, "error", error);
+	json_set(report, "target", target_describe(suite->target));
+	result_write_host(json_set_object(report, "host"));
+	settings = json_set_object(report, "settings");
+	json_set_text(settings, "version", TRAINTRACE_VERSION);
+	json_set_count(settings, "size_bytes", suite->settings.size_bytes);
+	json_set_number(settings, "duration_s", (double)suite->settings.duration_ns / NS_PER_S);
+	threads = json_set_list(settings, "threads");
+	for (size_t i = 0; i < suite->rates.counts; i++)
+		json_set_count(threads, NULL, suite->rates.threads[i]);
+}
+
+int qualify_run(const struct qualify_settings *settings, json_object *report,
+		struct warnings *warnings, struct error *err)
+{
+	struct qualify_hosts hosts =
+		settings->hosts ? *settings->hosts : (struct qualify_hosts){ 1 };
+	AUTO_FREE struct word *words = calloc(hosts.count, sizeof(*words));
+	AUTO_FREE struct suite *suite = malloc(sizeof(*suite));
+	const char *error = NULL;
+	int rc;
+
+	if (!suite || !words)
+		return fail_memory(err);
+	*suite = (struct suite){ *settings, hosts, .site = SITE_CLOSED, .words = words };
+	rc = suite_open(suite, err);
+	if (!rc && suite_test_all(suite, report, err))
+		error = err->message;
+	site_clear(&suite->site, warnings);
+	/* A shared store is empty only once every host has cleared its part. */
+	suite_meet(suite, 0, &(struct error){ 0 });
+	site_close(&suite->site);
+	if (!rc)
+		suite_write(suite, error, report, warnings);
+	target_close(suite->target);
+	return rc;
+}
