@@ -8,6 +8,8 @@
 
 /* By default; one loop copies some gigabytes a second from the page cache. */
 #define CREW_USUAL_MOST_LOOPS 32
+/* A loop that starts a long readahead holds up its other lanes, where a job's would preempt it. */
+#define CREW_USUAL_LEAST_LOOPS 4U
 #define NULL_LANES_A_LOOP 8192
 
 struct member {
@@ -24,29 +26,35 @@ struct crew {
 	const struct replay_settings *settings;
 };
 
+static uint32_t cores_allowed(void)
+{
+	cpu_set_t allowed;
+
+	return sched_getaffinity(0, sizeof(allowed), &allowed) ? CREW_USUAL_MOST_LOOPS
+							       : CPU_COUNT(&allowed);
+}
+
 static uint32_t crew_size(const struct pipeline *pipeline, const struct workload *workload,
 			  const struct target *target, uint32_t wanted)
 {
 	/* Each rank has a lane for checkpoints, which seldom works beside the others. */
 	uint32_t lanes = max(pipeline_lanes(pipeline) - workload->ranks, 1U);
-	cpu_set_t allowed;
-	uint32_t cores = sched_getaffinity(0, sizeof(allowed), &allowed) ? CREW_USUAL_MOST_LOOPS
-									 : CPU_COUNT(&allowed);
+	uint32_t loops = min(cores_allowed(), (uint32_t)CREW_USUAL_MOST_LOOPS);
 
 	if (target_kind(target) == TARGET_SIM)
 		return 1;
 	if (wanted)
 		return min(wanted, lanes);
 	if (target_kind(target) == TARGET_NULL)
-		lanes = divide_up(lanes, NULL_LANES_A_LOOP);
-	return min(min(cores, (uint32_t)CREW_USUAL_MOST_LOOPS), lanes);
+		return min(loops, divide_up(lanes, NULL_LANES_A_LOOP));
+	return min(max(loops, CREW_USUAL_LEAST_LOOPS), lanes);
 }
 
 int crew_open(struct crew **out, struct pipeline *pipeline, const struct workload *workload,
 	      struct target *target, const struct replay_settings *settings, struct error *err)
 {
 	AUTO(crew_cleanup) struct crew *crew = calloc(1, sizeof(*crew));
-	uint32_t loops = crew_size(pipeline, workload, target, settings->loops);
+	uint32_t loops = max(crew_size(pipeline, workload, target, settings->loops), 1U);
 	struct engine_setup setup = { .workload = workload,
 				      .lanes = pipeline_lanes(pipeline),
 				      .engine = settings->engine,
@@ -127,6 +135,8 @@ int crew_run_epoch(struct crew *crew, int64_t most_ns, int64_t *ran_ns, struct e
 
 void crew_counts(const struct crew *crew, struct loop_counts *sum)
 {
+	int64_t all_cpu_ns = 0, cores = cores_allowed();
+
 	*sum = (struct loop_counts){ 0 };
 	for (uint32_t i = 0; i < crew->board.loops; i++) {
 		const struct loop_counts *counts = loop_counts(crew->members[i].loop);
@@ -138,7 +148,8 @@ void crew_counts(const struct crew *crew, struct loop_counts *sum)
 		sum->write_bytes += counts->write_bytes;
 		sum->padding_bytes += counts->padding_bytes;
 		sum->transfer_ns += counts->transfer_ns;
-		sum->cpu_ns = max(sum->cpu_ns, counts->cpu_ns);
+		all_cpu_ns += counts->cpu_ns;
+		sum->cpu_ns = max(sum->cpu_ns, max(counts->cpu_ns, all_cpu_ns / cores));
 		histogram_merge(&sum->read_latency_ns, &counts->read_latency_ns);
 		histogram_merge(&sum->lateness_ns, &counts->lateness_ns);
 		histogram_merge(&sum->depth, &counts->depth);

@@ -12,7 +12,7 @@ int crew_open(struct crew **crew, struct pipeline *pipeline, const struct worklo
  * requested or an operation fails. Adds the time that it took, by the engines' clock, to *ran_ns.
  */
 int crew_run_epoch(struct crew *crew, int64_t most_ns, int64_t *ran_ns, struct error *err);
-/* The sum over the loops, but for `cpu_ns`, which is the busiest one's. */
+/* The sum over the loops, but for `cpu_ns`, which is the busiest loop's or the mean core's. */
 void crew_counts(const struct crew *crew, struct loop_counts *counts);
 uint32_t crew_loops(const struct crew *crew);
 const char *crew_engine_name(const struct crew *crew);

@@ -1,4 +1,6 @@
 /* Judges whether the drive is what made a run's figures. */
+#include <math.h>
+
 #include "base/units.h"
 #include "result.h"
 
@@ -16,8 +18,8 @@ static void doubt_cache(const struct measurement *measurement, struct warnings *
 
 	/* Of an open loop's first pass, nothing says how much was read twice. */
 	if (workload->pace != PACE_CLOSED && !steps && workload->cold_bytes)
-		cold_bytes = (double)min(measurement->counts.read_bytes / 2,
-					 workload->cold_bytes / workload->steps);
+		cold_bytes = fmin((double)measurement->counts.read_bytes / 2,
+				  (double)workload->cold_bytes / (double)workload->steps);
 	if (target_in_memory(measurement->target))
 		warnings_add(doubts, "the target is in memory, so no drive was tested");
 	else if (measurement->has_drive &&

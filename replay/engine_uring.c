@@ -6,6 +6,8 @@
 #include "caller.h"
 
 #define SUBMISSION_ENTRIES 256U
+/* In larger batches, requests travel as a convoy and the drive idles while the next one forms. */
+#define SUBMISSION_BATCH 2U
 
 struct uring {
 	struct caller caller;
@@ -36,7 +38,8 @@ static struct io_uring_sqe *uring_entry(struct uring *uring)
 
 static void uring_transfer(struct caller *caller, struct task *task, void *buffer, int rw_flags)
 {
-	struct io_uring_sqe *sqe = uring_entry((struct uring *)caller);
+	struct uring *uring = (struct uring *)caller;
+	struct io_uring_sqe *sqe = uring_entry(uring);
 
 	if (!sqe)
 		return;
@@ -44,6 +47,8 @@ static void uring_transfer(struct caller *caller, struct task *task, void *buffe
 			 task->piece_bytes, task->at);
 	sqe->rw_flags = rw_flags;
 	io_uring_sqe_set_data(sqe, task);
+	if (io_uring_sq_ready(&uring->ring) >= SUBMISSION_BATCH)
+		uring_check(uring, io_uring_submit(&uring->ring));
 }
 
 static void uring_reap(struct uring *uring)

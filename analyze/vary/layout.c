@@ -94,7 +94,7 @@ static bool members_next_class(const struct members *members, struct cut cut, st
 	uint64_t pages, bound;
 
 	*span = (struct span){ span->end, span->end };
-	if (span->first == members->list.count)
+	if (!list || span->first >= members->list.count)
 		return false;
 	pages = divide_up(list[span->first].bytes, PAGE_BYTES);
 	bound = (pages + (pages >> cut.bits)) * PAGE_BYTES;
@@ -169,7 +169,8 @@ static bool layout_add_class(struct layout *layout, const struct workload *workl
 	if (spare_bytes <= 0)
 		return true;
 	class.count =
-		min(span->least + (uint64_t)(share * spare_bytes / (double)span->bytes), count);
+		max(min(span->least + (uint64_t)(share * spare_bytes / (double)span->bytes), count),
+		    1U);
 	for (size_t i = 0; i < count; i++)
 		layout->placements.items[list[i].file] =
 			(struct placement){ layout->classes.count, class.first + i % class.count };
