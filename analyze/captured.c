@@ -2,10 +2,31 @@
 #include "base/arith.h"
 #include "findings.h"
 
+json_object *analysis_header(const struct analysis *analysis)
+{
+	return trace_reader_header(analysis->reader);
+}
+
+const struct trace_status *analysis_status(const struct analysis *analysis)
+{
+	return trace_reader_status(analysis->reader);
+}
+
+int64_t analysis_end_ns(const struct analysis *analysis)
+{
+	return analysis->census.last_ns;
+}
+
 int analysis_reread(struct analysis *analysis, struct trace_reader **reader, struct error *err)
 {
 	*reader = analysis->reader;
 	return trace_reader_rewind(analysis->reader, err);
+}
+
+int analysis_take_reader(struct analysis *analysis, struct trace_reader **reader, struct error *err)
+{
+	*reader = take_pointer(&analysis->reader);
+	return trace_reader_rewind(*reader, err);
 }
 
 bool analysis_next_step(const struct analysis *analysis, struct step_position *position,
@@ -32,6 +53,7 @@ bool analysis_next_step(const struct analysis *analysis, struct step_position *p
 		.checkpoint_start_ns = record.step.checkpoint ? record.checkpoint_start_ns : 0,
 		.checkpoint_end_ns = record.step.checkpoint ? record.checkpoint_end_ns : 0,
 		.bytes = record.step.bytes,
+		.end_unseen = record.end_unseen,
 	};
 	return true;
 }

@@ -107,6 +107,10 @@ void findings_warn(const struct analysis *analysis, bool for_replay, struct warn
 				((double)status->lost_events + (double)status->events));
 	findings_warn_of_file_systems(
 		json_get(trace_reader_header(analysis->reader), "file_systems"), warnings);
+	if (json_get_bool(trace_reader_header(analysis->reader), "merge.apart"))
+		warnings_add(warnings,
+			     "the trace was merged from hosts that were not seen to run together, "
+			     "so waits between their ranks may be wrong");
 	if (analysis->traffic.file.reads.untimed)
 		warnings_add(warnings,
 			     "%s cuFile reads have no durations, so latency leaves them out and "

@@ -12,6 +12,7 @@ extern const struct command command_clean;
 extern const struct command command_doctor;
 extern const struct command command_export;
 extern const struct command command_import;
+extern const struct command command_merge;
 extern const struct command command_prepare;
 extern const struct command command_qualify;
 extern const struct command command_replay;
@@ -20,9 +21,9 @@ extern const struct command command_sweep;
 extern const struct command command_verify;
 
 static const struct command *const commands[] = {
-	&command_capture, &command_analyze, &command_replay,  &command_sweep,
-	&command_scale,	  &command_qualify, &command_prepare, &command_clean,
-	&command_import,  &command_export,  &command_verify,  &command_doctor,
+	&command_capture, &command_analyze, &command_replay, &command_sweep,  &command_scale,
+	&command_qualify, &command_prepare, &command_clean,  &command_import, &command_export,
+	&command_merge,	  &command_verify,  &command_doctor,
 };
 
 static void print_usage(FILE *out)

@@ -80,3 +80,13 @@ bool output_is_input(const char *output, const char *input)
 	return identify(input, STDIN_FILENO, &in) && identify(output, STDOUT_FILENO, &out) &&
 	       in.st_dev == out.st_dev && in.st_ino == out.st_ino;
 }
+
+int output_check_inputs(const char *output, char *const *inputs, size_t count, struct error *err)
+{
+	for (size_t i = 0; i < count; i++)
+		if (output_is_input(output, inputs[i]))
+			return fail(err, EINVAL,
+				    "the output is %s itself; name another file with -o",
+				    inputs[i]);
+	return 0;
+}

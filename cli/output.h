@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "base/error.h"
 
@@ -22,5 +23,7 @@ int output_open(struct output *output, const char *path, bool force, struct erro
 int output_commit(struct output *output, struct error *err);
 /* Removes a file that was not committed. For AUTO(); the struct starts zeroed. */
 void output_discard(struct output *output);
+/* Fails if writing the output would destroy one of the inputs. */
+int output_check_inputs(const char *output, char *const *inputs, size_t count, struct error *err);
 /* Under any name: a link, or a redirection. */
 bool output_is_input(const char *output, const char *input);

@@ -93,10 +93,8 @@ static int scale_write(const struct arguments *arguments, const struct compute_s
 	rc = trace_writer_open(&writer, fd, arguments->output, header, err);
 	if (!rc)
 		rc = copy_frames(reader, writer, &subject->meter.progress, err);
-	/* The copy of a trace that was cut short must not pass for whole. */
 	if (!rc)
-		rc = trace_reader_status(reader)->complete ? trace_writer_finish(writer, err)
-							   : trace_writer_flush(writer, err);
+		rc = copy_finish(writer, trace_reader_status(reader)->complete, err);
 	return rc ?: output_commit(&output, err);
 }
 

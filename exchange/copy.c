@@ -34,3 +34,8 @@ int copy_frames(struct trace_reader *reader, struct trace_writer *writer,
 	trace_writer_lost(writer, status->lost_events);
 	return rc;
 }
+
+int copy_finish(struct trace_writer *writer, bool complete, struct error *err)
+{
+	return complete ? trace_writer_finish(writer, err) : trace_writer_flush(writer, err);
+}

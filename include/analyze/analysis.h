@@ -47,8 +47,16 @@ const char *analysis_accelerator(const struct analysis *analysis);
  * the analysis is.
  */
 int analysis_workload(struct analysis *analysis, struct workload **workload, struct error *err);
+/* The trace's header with all its notes, and its status. Both belong to the reader. */
+json_object *analysis_header(const struct analysis *analysis);
+const struct trace_status *analysis_status(const struct analysis *analysis);
+/* When the trace's last event ended. */
+int64_t analysis_end_ns(const struct analysis *analysis);
 /* The analysis's own reader, at its first frame again: a pipe cannot be opened twice. */
 int analysis_reread(struct analysis *analysis, struct trace_reader **reader, struct error *err);
+/* The same, for the caller to keep and close. The analysis can then only be closed. */
+int analysis_take_reader(struct analysis *analysis, struct trace_reader **reader,
+			 struct error *err);
 
 /* A step as it was captured. Its times count from the start of the trace. */
 struct captured_step {
@@ -59,6 +67,7 @@ struct captured_step {
 	int64_t barrier_ns;	      /* of that time: waiting for other ranks */
 	int64_t checkpoint_start_ns, checkpoint_end_ns; /* of one that blocked it; else 0 */
 	uint64_t bytes;
+	bool end_unseen; /* ended_ns is an estimate */
 };
 
 /* Zeroed is before the first step. */

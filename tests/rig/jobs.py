@@ -4,9 +4,11 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -95,6 +97,22 @@ class Job:
                 *options: Argument) -> Capture:
         launcher = [*program.launcher, *capturing(program, trace, options), "--"]
         return Capture(trace, self.run(folder, launcher))
+
+    def capture_ranks(self, program: Traintrace, folder: Path, traces: Sequence[Path],
+                      *options: Argument) -> None:
+        """Runs a rank for each trace, each under a capture of its own, as if on its own host."""
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+
+        def capture_rank(rank: int) -> None:
+            run(["env", f"RANK={rank}", f"WORLD_SIZE={len(traces)}", "MASTER_ADDR=127.0.0.1",
+                 f"MASTER_PORT={port}", "GLOO_SOCKET_IFNAME=lo", *program.launcher,
+                 *capturing(program, traces[rank], options), "--", *self.command(folder),
+                 "--ranks", len(traces)])
+
+        with ThreadPoolExecutor(len(traces)) as pool:
+            list(pool.map(capture_rank, range(len(traces))))
 
     def capture_window(self, program: Traintrace, folder: Path, trace: Path, duration_s: float,
                        *options: Argument) -> Capture:

@@ -1,9 +1,11 @@
-"""Reads a trace's definitions and events, through `export --format jsonl`."""
+"""Reads a trace's definitions and events through `export --format jsonl`, and edits its header."""
 
 import json
+import struct
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 from rig.program import Report, Traintrace
 
@@ -39,3 +41,30 @@ def read_trace(program: Traintrace, path: Path) -> Trace:
         elif line["type"] in tables:
             tables[line["type"]][line["id"]] = line
     return trace
+
+
+def edit_header(source: Path, target: Path, edit: Callable[[Report], object]) -> Path:
+    """Copies a whole trace under a changed header, and without its index."""
+    def record(kind: bytes, number: int, body: bytes) -> bytes:
+        head = struct.pack("<II4sI", 0x184D2A54, len(body) + 12, kind, number) + body
+        return head + struct.pack("<I", zlib.crc32(head))
+
+    data, at, pieces = source.read_bytes(), 0, []
+    crcs = b""
+    while at < len(data):
+        size, kind = struct.unpack_from("<I4s", data, at + 4)
+        body, at = data[at + 16:at + 4 + size], at + 8 + size
+        frame_bytes = struct.unpack_from("<I", body)[0] if kind == b"FRAM" else 0
+        if kind == b"TTRC":
+            header = json.loads(body[4:])
+            edit(header)
+            body = body[:4] + json.dumps(header).encode()
+        elif kind == b"TEND":
+            body = body[:24] + struct.pack("<QI", 0, zlib.crc32(crcs))
+        if kind != b"INDX":
+            made = record(kind, len(crcs) // 4, body)
+            pieces += [made, data[at:at + frame_bytes]]
+            crcs += made[-4:]
+        at += frame_bytes
+    target.write_bytes(b"".join(pieces))
+    return target

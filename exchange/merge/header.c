@@ -1,0 +1,112 @@
+/* Makes a merged trace's header from those of its inputs. */
+#include <math.h>
+
+#include "base/arith.h"
+#include "part.h"
+
+/* More would only fill the header. */
+#define FILE_SYSTEMS_MOST 1024
+
+void parts_describe(const struct parts *parts, json_object *object)
+{
+	static const char *const sources[] = {
+		[PLACED_AS_REFERENCE] = "reference",   [PLACED_BY_BARRIERS] = "barriers",
+		[PLACED_BY_WALL_CLOCK] = "wall_clock", [PLACED_BY_STEPS] = "steps",
+		[PLACED_BY_START] = "start",
+	};
+	json_object *list = json_set_list(object, "inputs");
+
+	for (const struct part *part = parts->items; part < parts->items + parts->count; part++) {
+		json_object *entry = json_set_object(list, NULL);
+
+		json_set_text(entry, "host_name", json_get_text(part->header, "host.name"));
+		json_set_count(entry, "host", part->first_host);
+		json_set_count(entry, "ranks", part->ranks);
+		json_set_number(entry, "offset_s", (double)part->fit.offset_ns / 1e9);
+		json_set_text(entry, "offset_source", sources[part->placing]);
+		json_set_number(entry, "clock_ahead_s", part->clock_ahead_ns / 1e9);
+		json_set_number(entry, "drift_ppm", part->fit.steps ? part->fit.drift * 1e6 : NAN);
+		json_set_known(entry, "common_steps", part->fit.steps);
+		json_set_number(entry, "spread_s",
+				part->fit.steps ? (double)part->fit.spread_ns / 1e9 : NAN);
+		json_set_bool(entry, "complete", part->status.complete);
+		json_set_count(entry, "lost_events", part->status.lost_events);
+	}
+}
+
+/* Cores add up. Memory does not: a shuffled data set passes through every host's cache. */
+static void header_sum_hosts(const struct parts *parts, json_object *host)
+{
+	static const char *const memories[] = { "memory_bytes", "memory_limit_bytes" };
+	double cores = 0;
+
+	for (size_t i = 0; i < parts->count; i++)
+		if (!parts->items[i].repeats_host)
+			cores += parts->items[i].cores ?: NAN;
+	json_set_number(host, "cores", cores);
+	for (size_t kind = 0; kind < COUNT_OF(memories); kind++) {
+		double least = NAN;
+
+		for (size_t i = 0; i < parts->count; i++)
+			least = fmin(least,
+				     json_get_number(json_get(parts->items[i].header, "host"),
+						     memories[kind]));
+		json_set_known(host, memories[kind],
+			       least > 0 && least < TRACE_MAX_BYTES ? (uint64_t)least : 0);
+	}
+}
+
+static void header_add_file_systems(const struct part *part, json_object *list)
+{
+	json_object *own = json_get(part->header, "file_systems");
+
+	for (size_t i = 0; i < json_length(own) && json_length(list) < FILE_SYSTEMS_MOST; i++) {
+		json_object *entry = json_object_array_get_idx(own, i), *copy = NULL;
+		double major = json_get_number(entry, "major");
+
+		if (!(major >= 0 && major <= UINT32_MAX) ||
+		    json_object_deep_copy(entry, &copy, NULL))
+			continue;
+		json_set_count(copy, "major", part_major(part, (uint64_t)major));
+		json_set(list, NULL, copy);
+	}
+}
+
+/* The first input that has the key speaks for all. */
+static void header_inherit(const struct parts *parts, const char *key, json_object *header)
+{
+	for (size_t i = 0; i < parts->count && !json_get(header, key); i++)
+		if (json_get(parts->items[i].header, key))
+			json_set(header, key,
+				 json_object_get(json_get(parts->items[i].header, key)));
+}
+
+json_object *parts_header(const struct parts *parts)
+{
+	static const char *const inherited[] = { "accelerator", "command", "requires", "workload",
+						 "import" };
+	json_object *header = json_object_new_object(), *file_systems, *merge;
+	uint32_t hosts = 0;
+	bool attached = false, apart = parts->apart;
+
+	json_set_text(header, "program", "traintrace " TRAINTRACE_VERSION);
+	json_set_text(header, "source", "merge");
+	if (parts->started_unix_ns)
+		json_set_count(header, "started_unix_ns", parts->started_unix_ns);
+	for (size_t i = 0; i < COUNT_OF(inherited); i++)
+		header_inherit(parts, inherited[i], header);
+	header_sum_hosts(parts, json_set_object(header, "host"));
+	file_systems = json_set_list(header, "file_systems");
+	for (const struct part *part = parts->items; part < parts->items + parts->count; part++) {
+		header_add_file_systems(part, file_systems);
+		hosts = max(hosts, part->first_channel_host + part->hosts);
+		attached |= json_get_bool(part->header, "capture.attached");
+		apart |= json_get_bool(part->header, "merge.apart");
+	}
+	json_set_bool(json_set_object(header, "capture"), "attached", attached);
+	merge = json_set_object(header, "merge");
+	json_set_count(merge, "hosts", hosts);
+	json_set_bool(merge, "apart", apart);
+	parts_describe(parts, merge);
+	return header;
+}
