@@ -9,7 +9,8 @@
 #include "sheet.h"
 
 enum {
-	OPTION_FORMAT = OPTION_OWN
+	OPTION_FORMAT = OPTION_OWN,
+	OPTION_DRIVES,
 };
 
 struct import_options {
@@ -37,6 +38,11 @@ static error_t import_parse(int key, char *arg, struct argp_state *state)
 	case OPTION_FORMAT:
 		command_check_option(state, "--format",
 				     importer_find(&options->job.importer, arg, &err), &err);
+		return 0;
+	case OPTION_DRIVES:
+		if (options->job.drives || !*arg)
+			argp_error(state, "give --drives once, with commas between the names");
+		options->job.drives = arg;
 		return 0;
 	case 'o':
 		options->output = arg;
@@ -66,7 +72,7 @@ static char *import_help(int key, const char *text, void *input)
 	(void)input;
 	if (!out)
 		return (char *)text;
-	fputs("Formats, plain or in gzip:\n", out);
+	fputs("Formats, plain or in gzip or zstd:\n", out);
 	for (const struct importer *const *each = importers; *each; each++)
 		fprintf(out, "  %-10s %s\n", (*each)->name, (*each)->summary);
 	fclose(out);
@@ -82,6 +88,21 @@ static void render_layer(const char *label, json_object *io)
 			  SHEET_SIZE(io, "write_bytes"));
 }
 
+static void render_drives(json_object *report)
+{
+	json_object *busiest = json_get(report, "busiest_drives");
+
+	if (json_length(busiest) < 2)
+		return;
+	sheet_row("Drives", "%s; --drives keeps some. The busiest:", SHEET_COUNT(report, "drives"));
+	for (size_t i = 0; i < json_length(busiest); i++) {
+		json_object *drive = json_object_array_get_idx(busiest, i);
+
+		sheet_row("", "%s, with %s request%s", json_get_text(drive, "name"),
+			  SHEET_COUNT(drive, "requests"), SHEET_PLURAL(drive, "requests"));
+	}
+}
+
 static void render(json_object *report)
 {
 	json_object *notes = json_get(report, "notes");
@@ -90,6 +111,7 @@ static void render(json_object *report)
 		   SHEET_PLURAL(report, "events"), json_get_text(report, "format"));
 	render_layer("File I/O", json_get(report, "file_io"));
 	render_layer("Block I/O", json_get(report, "block_io"));
+	render_drives(report);
 	sheet_row("Skipped lines", "%s", SHEET_COUNT(report, "skipped_lines"));
 	for (size_t i = 0; i < json_length(notes); i++)
 		sheet_row(i ? "" : "Notes", "%s",
@@ -122,6 +144,8 @@ static int run(int argc, char **argv)
 	static const struct argp_option known[] = {
 		{ "format", OPTION_FORMAT, "FORMAT", 0, "One of those below; found if not given",
 		  0 },
+		{ "drives", OPTION_DRIVES, "LIST", 0,
+		  "Keep only these drives or volumes, such as hm_0,hm_1 or 7,20-29 or 259:0", 0 },
 		{ "output", 'o', "TRACE", 0, "The trace to write; - is standard output", 0 },
 		FORCE_OPTION,
 		JSON_OPTION,

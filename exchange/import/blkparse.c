@@ -119,21 +119,16 @@ static int blk_request(struct input *input, struct blk_line *line, struct event 
 	return 0;
 }
 
-/* A completion's status is 0, a negative errno, or that as 16 bits. */
-static int blk_result(struct word status)
+static uint16_t blk_status(struct word status)
 {
 	uint64_t code;
 
 	status.start += word_length(status) && *status.start == '-';
-	if (!word_number(status, &code) || !code)
-		return 0;
-	code = min(code, UINT16_MAX + 1UL - code);
-	return code && code <= -TRACE_MIN_RESULT ? -(int)code : -EIO;
+	return word_number(status, &code) ? min(code, (uint64_t)UINT16_MAX) : 0;
 }
 
 static int blk_line(struct input *input, char *text, struct error *err)
 {
-	struct requests *requests = input->state;
 	struct event event = { 0 };
 	struct blk_line line;
 	int rc = blk_split(text, &line), action;
@@ -152,19 +147,12 @@ static int blk_line(struct input *input, char *text, struct error *err)
 		return rc;
 	rc = input_set_time(input, line.ns, 1, err)
 		     ?: input_drive(input, line.device, line.major << 32 | line.minor, err);
-	if (rc < 0)
+	if (rc <= 0)
 		return rc;
 	event.object = rc;
-	input->import->has_times = true;
-	if (action == 'R')
-		requests_cancel(requests, &event);
-	else if (action == 'C')
-		return requests_complete(requests, input, &event, blk_result(line.rest), err);
-	else
-		return requests_begin(requests, input, &event,
-				      &(struct requester){ line.pid, line.rest, action == 'D' },
-				      err);
-	return 0;
+	return requests_act(input->state, input, action, &event,
+			    &(struct requester){ line.pid, line.rest },
+			    action == 'C' ? blk_status(line.rest) : 0, err);
 }
 
 static int blk_finish(struct input *input, struct error *err)

@@ -139,7 +139,7 @@ static int fio_event(struct input *input, const struct fio_entry *entry, struct 
 	rc = device ? input_drive(input, entry->front, 0, err)
 		    : input_file(input, entry->front, err);
 	event.object = rc;
-	return rc < 0 ? rc : input_event(input, &event, err);
+	return rc <= 0 ? rc : input_event(input, &event, err);
 }
 
 /* Where the time falls after a header, a run was appended, with a clock of its own. */

@@ -25,8 +25,8 @@ void input_skip(struct input *input)
 		input->first_skipped = input->line.number;
 }
 
-static int input_over_limit(struct input *input, const char *what, uint64_t limit, const char *unit,
-			    struct error *err)
+int input_over_limit(struct input *input, const char *what, uint64_t limit, const char *unit,
+		     struct error *err)
 {
 	return fail(err, E2BIG, "%s:%lu: %s is over the limit of %lu%s", input->path,
 		    input->line.number, what, limit, unit);
@@ -133,8 +133,11 @@ int input_file(struct input *input, struct word path, struct error *err)
 int input_drive(struct input *input, struct word name, uint64_t device, struct error *err)
 {
 	struct names *drives = &input->import->drives;
-	int rc = input_name(input, drives, name, IMPORT_MAX_DRIVES, err);
+	int rc;
 
+	if (!choice_keeps(&input->import->choice, name))
+		return 0;
+	rc = input_name(input, drives, name, IMPORT_MAX_DRIVES, err);
 	if (rc > 0) {
 		struct trace_drive drive = {
 			.id = drives->last,
@@ -171,6 +174,8 @@ int input_event(struct input *input, const struct event *event, struct error *er
 	bool writes = event->kind == EVENT_WRITE || event->kind == EVENT_BLOCK_WRITE;
 
 	import->events++;
+	if (event_is_block(event) && event->object)
+		import->drives.list.items[event->object - 1].requests++;
 	if ((reads || writes) && event->result >= 0) {
 		*(reads ? &totals->read_ops : &totals->write_ops) += 1;
 		*(reads ? &totals->read_bytes : &totals->write_bytes) += event->length;
@@ -206,4 +211,5 @@ void import_free(struct import *import)
 	trace_writer_close(import->writer);
 	names_free(&import->files);
 	names_free(&import->drives);
+	choice_free(&import->choice);
 }

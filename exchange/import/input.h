@@ -3,20 +3,24 @@
 
 #include "base/map.h"
 #include "base/vector.h"
+#include "choice.h"
 #include "exchange/import.h"
 #include "format/trace.h"
 #include "lines.h"
 #include "words.h"
 
 #define IMPORT_MAX_FILES (1U << 22)
-#define IMPORT_MAX_DRIVES 4096U
+#define IMPORT_MAX_DRIVES (TRACE_MAX_DRIVES - 1)
 #define IMPORT_MAX_THREADS (1U << 20)
+#define IMPORT_MAX_SKIPPED (1U << 20) /* lines of one file */
 
 extern const struct importer importer_blkparse, importer_fio;
+extern const struct importer importer_blktrace, importer_msr, importer_alibaba, importer_tencent;
 
 struct named {
 	char *name;
 	uint64_t extent_bytes;
+	uint64_t requests; /* of a drive */
 	bool read;
 };
 
@@ -36,6 +40,7 @@ struct import {
 	struct warnings *warnings;
 	struct warnings unknowns; /* what the sources could not tell */
 	struct names files, drives;
+	struct choice choice;
 	uint32_t threads;
 	uint64_t events;
 	struct totals file_io, block_io;
@@ -47,8 +52,10 @@ struct input {
 	const struct importer *importer;
 	void *state;
 	const char *path;
-	struct lines *lines;
-	struct line line;
+	struct unpack *bytes;
+	struct lines *lines;		 /* of a text format */
+	struct line line;		 /* of a binary one, `number` counts the records */
+	struct input *next;		 /* in the pool */
 	uint64_t skipped, first_skipped; /* lines */
 	uint64_t reversals;		 /* lines whose time went back */
 	int64_t base_ns;		 /* where its own time 0 lies in the trace */
@@ -58,6 +65,8 @@ struct input {
 
 /* Fails with the file, the line and the cause. A last line that was cut short is skipped. */
 int input_refuse(struct input *input, struct error *err, const char *format, ...) PRINTF_LIKE(3);
+int input_over_limit(struct input *input, const char *what, uint64_t limit, const char *unit,
+		     struct error *err);
 /* Counts a line that holds nothing of the format. */
 void input_skip(struct input *input);
 /* Sets now_ns from a count of some unit on the log's own clock. It never goes back. */
@@ -68,6 +77,7 @@ int input_set_range(struct input *input, struct event *event, uint64_t offset, u
 
 /* Each gives an id, or a negative errno. A name that was seen before has the same id. */
 int input_file(struct input *input, struct word path, struct error *err);
+/* Or 0, for a drive that the user did not choose. */
 int input_drive(struct input *input, struct word name, uint64_t device, struct error *err);
 /* A new process. */
 int input_thread(struct input *input, struct word name, uint32_t pid, struct error *err);

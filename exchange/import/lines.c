@@ -1,47 +1,25 @@
-/* Inflates and decodes a text file, and hands out its lines. */
+/* Decodes a text file, and hands out its lines. */
 #include "lines.h"
 
-#include <fcntl.h>
 #include <iconv.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <zlib.h>
 
 #include "base/arith.h"
 #include "words.h"
 
-#define CHUNK_BYTES 32768
+#define CHUNK_BYTES UNPACK_VIEW_BYTES
 #define UTF8_BOM "\xef\xbb\xbf"
 
 struct lines {
 	const char *path;
-	gzFile file;
+	struct unpack *bytes;
 	bool wide; /* UTF-16, which `decoder` turns into UTF-8 */
 	iconv_t decoder;
-	bool ended, cut, after_cr;
-	uint64_t number, size_bytes;
-	size_t raw_count, at, count;
-	char raw[CHUNK_BYTES];
+	bool ended, after_cr, keeps_comments;
+	uint64_t number;
+	size_t at, count;
 	char text[LINES_MAX_BYTES + 2 * CHUNK_BYTES];
 };
-
-static int lines_read(struct lines *lines, struct error *err)
-{
-	int got =
-		gzread(lines->file, lines->raw + lines->raw_count, CHUNK_BYTES - lines->raw_count);
-	int code;
-
-	gzerror(lines->file, &code);
-	if (code == Z_ERRNO)
-		return fail(err, errno, "cannot read %s: %m", lines->path);
-	if (got < 0)
-		return fail(err, EBADMSG, "%s: its gzip data is damaged after line %lu",
-			    lines->path, lines->number);
-	lines->cut |= code == Z_BUF_ERROR;
-	lines->ended = !got;
-	lines->raw_count += got;
-	return 0;
-}
 
 /* Makes every line from `from` on end in one LF. */
 static void lines_unify(struct lines *lines, size_t from)
@@ -60,21 +38,26 @@ static void lines_unify(struct lines *lines, size_t from)
 	lines->count = to;
 }
 
-static int lines_decode(struct lines *lines, struct error *err)
+static int lines_read(struct lines *lines, struct error *err)
 {
-	char *in = lines->raw, *out = lines->text + lines->count;
-	size_t from = lines->count, room = sizeof(lines->text) - 1 - from;
+	const char *raw;
+	int got = unpack_view(lines->bytes, CHUNK_BYTES, &raw, err);
+	char *in = (char *)raw, *out = lines->text + lines->count;
+	size_t from = lines->count, room = sizeof(lines->text) - 1 - from, left = max(got, 0);
 
+	if (got < 0)
+		return got;
 	if (!lines->wide) {
-		out = mempcpy(out, in, lines->raw_count);
-		lines->raw_count = 0;
-	} else if (iconv(lines->decoder, &in, &lines->raw_count, &out, &room) == (size_t)-1 &&
+		out = mempcpy(out, in, left);
+		left = 0;
+	} else if (iconv(lines->decoder, &in, &left, &out, &room) == (size_t)-1 &&
 		   errno == EILSEQ) {
 		return fail(err, EILSEQ,
 			    "%s: its UTF-16 is broken after line %lu; save it as UTF-8",
 			    lines->path, lines->number);
 	}
-	memmove(lines->raw, in, lines->raw_count);
+	unpack_advance(lines->bytes, got - left);
+	lines->ended = left == (size_t)got;
 	lines->count = out - lines->text;
 	lines_unify(lines, from);
 	return 0;
@@ -82,13 +65,14 @@ static int lines_decode(struct lines *lines, struct error *err)
 
 static int lines_find_encoding(struct lines *lines, struct error *err)
 {
-	const char *raw = lines->raw;
-	bool little = !memcmp(raw, "\xff\xfe", 2) || (raw[0] && !raw[1] && raw[2] && !raw[3]);
-	bool big = !memcmp(raw, "\xfe\xff", 2) || (!raw[0] && raw[1] && !raw[2] && raw[3]);
+	const char *raw;
+	int got = unpack_view(lines->bytes, 4, &raw, err);
+	bool little, big;
 
-	if (!memcmp(raw, "\x28\xb5\x2f\xfd", 4))
-		return fail(err, EINVAL, "%s is compressed with zstd; unpack it with unzstd",
-			    lines->path);
+	if (got < 4)
+		return min(got, 0);
+	little = !memcmp(raw, "\xff\xfe", 2) || (raw[0] && !raw[1] && raw[2] && !raw[3]);
+	big = !memcmp(raw, "\xfe\xff", 2) || (!raw[0] && raw[1] && !raw[2] && raw[3]);
 	if (!little && !big)
 		return 0;
 	lines->decoder = iconv_open("UTF-8", little ? "UTF-16LE" : "UTF-16BE");
@@ -97,29 +81,28 @@ static int lines_find_encoding(struct lines *lines, struct error *err)
 			   : fail(err, errno, "cannot decode the UTF-16 of %s: %m", lines->path);
 }
 
-int lines_open(struct lines **out, const char *path, struct error *err)
+int lines_open(struct lines **out, struct unpack *bytes, const char *path, struct error *err)
 {
 	AUTO(lines_cleanup) struct lines *lines = calloc(1, sizeof(*lines));
-	AUTO_FD int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
-						: open(path, O_RDONLY | O_CLOEXEC);
-	struct stat st;
 	int rc;
 
-	if (fd < 0 || fstat(fd, &st) < 0)
-		return fail(err, errno, "cannot open %s: %m", path);
-	if (!lines || !(lines->file = gzdopen(fd, "r")))
+	if (!lines)
 		return fail_memory(err);
-	take_fd(&fd);
+	lines->bytes = bytes;
 	lines->path = path;
-	lines->size_bytes = st.st_size;
-	rc = lines_read(lines, err) ?: lines_find_encoding(lines, err) ?: lines_decode(lines, err);
+	rc = lines_find_encoding(lines, err) ?: lines_read(lines, err);
 	if (!rc)
 		*out = take_pointer(&lines);
 	return rc;
 }
 
+void lines_keep_comments(struct lines *lines)
+{
+	lines->keeps_comments = true;
+}
+
 /* NULL for a blank line or a comment. Files that were joined have a BOM at each joint. */
-static char *line_trim(char *start, char *end)
+static char *line_trim(char *start, char *end, bool keeps_comments)
 {
 	while (end > start && word_is_space(end[-1]))
 		end--;
@@ -128,7 +111,7 @@ static char *line_trim(char *start, char *end)
 		start += strlen(UTF8_BOM);
 	while (word_is_space(*start))
 		start++;
-	return *start && *start != '#' ? start : NULL;
+	return *start && (*start != '#' || keeps_comments) ? start : NULL;
 }
 
 /* Finds where the next line ends, reading on if need be. */
@@ -144,7 +127,7 @@ static int lines_find_end(struct lines *lines, char **end, struct error *err)
 		lines->count -= lines->at;
 		memmove(lines->text, lines->text + lines->at, lines->count);
 		lines->at = 0;
-		rc = lines_read(lines, err) ?: lines_decode(lines, err);
+		rc = lines_read(lines, err);
 		if (rc)
 			return rc;
 	}
@@ -153,6 +136,8 @@ static int lines_find_end(struct lines *lines, char **end, struct error *err)
 
 int lines_next(struct lines *lines, struct line *line, struct error *err)
 {
+	uint64_t first = lines->number;
+
 	do {
 		char *start, *end;
 		int rc = lines_find_end(lines, &end, err);
@@ -161,6 +146,11 @@ int lines_next(struct lines *lines, struct line *line, struct error *err)
 			return rc;
 		start = lines->text + lines->at;
 		line->number = ++lines->number;
+		if (line->number - first > LINES_MAX_IDLE)
+			return fail(
+				err, E2BIG,
+				"%s:%lu: over %d lines in a row are blank or comments, the limit",
+				lines->path, line->number, LINES_MAX_IDLE);
 		if (end - start > LINES_MAX_BYTES)
 			return fail(err, E2BIG, "%s:%lu: the line is over %d bytes long, the limit",
 				    lines->path, line->number, LINES_MAX_BYTES);
@@ -170,7 +160,7 @@ int lines_next(struct lines *lines, struct line *line, struct error *err)
 				    lines->path, line->number);
 		line->unended = end == lines->text + lines->count;
 		lines->at = end - lines->text + !line->unended;
-		line->text = line_trim(start, end);
+		line->text = line_trim(start, end, lines->keeps_comments);
 	} while (!line->text);
 	return 1;
 }
@@ -184,34 +174,17 @@ bool lines_any(const struct lines *lines, bool (*test)(const char *line))
 		const char *text;
 
 		length = end ? (size_t)(end - start) : lines->count - at;
-		text = line_trim(copy, mempcpy(copy, start, min(length, sizeof(copy) - 1)));
+		text = line_trim(copy, mempcpy(copy, start, min(length, sizeof(copy) - 1)), false);
 		if (text && test(text))
 			return true;
 	}
 	return false;
 }
 
-bool lines_cut(const struct lines *lines)
-{
-	return lines->cut;
-}
-
-uint64_t lines_read_bytes(const struct lines *lines)
-{
-	return lines->size_bytes ? gzoffset(lines->file) : 0;
-}
-
-uint64_t lines_size_bytes(const struct lines *lines)
-{
-	return lines->size_bytes;
-}
-
 void lines_close(struct lines *lines)
 {
 	if (!lines)
 		return;
-	if (lines->file)
-		gzclose(lines->file);
 	if (lines->wide)
 		iconv_close(lines->decoder);
 	free(lines);

@@ -1,12 +1,11 @@
-/* Reading a text file by lines, however it was saved: gzip, UTF-16, a BOM, CRLF or CR. */
+/* Reading a text file by lines, however it was saved: UTF-16, a BOM, CRLF or CR. */
 #pragma once
 
-#include <stdint.h>
-
-#include "base/cleanup.h"
-#include "base/error.h"
+#include "unpack.h"
 
 #define LINES_MAX_BYTES 16384
+/* Blank lines and comments in a row: a few kB of zstd hold billions. */
+#define LINES_MAX_IDLE (1 << 24)
 
 struct lines;
 
@@ -16,16 +15,13 @@ struct line {
 	bool unended;	 /* the file ends within it, so it may be cut short */
 };
 
-/* "-" is standard input. The path must outlive the reader. */
-int lines_open(struct lines **lines, const char *path, struct error *err);
+/* The bytes and the path must outlive the reader. */
+int lines_open(struct lines **lines, struct unpack *bytes, const char *path, struct error *err);
+/* From now on, lines that begin with # are handed out too. */
+void lines_keep_comments(struct lines *lines);
 /* 1 with a line that is neither blank nor a comment, or 0 at the end. */
 int lines_next(struct lines *lines, struct line *line, struct error *err);
 /* Before the first lines_next: whether `test` is true of one of the file's first lines. */
 bool lines_any(const struct lines *lines, bool (*test)(const char *line));
-/* Whether its compressed stream broke off. */
-bool lines_cut(const struct lines *lines);
-/* Of the file as it is stored. The size is 0 for a pipe. */
-uint64_t lines_read_bytes(const struct lines *lines);
-uint64_t lines_size_bytes(const struct lines *lines);
 void lines_close(struct lines *lines);
 DEFINE_CLEANUP(lines)

@@ -86,15 +86,15 @@ static int requests_shrink(struct requests *requests, struct input *input, uint6
 	return 0;
 }
 
-int requests_begin(struct requests *requests, struct input *input, const struct event *event,
-		   const struct requester *requester, struct error *err)
+static int requests_begin(struct requests *requests, struct input *input, const struct event *event,
+			  const struct requester *requester, bool issued, struct error *err)
 {
 	uint64_t *thread, *first, serial = requests->newest + 1;
 	struct pending *pending;
 	int rc;
 
-	requests->issues[event->object] |= requester->issued;
-	if (requester->issued != requests->issues[event->object])
+	requests->issues[event->object] |= issued;
+	if (issued != requests->issues[event->object])
 		return 0;
 	rc = requests_shrink(requests, input, REQUESTS_WINDOW - 1, err);
 	if (rc)
@@ -105,11 +105,11 @@ int requests_begin(struct requests *requests, struct input *input, const struct 
 	rc = (int)*thread ?: requests_thread(requests, input, requester->name, requester->pid, err);
 	if (rc < 0)
 		return rc;
-	first = map_put(&requests->places, request_place(event, requester->issued));
+	first = map_put(&requests->places, request_place(event, issued));
 	if (!first)
 		return fail_memory(err);
 	pending = requests_at(requests, requests->newest = serial);
-	*pending = (struct pending){ *event, .issued = requester->issued };
+	*pending = (struct pending){ *event, .issued = issued };
 	pending->event.start_ns = input->now_ns;
 	pending->event.thread = *thread = rc;
 	if (*first)
@@ -120,8 +120,8 @@ int requests_begin(struct requests *requests, struct input *input, const struct 
 	return 0;
 }
 
-int requests_complete(struct requests *requests, struct input *input, const struct event *event,
-		      int result, struct error *err)
+static int requests_complete(struct requests *requests, struct input *input,
+			     const struct event *event, int result, struct error *err)
 {
 	struct event done;
 
@@ -133,11 +133,21 @@ int requests_complete(struct requests *requests, struct input *input, const stru
 	return requests_write(requests, input, &done, err);
 }
 
-void requests_cancel(struct requests *requests, const struct event *event)
+int requests_act(struct requests *requests, struct input *input, int action,
+		 const struct event *event, const struct requester *requester, uint16_t status,
+		 struct error *err)
 {
+	int code = min((int)status, UINT16_MAX + 1 - status);
 	struct event dropped;
 
+	input->import->has_times = true;
+	if (action == 'C')
+		return requests_complete(requests, input, event,
+					 -code >= TRACE_MIN_RESULT ? -code : -EIO, err);
+	if (action != 'R')
+		return requests_begin(requests, input, event, requester, action == 'D', err);
 	requests_take(requests, request_place(event, true), &dropped);
+	return 0;
 }
 
 int requests_finish(struct requests *requests, struct input *input, struct error *err)

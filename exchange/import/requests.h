@@ -25,16 +25,15 @@ struct requests {
 struct requester {
 	uint32_t pid;
 	struct word name;
-	bool issued; /* to the drive; else it was only queued */
 };
 
-/* Each acts at the input's present time. The event gives the kind, drive, range and flags. */
-int requests_begin(struct requests *requests, struct input *input, const struct event *event,
-		   const struct requester *requester, struct error *err);
-/* A completion without a start is ignored. */
-int requests_complete(struct requests *requests, struct input *input, const struct event *event,
-		      int result, struct error *err);
-/* The request was put back, and will be issued again. */
-void requests_cancel(struct requests *requests, const struct event *event);
+/*
+ * Acts at the input's present time on a request that was queued (Q), issued (D), put back to be
+ * issued again (R) or completed (C). The event gives the kind, drive, range and flags. `status` is
+ * a completion's errno, of either sign. A completion without a start is ignored.
+ */
+int requests_act(struct requests *requests, struct input *input, int action,
+		 const struct event *event, const struct requester *requester, uint16_t status,
+		 struct error *err);
 int requests_finish(struct requests *requests, struct input *input, struct error *err);
 void requests_release(void *state);

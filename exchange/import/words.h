@@ -29,6 +29,15 @@ static inline struct word word_of(const char *text)
 	return (struct word){ text, text + strlen(text) };
 }
 
+static inline struct word word_trim(struct word word)
+{
+	while (word.start < word.end && word_is_space(*word.start))
+		word.start++;
+	while (word.start < word.end && word_is_space(word.end[-1]))
+		word.end--;
+	return word;
+}
+
 /* Each takes a word, and the space beside it, off one end of `rest`. Empty if there is none. */
 static inline struct word word_take_first(struct word *rest)
 {

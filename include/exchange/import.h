@@ -4,7 +4,9 @@
 #include "base/json.h"
 #include "base/progress.h"
 
-#define IMPORT_MAX_INPUTS 512
+#define IMPORT_MAX_INPUTS 16384
+/* Of those, the ones that are read side by side. */
+#define IMPORT_MAX_OPEN 512
 
 struct input;
 
@@ -16,9 +18,21 @@ struct importer {
 	bool (*recognizes)(const char *line);
 	size_t state_bytes; /* of an input's `state`, which starts zeroed */
 	int (*line)(struct input *input, char *line, struct error *err);
-	/* Writes what was held back, and says what the source could not tell. */
+	/*
+	 * Writes what was held back, and says what the source could not tell. If it gives 1, it is
+	 * called again, in turn with the other inputs.
+	 */
 	int (*finish)(struct input *input, struct error *err);
 	void (*release)(void *state); /* may be NULL */
+	/*
+	 * Its files share a clock. They are read one after another into one state, which is
+	 * finished after the last.
+	 */
+	bool pooled;
+	bool takes_comments; /* `line` also gets those that begin with # */
+	/* A binary format has these in place of `recognizes` and `line`. */
+	bool (*recognizes_start)(const char *bytes, size_t count);
+	int (*record)(struct input *input, struct error *err); /* 1 until the end */
 };
 
 /* Ends with NULL. */
@@ -34,6 +48,7 @@ struct import_job {
 	int fd;				 /* for the trace; it is taken over */
 	const char *out_name;		 /* for messages */
 	const struct progress *progress;
+	const char *drives; /* the names of those to keep, with commas between; NULL keeps all */
 };
 
 /* Adds its totals to `report`. Fails with -EINTR when stop_requested is set. */

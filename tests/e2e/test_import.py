@@ -198,7 +198,7 @@ def test_nothing_is_overwritten(traintrace, tmp_path, out):
     assert "--force" in traintrace.run("import", log, "-o", out, status=1).stderr
     traintrace.run("import", log, "-o", log, "--force", status=1)
     traintrace.run("import", log, "--format", "BLKPARSE", "-o", out, "--force", status=1)
-    assert "fio, blkparse" in traintrace.run("import", log, "--format", "x", status=2).stderr
+    assert "blkparse, " in traintrace.run("import", log, "--format", "x", status=2).stderr
     assert (out.read_text(), log.read_text()) == ("mine", FIO_V2)
 
 
