@@ -85,6 +85,7 @@ struct span {
 	uint64_t bytes; /* of a stand-in */
 	uint64_t least; /* stand-ins */
 	double own_bytes, overrun_bytes;
+	bool wraps; /* its largest file is beyond the cap */
 };
 
 /* Start with a zeroed span. False after the last. */
@@ -94,13 +95,14 @@ static bool members_next_class(const struct members *members, struct cut cut, st
 	uint64_t pages, bound;
 
 	*span = (struct span){ span->end, span->end };
-	if (!list || span->first >= members->list.count)
+	if (span->first == members->list.count)
 		return false;
 	pages = divide_up(list[span->first].bytes, PAGE_BYTES);
 	bound = (pages + (pages >> cut.bits)) * PAGE_BYTES;
 	while (span->end < members->list.count &&
 	       min(list[span->end].bytes, cut.cap_bytes) <= bound)
 		span->end++;
+	span->wraps = list[span->end - 1].bytes > cut.cap_bytes;
 	span->bytes = min(list[span->end - 1].bytes, cut.cap_bytes);
 	span->least = min(members->in_use, span->end - span->first);
 	for (size_t i = span->first; i < span->end; i++) {
@@ -120,8 +122,7 @@ static double members_need(const struct members *members, struct cut cut)
 	for (struct span span = { 0 }; members_next_class(members, cut, &span);) {
 		double shared_bytes = (double)span.least * (double)span.bytes;
 
-		if (members->list.items[span.end - 1].bytes > span.bytes &&
-		    shared_bytes < LEAST_WRAP_ROOM_BYTES)
+		if (span.wraps && shared_bytes < LEAST_WRAP_ROOM_BYTES)
 			return INFINITY;
 		bytes += fmin(shared_bytes, span.own_bytes);
 		overrun_bytes += shared_bytes < span.own_bytes ? span.overrun_bytes : 0;
@@ -163,8 +164,7 @@ static bool layout_add_class(struct layout *layout, const struct workload *workl
 	const struct member *list = members->list.items + span->first;
 	double spare_bytes = span->own_bytes - (double)span->least * (double)span->bytes;
 	size_t count = span->end - span->first;
-	struct size_class class = { layout->files.count,
-				    .wraps = list[count - 1].bytes > span->bytes };
+	struct size_class class = { layout->files.count, .wraps = span->wraps };
 
 	if (spare_bytes <= 0)
 		return true;

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from conftest import JPEG_JOB
+from rig import drives
 
 CHURN = """
 import os, sys, threading
@@ -34,22 +35,24 @@ os.unlink("final")
 
 
 @pytest.mark.parametrize("engine", ["io_uring", "libaio"])
-def test_fio_keeps_its_depth_and_bytes(root, traintrace, folder, tmp_path, engine):
+def test_fio_keeps_its_depth_and_bytes(loop_devices, traintrace, folder, tmp_path, engine):
     if not shutil.which("fio"):
         pytest.skip("fio is not installed")
-    data, trace = folder / "data", tmp_path / "fio.ttr"
-    data.write_bytes(b"x" * (8 << 20))
-    traintrace.run("capture", "-o", trace, "--", "fio", "--name=deep", f"--filename={data}",
-                   "--readonly", "--rw=randread", "--bs=4k", "--direct=1", f"--ioengine={engine}",
-                   "--iodepth=8", "--output=/dev/null")
-    replay = ("replay", trace, "--path", folder, "--pace", "max", "--target")
+    trace = tmp_path / "fio.ttr"
+    # A drive that answers before the next submission would show no depth.
+    with drives.latency_drive(0.01) as drive:
+        data = drive.path / "data"
+        data.write_bytes(b"x" * (2 << 20))
+        traintrace.run("capture", "-o", trace, "--", "fio", "--name=deep", f"--filename={data}",
+                       "--readonly", "--rw=randread", "--bs=4k", "--direct=1",
+                       f"--ioengine={engine}", "--iodepth=8", "--output=/dev/null")
+    replay = ("replay", trace, "--path", data.parent, "--pace", "max", "--target")
     modelled = traintrace.json(*replay, "sim:latency=1ms")
     assert modelled["queue_depth"]["max"] == 8
-    # Where the drive completes all eight together, fio looks like a job that works in rounds.
-    assert modelled["queue_depth"]["mean"] > 4
+    assert modelled["queue_depth"]["mean"] > 6
     real = traintrace.json(*replay, folder)
-    assert real["requested_read_bytes"] == 8 << 20
-    assert real["device_read_bytes"] == pytest.approx(8 << 20, rel=0.05)
+    assert real["requested_read_bytes"] == 2 << 20
+    assert real["device_read_bytes"] == pytest.approx(2 << 20, rel=0.05)
     assert real["utilization_pct"] is None and real["passed"] is None
 
 

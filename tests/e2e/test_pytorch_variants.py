@@ -35,7 +35,7 @@ def counts(analysis, *keys):
 
 @pytest.mark.parametrize("workers, persistent", [(3, False), (2, False), (2, True)])
 def test_evaluation_is_not_taken_for_training(analyze, workers, persistent):
-    analysis = analyze(numbered(80), {"persistent_workers": persistent},
+    analysis = analyze(numbered(88), {"persistent_workers": persistent},
                        epochs=2, evaluation_workers=workers)
     assert counts(analysis, "workers_per_rank", "prefetch_batches", "steps", "epochs") == (
         2, 2, 40, 2)

@@ -10,6 +10,7 @@ from typing import Any
 from torch.utils.data import DataLoader
 
 STEP_S = 0.01
+HELD_OUT = 8
 
 
 class Samples:
@@ -28,8 +29,10 @@ class Samples:
 def train(folder: Path, loader: dict[str, Any], files_a_sample: int = 1, epochs: int = 1,
           evaluation_workers: int = 0, turns: tuple[int, ...] = ()) -> None:
     files = sorted(folder.iterdir())
-    training = DataLoader(Samples(files, files_a_sample), **loader)
-    evaluation = DataLoader(Samples(files[:8], 1), **loader | {"num_workers": evaluation_workers})
+    held_out = HELD_OUT if evaluation_workers else 0
+    training = DataLoader(Samples(files[held_out:], files_a_sample), **loader)
+    evaluation = DataLoader(Samples(files[:held_out], 1),
+                            **loader | {"num_workers": evaluation_workers})
     for _ in range(epochs):
         if evaluation_workers:
             list(evaluation)
