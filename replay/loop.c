@@ -150,14 +150,35 @@ static bool loop_may_outrun(const struct loop *loop, const struct op *op)
 	return op->kind == EVENT_READ && file.written;
 }
 
+/* The block layer reports these with errnos whose usual texts say something else. */
+static const char *drive_fault(int error)
+{
+	switch (error) {
+	case ENODATA:
+		return " (the drive reported a medium error)";
+	case EREMOTEIO:
+		return " (the drive reported a critical error)";
+	case ENOLINK:
+		return " (the link to the drive failed)";
+	case EILSEQ:
+		return " (the data failed its protection check)";
+	case EBADE:
+		return " (another host has reserved the drive)";
+	default:
+		return "";
+	}
+}
+
 /* A result that differs from the job's would make the drive's work, and so the number, false. */
 static int loop_check(const struct loop *loop, const struct request *request, struct error *err)
 {
 	const struct op *op = &request->op;
 
 	if (request->result < 0)
-		return fail(err, (int)-request->result, "a replayed %s of file %u failed: %m",
-			    event_kind_name(op->kind), op->file);
+		return fail(err, (int)-request->result, "a replayed %s of %s %u failed: %m%s",
+			    event_kind_name(op->kind),
+			    loop->workload->level == LEVEL_BLOCK ? "traced drive" : "file",
+			    op->file, drive_fault((int)-request->result));
 	if ((op->kind == EVENT_READ || op->kind == EVENT_WRITE) &&
 	    request->result < op->moved_bytes && !loop_may_outrun(loop, op))
 		return fail(

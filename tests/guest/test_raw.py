@@ -61,4 +61,4 @@ def test_a_read_error_ends_the_run_with_its_cause(guest):
     run = guest.run(f"{REPLAY} {guest.device('raw_failing')}", status=1)
     result = json.loads(run.stdout)
     assert not result["valid"]
-    assert any("Input/output error" in doubt for doubt in result["not_valid_because"])
+    assert "medium error" in result["error"]
