@@ -9,23 +9,47 @@
 #include "base/arith.h"
 #include "base/vector.h"
 
-struct profile {
-	const char *workload, *accelerator;
-	double batch, step_s, floor_pct;
-};
+#define USUAL_ACCELERATOR "h100"
 
 static const struct profile profiles[] = {
 #include "accelerators.inc"
 };
 
-/* Either name may be NULL, for any. */
-static const struct profile *profile_find(const char *workload, const char *accelerator)
+const struct profile *profile_find(const char *workload, const char *accelerator)
 {
 	for (size_t i = 0; i < COUNT_OF(profiles); i++)
 		if ((!workload || !strcasecmp(workload, profiles[i].workload)) &&
 		    (!accelerator || !strcasecmp(accelerator, profiles[i].accelerator)))
 			return &profiles[i];
 	return NULL;
+}
+
+const struct profile *profile_timed(const char *workload, double step_s)
+{
+	for (size_t i = 0; i < COUNT_OF(profiles); i++)
+		if (!strcasecmp(workload, profiles[i].workload) && step_s == profiles[i].step_s)
+			return &profiles[i];
+	return NULL;
+}
+
+int profile_choose(const struct profile **profile, const char *workload, const char *accelerator,
+		   struct error *err)
+{
+	char known[256] = "";
+	size_t length = 0;
+
+	*profile = profile_find(workload, accelerator ?: USUAL_ACCELERATOR)
+			   ?: profile_find(workload, accelerator);
+	if (*profile)
+		return 0;
+	for (size_t i = 0; i < COUNT_OF(profiles) && length < sizeof(known); i++)
+		if (!strcasecmp(workload, profiles[i].workload))
+			length += snprintf(known + length, sizeof(known) - length, "%s%s",
+					   length ? ", " : "", profiles[i].accelerator);
+	return fail(err, EINVAL,
+		    "%s has no published time on the %s; the known accelerators are %s, or give "
+		    "--set computation_time=SECONDS",
+		    workload, accelerator, known);
 }
 
 static int profile_check(const char *workload, const char *accelerator, struct error *err)

@@ -99,6 +99,33 @@ static int analysis_sum_up(struct analysis *analysis, const struct analysis_opti
 	return rc ? rc : spill_check(analysis->census.spill, err);
 }
 
+/* Takes the header's generator, if it has one, with what a clone record and the options change. */
+static int analysis_generate(struct analysis *analysis, const struct analysis_options *options,
+			     struct error *err)
+{
+	const struct scaling *scaling = &analysis->scaling;
+	struct generator *generator = &analysis->generator;
+	int rc = generator_read(generator, trace_reader_header(analysis->reader), err);
+	int64_t step_ns = options->step_ns ?: scaling->step_ns;
+	double speedup = options->step_ns ? 1 : scaling->speedup ?: 1;
+
+	if (rc <= 0)
+		return rc;
+	analysis->generated = true;
+	if (options->pace != PACE_CLOSED || options->level != LEVEL_FILE)
+		return fail(
+			err, EINVAL,
+			"a synthetic trace has file calls with no times of their own, so it is "
+			"replayed at --pace closed and --level file, on a folder, null or sim:");
+	generator->compute_s = (step_ns ? (double)step_ns / 1e9 : generator->compute_s) / speedup;
+	generator->compute_deviation_s *= step_ns ? 0 : 1 / speedup;
+	rc = generator_set_ranks(generator, scaling->ranks ?: generator->ranks, err);
+	if (!rc && !options->for_replay)
+		analysis->data_bytes =
+			(uint64_t)synthetic_weigh(generator, &analysis->samples.bytes);
+	return rc;
+}
+
 int analysis_open(struct analysis **out, const char *path, const struct analysis_options *options,
 		  struct warnings *warnings, struct error *err)
 {
@@ -111,8 +138,16 @@ int analysis_open(struct analysis **out, const char *path, const struct analysis
 		rc = census_take(&analysis->census, analysis->reader, options->progress, err);
 	if (!rc)
 		rc = scaling_read(&analysis->scaling, trace_reader_header(analysis->reader), err);
+	if (!rc)
+		rc = analysis_generate(analysis, options, err);
 	if (rc)
 		return rc;
+	if (analysis->generated) {
+		analysis->cadence.utilization_pct = NAN;
+		findings_warn(analysis, options->for_replay, warnings);
+		*out = take_pointer(&analysis);
+		return 0;
+	}
 	roles_keep(&analysis->census, options, warnings);
 	rc = analysis_find_steps(analysis, options, warnings, err);
 	if (!rc)
@@ -131,6 +166,30 @@ int analysis_open(struct analysis **out, const char *path, const struct analysis
 const char *analysis_accelerator(const struct analysis *analysis)
 {
 	return json_get_text(trace_reader_header(analysis->reader), "accelerator");
+}
+
+bool analysis_is_synthetic(const struct analysis *analysis)
+{
+	return analysis->generated;
+}
+
+int analysis_scale(const struct analysis *analysis, struct compute_choice choice,
+		   struct compute_scale *scale, struct error *err)
+{
+	const struct generator *generator = &analysis->generator;
+	const char *traced_on = analysis_accelerator(analysis);
+	bool own = analysis->generated && !choice.like;
+	int rc;
+
+	if (own && profile_find(generator->name, NULL))
+		choice.like = generator->name;
+	/* The time between checkpoints is the same for every accelerator. */
+	if (analysis->generated && !generator_trains(generator))
+		traced_on = choice.accelerator ?: traced_on;
+	rc = accelerator_scale(&choice, traced_on, scale, err);
+	if (own)
+		scale->floor_pct = generator->floor_pct;
+	return rc;
 }
 
 uint32_t analysis_scaled_ranks(const struct analysis *analysis)
@@ -159,6 +218,8 @@ static int analysis_block_workload(struct analysis *analysis, struct workload **
 
 int analysis_workload(struct analysis *analysis, struct workload **workload, struct error *err)
 {
+	if (analysis->generated)
+		return synthetic_open(workload, &analysis->generator, err);
 	if (analysis->streams.pace != PACE_CLOSED)
 		return streamed_open(workload, &analysis->streams,
 				     footprint_bytes(&analysis->recording.cold), err);

@@ -201,5 +201,18 @@ void analysis_write(const struct analysis *analysis, json_object *report)
 	demand_write(analysis, report);
 	diagnosis_write(analysis, json_get_number(report, "utilization_pct"),
 			json_set_object(report, "diagnosis"));
-	scaling_write(&analysis->scaling, report);
+	if (analysis->generated)
+		synthetic_describe(&analysis->generator, analysis->data_bytes, report);
+	scaling_write(analysis->generated ? &(struct scaling){ 0 } : &analysis->scaling, report);
+	json_set(report, "generator",
+		 json_object_get(
+			 json_get(trace_reader_header(analysis->reader), "workload.generator")));
+}
+
+void analysis_write_rules(const struct analysis *analysis, json_object *result)
+{
+	if (analysis->generated)
+		synthetic_write_rules(&analysis->generator, result);
+	else
+		json_set(result, "rules", NULL);
 }

@@ -6,6 +6,7 @@
 #include "samples.h"
 #include "scaling.h"
 #include "streams.h"
+#include "synth/synthetic.h"
 #include "traffic.h"
 
 struct analysis {
@@ -20,6 +21,8 @@ struct analysis {
 	struct samples samples;
 	uint64_t data_files, data_bytes;
 	struct scaling scaling;
+	bool generated; /* the trace declares a generator, and any events count for nothing */
+	struct generator generator;
 };
 
 /* Says what weakens the figures. */

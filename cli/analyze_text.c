@@ -163,7 +163,8 @@ static void render_layer(const char *label, json_object *layer, const char *note
 		  SHEET_COUNT(layer, "read_ops"), SHEET_PLURAL(layer, "read_ops"),
 		  SHEET_SIZE(layer, "write_bytes"), SHEET_COUNT(layer, "write_ops"),
 		  SHEET_PLURAL(layer, "write_ops"), note);
-	if (json_get(layer, "read_request_bytes"))
+	if (json_get(layer, "read_request_bytes") &&
+	    (json_get(layer, "read_latency_s") || json_get(layer, "read_sequential_pct")))
 		sheet_row("  a read", "median %s in %s, p99 %s; %s sequential",
 			  SHEET_SIZE(layer, "read_request_bytes.p50"),
 			  SHEET_TIME(layer, "read_latency_s.p50"),
@@ -192,10 +193,40 @@ static void render_depth(json_object *report)
 		sheet_row("", "and %zu more in --json", count - DRIVES_SHOWN);
 }
 
+static void render_synthetic(json_object *report)
+{
+	json_object *generator = json_get(report, "generator");
+	const char *name = json_get_text(generator, "name");
+	const char *accelerator = json_get_text(report, "accelerator_type");
+
+	sheet_line("Synthetic workload: %.64s%s%s", name && *name ? name : "unnamed",
+		   accelerator ? " on " : "", accelerator ? accelerator : "");
+	render_paragraph(json_get_text(report, "diagnosis.text"));
+	sheet_line("%s", "");
+	if (json_get(report, "workload.batch_size")) {
+		render_job(report);
+		render_cadence(report);
+		sheet_row("Floor", "%s", SHEET_PCT(generator, "floor_pct"));
+	} else {
+		sheet_row("Checkpoints", "%s from %s rank%s, %s in all; %s read back",
+			  SHEET_COUNT(report, "checkpoints.count"),
+			  SHEET_COUNT(report, "workload.ranks"),
+			  SHEET_PLURAL(report, "workload.ranks"),
+			  SHEET_SIZE(report, "checkpoints.bytes"),
+			  SHEET_COUNT(generator, "restores"));
+	}
+	render_demand(report);
+	render_layer("File I/O", json_get(report, "file_io"), "");
+}
+
 void analyze_text(json_object *report)
 {
 	struct clause note = loss_note(report);
 
+	if (json_get(report, "generator")) {
+		render_synthetic(report);
+		return;
+	}
 	if (json_get(report, "workload.steps")) {
 		render_answer(report);
 		sheet_line("%s", "");

@@ -18,12 +18,13 @@ extern const struct command command_qualify;
 extern const struct command command_replay;
 extern const struct command command_scale;
 extern const struct command command_sweep;
+extern const struct command command_synth;
 extern const struct command command_verify;
 
 static const struct command *const commands[] = {
-	&command_capture, &command_analyze, &command_replay, &command_sweep,  &command_scale,
-	&command_qualify, &command_prepare, &command_clean,  &command_import, &command_export,
-	&command_merge,	  &command_verify,  &command_doctor,
+	&command_capture, &command_analyze, &command_replay,  &command_sweep,  &command_synth,
+	&command_scale,	  &command_qualify, &command_prepare, &command_clean,  &command_import,
+	&command_export,  &command_merge,   &command_verify,  &command_doctor,
 };
 
 static void print_usage(FILE *out)

@@ -105,11 +105,15 @@ static int run(int argc, char **argv)
 	    subject_open(&subject, true, &err) ||
 	    replay_choice_settle(&arguments.choice, &subject, &err))
 		return subject_fail(&subject, &err);
-	if (!isnan(arguments.required_pct) && subject.workload->pace != PACE_CLOSED) {
+	if (!isnan(arguments.required_pct) && !workload_trains(subject.workload)) {
 		error_set(&err, EINVAL,
-			  "--require needs a closed loop, and this replay's pace is %s, which "
+			  "--require needs a closed loop that trains, and this replay%s%s, which "
 			  "gives no utilization",
-			  pace_names[subject.workload->pace]);
+			  subject.workload->lone_checkpoint_bytes ? " is of checkpoints alone"
+								  : "'s pace is ",
+			  subject.workload->lone_checkpoint_bytes
+				  ? ""
+				  : pace_names[subject.workload->pace]);
 		subject_fail(&subject, &err);
 		return EXIT_USAGE;
 	}

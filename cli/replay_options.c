@@ -113,6 +113,7 @@ static error_t run_parse(int key, char *arg, struct argp_state *state)
 		break;
 	case OPTION_METRIC:
 		settings->metric = option_choice(state, "--metric", arg, metric_names);
+		choice->metric_given = true;
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -128,8 +129,9 @@ int replay_choice_settle(struct replay_choice *choice, struct subject *subject, 
 {
 	choice->settings.progress = &subject->meter.progress;
 	analysis_doubt(subject->analysis, &choice->settings.doubts);
-	return accelerator_scale(&choice->compute, analysis_accelerator(subject->analysis),
-				 &choice->settings.compute, err);
+	if (!choice->metric_given && analysis_is_synthetic(subject->analysis))
+		choice->settings.metric = METRIC_MLPERF;
+	return analysis_scale(subject->analysis, choice->compute, &choice->settings.compute, err);
 }
 
 json_object *replay_arguments(int argc, char **argv)
@@ -145,5 +147,6 @@ void replay_write_origin(const struct subject *subject, json_object *arguments, 
 {
 	analysis_write_state(subject->analysis, result);
 	analysis_write_captured(subject->analysis, json_set_object(result, "captured"));
+	analysis_write_rules(subject->analysis, result);
 	json_set(json_get(result, "settings"), "arguments", json_object_get(arguments));
 }

@@ -10,6 +10,7 @@
 struct replay_choice {
 	struct compute_choice compute;
 	struct replay_settings settings;
+	bool metric_given;
 };
 
 /* A child parser, whose input is a struct replay_choice. */

@@ -6,6 +6,7 @@
 
 #include "replay/replay.h"
 #include "sheet.h"
+#include "synth_text.h"
 #include "target_text.h"
 #include "variation.h"
 
@@ -35,7 +36,7 @@ static void print_answer(json_object *result)
 			   : json_get_bool(result, "passed") ? "PASSES"
 							     : "BELOW",
 			   SHEET_NUMBER(result, "floor_pct"));
-	else
+	else if (!lone_checkpoints_text(result))
 		sheet_line("Throughput: %s/s in %s reads/s%s. The %s pace has no steps, and so no "
 			   "utilization.",
 			   SHEET_SIZE(result, "read_bytes_per_s"),
@@ -73,7 +74,7 @@ static void print_compute(json_object *result)
 	const char *from = json_get_text(result, "captured_on");
 	double speedup = json_get_number(result, "speedup");
 
-	if (json_get(result, "speedup") && speedup != 1)
+	if (json_get(result, "speedup") && speedup != 1 && !json_get(result, "rules"))
 		sheet_row("Compute", "%s a step: the captured%s%s time divided by %s",
 			  SHEET_TIME(result, "mean_step_compute_s"), from ? " " : "",
 			  from ? from : "", sheet_number(speedup).text);
@@ -192,7 +193,8 @@ void replay_text(json_object *result)
 		  json_get_text(result, "engine"), SHEET_TIME(result, "lateness_s.p99"));
 	target_text(result);
 	variation_text(result);
-	if (folder)
+	rules_text(result);
+	if (folder && !json_get(result, "checkpoints.bytes_each"))
 		sheet_row("Data set", "%s kept in %s; traintrace clean removes it",
 			  SHEET_SIZE(result, "data_set.bytes"), folder);
 }

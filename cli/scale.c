@@ -112,8 +112,7 @@ static int run(int argc, char **argv)
 	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
 	command_catch_signals();
 	if (subject_open(&subject, true, &err) || replay_check(subject.workload, &err) ||
-	    accelerator_scale(&arguments.compute, analysis_accelerator(subject.analysis), &scale,
-			      &err) ||
+	    analysis_scale(subject.analysis, arguments.compute, &scale, &err) ||
 	    scale_write(&arguments, &scale, &err))
 		return subject_fail(&subject, &err);
 	meter_clear(&subject.meter);

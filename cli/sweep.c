@@ -166,6 +166,13 @@ static int run(int argc, char **argv)
 	    subject_open(&subject, true, &err) ||
 	    replay_choice_settle(&arguments.choice, &subject, &err))
 		return subject_fail(&subject, &err);
+	if (subject.workload->lone_checkpoint_bytes) {
+		error_set(&err, EINVAL,
+			  "this workload is checkpoints alone, which have no utilization to sweep; "
+			  "replay it");
+		subject_fail(&subject, &err);
+		return EXIT_USAGE;
+	}
 	if (!isnan(arguments.floor_pct))
 		settings->compute.floor_pct = arguments.floor_pct;
 	sweep.metric = settings->metric;

@@ -5,6 +5,7 @@
 
 #include "base/arith.h"
 #include "sheet.h"
+#include "synth_text.h"
 
 static const struct {
 	const char *name, *sentence;
@@ -67,4 +68,8 @@ void sweep_text(json_object *report)
 			  : json_get_bool(point, "passed") ? ""
 							   : ": below");
 	}
+	for (size_t i = 0; i < json_length(points); i++)
+		if (json_get_number(json_object_array_get_idx(points, i), "accelerators") ==
+		    max(json_get_number(report, "max_accelerators"), 1.0))
+			rules_text(json_object_array_get_idx(points, i));
 }

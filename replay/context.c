@@ -23,7 +23,7 @@ static void context_verdict(const struct measurement *last, const struct warning
 			    json_object *report, struct warnings *warnings)
 {
 	double floor_pct = last->settings->compute.floor_pct;
-	bool closed = last->workload->pace == PACE_CLOSED;
+	bool closed = workload_trains(last->workload);
 
 	json_set_text(report, "metric", metric_names[last->settings->metric]);
 	json_set_number(report, "floor_pct", floor_pct);

@@ -204,6 +204,7 @@ static int dataset_check_room(const struct dataset *dataset, struct need *need, 
 {
 	struct statvfs fs;
 	double free_bytes, made_bytes = (double)dataset->workload->largest_made_bytes;
+	bool lone = dataset->workload->lone_checkpoint_bytes;
 	int rc;
 
 	if (fstatvfs(dataset->store.fd, &fs) < 0)
@@ -215,20 +216,23 @@ static int dataset_check_room(const struct dataset *dataset, struct need *need, 
 	free_bytes = (double)fs.f_bavail * (double)fs.f_frsize;
 	/* A total of 0 is a file system that does not tell. */
 	if (fs.f_blocks && need->room_bytes > free_bytes)
-		return fail(
-			err, ENOSPC,
-			"not enough space on target %s: the data set needs %s and %s is free; "
-			"free some (traintrace clean removes old data sets) or pick another target",
-			dataset->target, units_size(need->room_bytes).text,
-			units_size(free_bytes).text);
+		return fail(err, ENOSPC,
+			    "not enough space on target %s: the data set needs %s and %s is free; "
+			    "free some (traintrace clean removes old data sets), fold it with "
+			    "--dataset-size, or pick another target",
+			    dataset->target, units_size(need->room_bytes).text,
+			    units_size(free_bytes).text);
 	if (fs.f_blocks && !need->leftovers && need->room_bytes + made_bytes > free_bytes)
-		return fail(
-			err, ENOSPC,
-			"not enough space on target %s: the replay writes a checkpoint or other "
-			"file of %s, and %s would be left for it; free some, or give a smaller "
-			"--fill, --dataset-size or --checkpoint",
-			dataset->target, units_size(made_bytes).text,
-			units_size(free_bytes - need->room_bytes).text);
+		return fail(err, ENOSPC,
+			    "not enough space on target %s: the replay writes %s of %s, and %s "
+			    "would be "
+			    "left; free some, or give a smaller %s",
+			    dataset->target,
+			    lone ? "checkpoints, with a total" : "a checkpoint or other file",
+			    units_size(made_bytes).text,
+			    units_size(free_bytes - need->room_bytes).text,
+			    lone ? "total_bytes or num_checkpoints_write to synth --set"
+				 : "--fill, --dataset-size or --checkpoint");
 	if (fs.f_files && need->inodes > fs.f_favail)
 		return fail(
 			err, ENOSPC,

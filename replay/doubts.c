@@ -9,6 +9,8 @@
 /* Above these, the replayer did: the points that it cost, and a loop's share of a core. */
 #define MOST_REPLAYER_POINTS 2.0
 #define MOST_LOOP_CPU_SHARE 0.9
+/* Without a utilization to cost points: its lateness, beside the time that the transfers took. */
+#define MOST_LATE_SHARE 0.25
 
 static void doubt_cache(const struct measurement *measurement, struct warnings *doubts)
 {
@@ -37,13 +39,16 @@ static void doubt_host(const struct measurement *measurement, struct warnings *d
 	double storage_points = tally_sustained_pct(tally, TIMELINE_PERFECT) - punctual_pct;
 	double cpu_share = (double)measurement->counts.cpu_ns / (double)measurement->ran_ns;
 
-	if (late_points > MOST_REPLAYER_POINTS)
+	if (measurement->workload->lone_checkpoint_bytes && measurement->has_drive &&
+	    measurement->counts.lateness_ns.sum > MOST_LATE_SHARE * measurement->counts.transfer_ns)
+		warnings_add(doubts, "the replayer ran late; use an idle or faster host");
+	if (!measurement->workload->lone_checkpoint_bytes && late_points > MOST_REPLAYER_POINTS)
 		warnings_add(
 			doubts,
 			"the replayer ran late, which cost %.1f points; use an idle or faster host",
 			late_points);
 	if (target_kind(measurement->target) != TARGET_SIM && cpu_share > MOST_LOOP_CPU_SHARE &&
-	    (storage_points > MOST_REPLAYER_POINTS || measurement->workload->pace != PACE_CLOSED))
+	    (storage_points > MOST_REPLAYER_POINTS || !workload_trains(measurement->workload)))
 		warnings_add(
 			doubts,
 			"an event loop was busy for %.0f%% of the run, so this host's CPU may be "
@@ -57,7 +62,7 @@ void result_doubt(const struct measurement *measurement, struct warnings *doubts
 		warnings_add(doubts, "the run ended early: %s", measurement->cut_short);
 		return;
 	}
-	if (measurement->workload->pace == PACE_CLOSED &&
+	if (workload_trains(measurement->workload) &&
 	    measurement->tally.counted.steps + 1 < REPLAY_MIN_STEPS)
 		warnings_add(doubts, "too few steps were made; give a longer --duration");
 	doubt_cache(measurement, doubts);

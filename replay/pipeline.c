@@ -14,7 +14,7 @@ struct queued_step {
 	int64_t compute_ns;
 	uint64_t bytes;
 	uint32_t samples;
-	bool checkpoint, background_checkpoint;
+	bool checkpoint, background_checkpoint, restores;
 };
 
 struct rank {
@@ -159,8 +159,9 @@ static int pipeline_take(struct pipeline *pipeline, struct rank *rank, struct er
 		refilled = rank->taken;
 		rank->taken = moment_after(rank->taken, step->tidy_ns);
 		rank->queue[rank->next % pipeline->depth] = (struct queued_step){
-			rank->taken,   step->compute_ns, step->bytes,
-			step->samples, step->checkpoint, step->background_checkpoint,
+			rank->taken,	step->compute_ns, step->bytes,
+			step->samples,	step->checkpoint, step->background_checkpoint,
+			step->restores,
 		};
 		pipeline_round(pipeline, rank->next++)->arrived++;
 		if (step->checkpoint)
@@ -238,6 +239,7 @@ static void pipeline_meet(struct pipeline *pipeline)
 		outcome.bytes += step->bytes;
 		outcome.samples += step->samples;
 		outcome.samples_known &= step->samples != 0;
+		outcome.restores |= step->restores;
 		pipeline->checkpointing += step->checkpoint;
 	}
 	outcome.span = moment_minus(met, pipeline->resumed);

@@ -8,7 +8,7 @@ int replay_check(const struct workload *workload, struct error *err)
 {
 	uint64_t in_epoch = 0, most = 0;
 
-	if (workload->pace != PACE_CLOSED)
+	if (!workload_trains(workload))
 		return 0;
 	for (uint64_t i = 0; i < workload->steps && most < REPLAY_MIN_STEPS; i++) {
 		struct step step;
@@ -23,7 +23,8 @@ int replay_check(const struct workload *workload, struct error *err)
 		return fail(
 			err, ENODATA,
 			"too few steps for a closed loop: the longest epoch in the trace has %llu, "
-			"and utilization needs at least %d; capture more of the job",
+			"and utilization needs at least %d; capture more of the job, or give synth "
+			"more num_files_train",
 			(unsigned long long)most, REPLAY_MIN_STEPS);
 	return 0;
 }

@@ -117,10 +117,18 @@ static void result_io(const struct measurement *measurement, json_object *report
 static void result_checkpoints(const struct measurement *measurement, json_object *checkpoints)
 {
 	const struct tally *tally = &measurement->tally;
+	uint64_t bytes = measurement->workload->lone_checkpoint_bytes;
+	uint64_t writes = tally->checkpoints - tally->restores;
+	double write_s = (tally->checkpoint_ns - tally->restore_ns) / 1e9 / (double)writes;
+	double restore_s = tally->restore_ns / 1e9 / (double)tally->restores;
 
-	json_set_count(checkpoints, "count", tally->checkpoints);
-	json_set_number(checkpoints, "mean_duration_s",
-			tally->checkpoint_ns / 1e9 / (double)tally->checkpoints);
+	json_set_count(checkpoints, "count", writes);
+	json_set_number(checkpoints, "mean_duration_s", write_s);
+	json_set_known(checkpoints, "bytes_each", bytes);
+	json_set_number(checkpoints, "write_bytes_per_s", bytes ? (double)bytes / write_s : NAN);
+	json_set_count(checkpoints, "restores", tally->restores);
+	json_set_number(checkpoints, "mean_restore_s", restore_s);
+	json_set_number(checkpoints, "read_bytes_per_s", (double)bytes / restore_s);
 	json_set_number(checkpoints, "mean_background_s",
 			tally->background_ns / 1e9 / (double)tally->background_writes);
 }
@@ -128,7 +136,7 @@ static void result_checkpoints(const struct measurement *measurement, json_objec
 void result_write_figures(const struct measurement *measurement, json_object *report)
 {
 	static const struct tally no_steps;
-	bool closed = measurement->workload->pace == PACE_CLOSED;
+	bool closed = workload_trains(measurement->workload);
 	const struct tally *tally = closed ? &measurement->tally : &no_steps;
 	double period_ns = tally->counted.span_ns[TIMELINE_REAL] / (double)tally->counted.steps;
 
@@ -144,9 +152,10 @@ void result_write_figures(const struct measurement *measurement, json_object *re
 				: NAN);
 	if (!closed) {
 		json_set(report, "stall_s", NULL);
-		json_set(report, "accelerators", NULL);
 		json_set(report, "steps", NULL);
 	}
+	if (measurement->workload->pace != PACE_CLOSED)
+		json_set(report, "accelerators", NULL);
 }
 
 void preparation_write(const struct preparation *preparation, json_object *report)

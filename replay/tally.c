@@ -47,6 +47,7 @@ void tally_step(struct tally *tally, const struct step_outcome *outcome)
 	if (tally->step > tally->steady_from && tally->step <= tally->steady_to)
 		stretch_add(&tally->steady, outcome);
 	tally->samples_unknown |= !outcome->samples_known;
+	tally->restoring = outcome->restores;
 	tally->step++;
 }
 
@@ -55,6 +56,8 @@ void tally_checkpoint(struct tally *tally, int64_t ns)
 	history_add(&tally->history, (double)ns, (struct bucket){ 0 });
 	tally->checkpoints++;
 	tally->checkpoint_ns += (double)ns;
+	tally->restores += tally->restoring;
+	tally->restore_ns += tally->restoring ? (double)ns : 0;
 }
 
 static double share_pct(double part, double whole)

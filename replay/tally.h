@@ -13,6 +13,7 @@ struct step_outcome {
 	double starved_ns[TIMELINES]; /* without a batch */
 	uint64_t bytes, samples;
 	bool samples_known;
+	bool restores; /* the checkpoint after it is read */
 };
 
 /* Sums over some steps. */
@@ -38,7 +39,10 @@ struct tally {
 	bool unsteady;	   /* an epoch was too short to have a steady window */
 	int64_t behind_ns; /* the greatest of any task */
 	uint64_t checkpoints;
-	double checkpoint_ns;	    /* for which they held the ranks */
+	double checkpoint_ns; /* for which they held the ranks */
+	uint64_t restores;    /* those of them that were read, and their time */
+	double restore_ns;
+	bool restoring;
 	uint64_t background_writes; /* of one rank each */
 	double background_ns;
 	uint32_t wave;

@@ -3,8 +3,8 @@
 
 #define SHUFFLE_ROUNDS 6
 
-/* A seeded permutation of the numbers below `count`: a Feistel network, run until it fits. */
-static uint64_t shuffle(uint64_t index, uint64_t count, uint64_t key)
+/* A Feistel network, run until it fits. */
+uint64_t order_shuffle(uint64_t index, uint64_t count, uint64_t key)
 {
 	unsigned half = (65 - __builtin_clzll(count | 8)) / 2;
 	uint64_t mask = (1ULL << half) - 1;
@@ -54,8 +54,8 @@ uint64_t order_batch(const struct order *order, const struct workload *workload,
 	last = order->epochs.items[high] - 1;
 	if (at < first || at >= last)
 		return at;
-	return first + shuffle(at - first, last - first,
-			       mix64(mix64(mix64(order->seed + variant) + rank) + first));
+	return first + order_shuffle(at - first, last - first,
+				     mix64(mix64(mix64(order->seed + variant) + rank) + first));
 }
 
 int order_step(const struct workload *wrapper, uint32_t rank, uint64_t at, uint64_t from,

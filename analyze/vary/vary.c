@@ -1,6 +1,7 @@
 /* Applies the variations that were asked for, in an order in which each can build on the last. */
 #include <math.h>
 
+#include "../synth/synthetic.h"
 #include "base/units.h"
 #include "wrapper.h"
 
@@ -64,19 +65,17 @@ static int vary_checkpoints(struct workload **workload, uint64_t bytes, uint64_t
 	return checkpoints_wrap(workload, bytes, every_steps, err);
 }
 
-int workload_vary(struct workload **workload, const struct variation *variation,
-		  const struct compute_scale *scale, json_object *report, struct warnings *warnings,
-		  struct error *err)
+/* Other loaders, ranks and lengths, for a workload that has only what its trace recorded. */
+static int vary_recorded(struct workload **workload, const struct variation *variation,
+			 struct survey *survey, struct rhythm *rhythm, json_object *facts,
+			 struct error *err)
 {
-	json_object *facts = json_set_object(report, "variation");
 	const struct workload *base = *workload;
 	bool closed = base->pace == PACE_CLOSED;
 	bool repeats = base->steps && (variation->steps || variation->endless);
 	bool clones = variation->ranks && (variation->ranks != base->ranks ||
 					   variation->ranks_with_files > base->ranks);
 	bool reloads = variation->workers_given || variation->prefetch;
-	struct survey survey = { 0 };
-	struct rhythm rhythm = { 0 };
 	int rc;
 
 	if (!closed && (variation->steps || variation->checkpoint_bytes || clones || reloads))
@@ -88,19 +87,37 @@ int workload_vary(struct workload **workload, const struct variation *variation,
 			: variation->steps ? "--steps"
 					   : "--checkpoint",
 			pace_names[base->pace]);
+	rc = rhythm_measure(rhythm, base, err);
+	if (closed)
+		json_set_bool(facts, "trace_has_checkpoints", rhythm->checkpoints);
+	if (!rc && closed && (repeats || clones || reloads || variation->dataset_bytes))
+		rc = survey_take(survey, base, 0, base->steps, err);
+	if (!rc && reloads)
+		rc = loader_wrap(workload, variation, survey, facts, err);
+	if (!rc && clones)
+		rc = clones_wrap(workload, variation, survey, facts, err);
+	if (!rc && repeats)
+		rc = repeat_wrap(workload, variation, survey, facts, err);
+	return rc;
+}
+
+int workload_vary(struct workload **workload, const struct variation *variation,
+		  const struct compute_scale *scale, json_object *report, struct warnings *warnings,
+		  struct error *err)
+{
+	json_object *facts = json_set_object(report, "variation");
+	struct survey survey = { 0 };
+	struct rhythm rhythm = { 0 };
+	int rc;
+
 	for (size_t i = 0; i < COUNT_OF(fact_keys); i++)
 		json_set(facts, fact_keys[i], NULL);
-	rc = rhythm_measure(&rhythm, base, err);
-	if (closed)
-		json_set_bool(facts, "trace_has_checkpoints", rhythm.checkpoints);
-	if (!rc && closed && (repeats || clones || reloads || variation->dataset_bytes))
-		rc = survey_take(&survey, base, 0, base->steps, err);
-	if (!rc && reloads)
-		rc = loader_wrap(workload, variation, &survey, facts, err);
-	if (!rc && clones)
-		rc = clones_wrap(workload, variation, &survey, facts, err);
-	if (!rc && repeats)
-		rc = repeat_wrap(workload, variation, &survey, facts, err);
+	if (workload_is_synthetic(*workload)) {
+		rhythm.mean_compute_ns = 1e9 * ((struct synthetic *)*workload)->generator.compute_s;
+		rc = synthetic_vary(*workload, variation, &survey, facts, err);
+	} else {
+		rc = vary_recorded(workload, variation, &survey, &rhythm, facts, err);
+	}
 	if (!rc && variation->dataset_bytes)
 		rc = fold_wrap(workload, variation->dataset_bytes, &survey, facts, err);
 	if (!rc && variation->checkpoint_bytes)

@@ -44,6 +44,9 @@ struct survey {
 int survey_take(struct survey *survey, const struct workload *workload, uint64_t first,
 		uint64_t end, struct error *err);
 
+/* A seeded permutation of the numbers below `count`. */
+uint64_t order_shuffle(uint64_t index, uint64_t count, uint64_t key);
+
 /* Zeroed keeps the order. */
 struct order {
 	uint64_t seed;

@@ -215,7 +215,8 @@ static void draw(FILE *out, json_object *report)
 	if (moved_bytes(json_get(report, "file_io")) || moved_bytes(json_get(report, "block_io")) ||
 	    json_get(report, "workload.steps")) {
 		page_tiles(out, report, tiles);
-		draw_time(out, report);
+		if (!json_get(report, "generator"))
+			draw_time(out, report);
 		draw_sizes(out, report);
 	} else {
 		page_element(out, "p",

@@ -25,6 +25,19 @@ struct compute_scale {
 	((struct compute_scale){                                                                   \
 		.speedup = 1, .least_speedup = 1, .greatest_speedup = 1, .floor_pct = 90 })
 
+/* A published step time. */
+struct profile {
+	const char *workload, *accelerator;
+	double batch, step_s, floor_pct;
+};
+
+/* Either name may be NULL, for any. Both give NULL where there is none. */
+const struct profile *profile_find(const char *workload, const char *accelerator);
+const struct profile *profile_timed(const char *workload, double step_s);
+/* Of a known workload. Without an accelerator it is the H100, or else the first. */
+int profile_choose(const struct profile **profile, const char *workload, const char *accelerator,
+		   struct error *err);
+
 /* Each fails with a list of the known names. */
 int accelerator_check(const char *name, struct error *err);
 int accelerator_check_workload(const char *name, struct error *err);

@@ -1,6 +1,7 @@
 /* Analyzing a trace: its I/O statistics, and the workload behind them. */
 #pragma once
 
+#include "analyze/accelerator.h"
 #include "analyze/workload.h"
 #include "base/json.h"
 #include "base/progress.h"
@@ -36,6 +37,12 @@ void analysis_write_state(const struct analysis *analysis, json_object *report);
 void analysis_write_captured(const struct analysis *analysis, json_object *captured);
 /* Adds the reasons, if any, why no replay of this trace can be trusted. */
 void analysis_doubt(const struct analysis *analysis, struct warnings *doubts);
+/* Adds `rules` to a replay's finished result: null, unless the trace is synthetic. */
+void analysis_write_rules(const struct analysis *analysis, json_object *result);
+bool analysis_is_synthetic(const struct analysis *analysis);
+/* As accelerator_scale. A synthetic workload goes by its own published times, and its own floor. */
+int analysis_scale(const struct analysis *analysis, struct compute_choice choice,
+		   struct compute_scale *scale, struct error *err);
 /* The ranks that the trace was scaled to, or 0. */
 uint32_t analysis_scaled_ranks(const struct analysis *analysis);
 /* The cores that the captured job had, or 0. */

@@ -67,6 +67,7 @@ struct step {
 	bool starts_epoch; /* the loader's queue was empty before it */
 	bool checkpoint; /* the trainer writes PART_CHECKPOINT after this step, and waits for it */
 	bool background_checkpoint; /* or goes on; but the next checkpoint waits for this one */
+	bool restores;		    /* its checkpoint is read back, not written */
 };
 
 #define PART_CHECKPOINT UINT32_MAX
@@ -131,14 +132,22 @@ struct workload {
 	uint32_t files; /* in the order in which they are best laid on a drive */
 	uint64_t steps; /* of each rank; all ranks begin their epochs at the same steps */
 	uint64_t largest_op_bytes;   /* the greatest length of a read or write */
-	uint64_t largest_made_bytes; /* of the files that a replay creates */
-	uint32_t most_in_flight;     /* of any one lane */
+	uint64_t largest_made_bytes; /* of the files that a replay creates; or all, if it keeps them
+				      */
+	uint64_t lone_checkpoint_bytes; /* of each, in a workload of checkpoints alone; else 0 */
+	uint32_t most_in_flight;	/* of any one lane */
 	uint64_t cold_bytes; /* the least that the drive must give if each epoch starts uncached */
 	double captured_hit_pct; /* at LEVEL_BLOCK: of the job's reads, what no drive gave; or NAN
 				  */
 	bool compute_hidden;	 /* its steps' compute times mean nothing */
 	uint64_t fingerprint;	 /* of its shape: no name or id goes into it */
 };
+
+/* Whether it has a utilization. */
+static inline bool workload_trains(const struct workload *workload)
+{
+	return workload->pace == PACE_CLOSED && !workload->lone_checkpoint_bytes;
+}
 
 static inline void workload_file(const struct workload *workload, uint32_t index,
 				 struct workload_file *file)

@@ -1,0 +1,50 @@
+/* Which of MLPerf Storage's rules for an official run a result has met. */
+#include <math.h>
+
+#include "synthetic.h"
+
+#define LEAST_MEMORIES 5
+#define LEAST_STEPS 500
+#define LEAST_EPOCHS 5
+#define LEAST_RUNS 5
+#define LEAST_CHECKPOINTS 10
+
+/* A value that is not known meets no rule. */
+static bool rule_write(json_object *rules, const char *name, double value, double least)
+{
+	json_object *rule = json_set_object(rules, name);
+
+	json_set_bool(rule, "met", value >= least);
+	json_set_number(rule, "value", value);
+	json_set_number(rule, "least", least);
+	return value >= least;
+}
+
+void synthetic_write_rules(const struct generator *generator, json_object *result)
+{
+	json_object *rules = json_set_object(result, "rules");
+	double epochs = json_get_number(result, "epochs");
+	double steps = fmin(json_get_number(result, "steps"), (double)generator->steps);
+	bool met = true;
+
+	if (generator_trains(generator)) {
+		met &= rule_write(rules, "dataset_size",
+				  json_get_number(result, "data_set.bytes") ?: NAN,
+				  LEAST_MEMORIES * json_get_number(result, "host.memory_bytes"));
+		met &= rule_write(rules, "steps", steps, LEAST_STEPS);
+		/* The last may have been cut short. */
+		epochs = fmin(epochs, floor(json_get_number(result, "steps") / fmax(steps, 1)));
+		met &= rule_write(rules, "epochs", epochs, LEAST_EPOCHS);
+		met &= rule_write(rules, "runs", json_get_number(result, "runs.count"), LEAST_RUNS);
+	} else {
+		double bytes = (double)(generator->model_bytes + generator->optimizer_bytes);
+
+		met &= rule_write(rules, "checkpoint_size", bytes,
+				  bytes / generator->checkpoint_share);
+		met &= rule_write(rules, "writes", json_get_number(result, "checkpoints.count"),
+				  LEAST_CHECKPOINTS);
+		met &= rule_write(rules, "reads", json_get_number(result, "checkpoints.restores"),
+				  LEAST_CHECKPOINTS);
+	}
+	json_set_bool(rules, "all_met", met);
+}
