@@ -9,6 +9,7 @@
 extern const struct command command_analyze;
 extern const struct command command_capture;
 extern const struct command command_clean;
+extern const struct command command_compare;
 extern const struct command command_doctor;
 extern const struct command command_export;
 extern const struct command command_import;
@@ -22,9 +23,9 @@ extern const struct command command_synth;
 extern const struct command command_verify;
 
 static const struct command *const commands[] = {
-	&command_capture, &command_analyze, &command_replay,  &command_sweep,  &command_synth,
-	&command_scale,	  &command_qualify, &command_prepare, &command_clean,  &command_import,
-	&command_export,  &command_merge,   &command_verify,  &command_doctor,
+	&command_capture, &command_analyze, &command_replay,  &command_sweep,	&command_synth,
+	&command_scale,	  &command_compare, &command_qualify, &command_prepare, &command_clean,
+	&command_import,  &command_export,  &command_merge,   &command_verify,	&command_doctor,
 };
 
 static void print_usage(FILE *out)

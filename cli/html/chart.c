@@ -247,21 +247,21 @@ void chart_histogram(FILE *out, const struct chart *chart, const char *counted)
 	plot_end(out);
 }
 
-void chart_bars(FILE *out, const struct chart *chart, struct quantity (*print)(double value))
+void chart_bars_of(FILE *out, const struct chart *chart, const struct series *bars, size_t count,
+		   struct quantity (*print)(double value))
 {
-	size_t count = series_count(chart);
 	double most = 0;
 	struct axis x;
 
 	for (size_t i = 0; i < count; i++)
-		most = fmax(most, json_get_number(chart->data, chart->series[i].path));
+		most = fmax(most, json_get_number(chart->data, bars[i].path));
 	if (most <= 0)
 		return;
 	x = axis_up_to(chart->quantity, chart->measure, most);
 	plot_begin(out, chart->title, chart->note);
 	plot_axes(out, chart->title, (int)count * BAR_HEIGHT, &x, NULL);
 	for (size_t i = 0; i < count; i++) {
-		const struct series *series = &chart->series[i];
+		const struct series *series = &bars[i];
 		double value = json_get_number(chart->data, series->path);
 
 		fprintf(out, "<g transform=\"translate(0 %zu)\">", i * BAR_HEIGHT);
@@ -271,4 +271,9 @@ void chart_bars(FILE *out, const struct chart *chart, struct quantity (*print)(d
 			plot_classes(series).text, 100 * axis_share(&x, value));
 	}
 	plot_end(out);
+}
+
+void chart_bars(FILE *out, const struct chart *chart, struct quantity (*print)(double value))
+{
+	chart_bars_of(out, chart, chart->series, series_count(chart), print);
 }

@@ -56,3 +56,6 @@ void chart_timeline(FILE *out, const struct chart *chart, const struct buckets *
 void chart_histogram(FILE *out, const struct chart *chart, const char *counted);
 /* Each series is one number, which `print` writes beside its bar. */
 void chart_bars(FILE *out, const struct chart *chart, struct quantity (*print)(double value));
+/* The same for any number of series, in place of the chart's own. */
+void chart_bars_of(FILE *out, const struct chart *chart, const struct series *bars, size_t count,
+		   struct quantity (*print)(double value));

@@ -30,6 +30,7 @@ static const char style[] =
 	".tiles dt{font-size:.85em}.tiles dd{margin:0;font-size:1.3em;font-weight:600}"
 	".grid{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(22em,100%),1fr));"
 	"gap:0 2em}"
+	".clip figure{overflow:hidden}"
 	"figure{margin:.7em 0;break-inside:avoid}figcaption{font-weight:600}"
 	"figcaption span{font-weight:400;font-size:.9em;margin-left:.6em}"
 	".legend{display:flex;flex-wrap:wrap;gap:0 1.3em;font-size:.87em;margin:.2em 0 0}"

@@ -1,0 +1,108 @@
+/* traintrace compare: sets results side by side. */
+#include "exchange/compare.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "command.h"
+#include "compare_text.h"
+#include "html/compare_page.h"
+
+enum {
+	OPTION_BASELINE = OPTION_OWN,
+};
+
+struct arguments {
+	const char *files[COMPARE_MAX_RESULTS];
+	size_t count;
+	const char *baseline, *html;
+	bool json;
+};
+
+static const struct argp_option options[] = {
+	{ "baseline", OPTION_BASELINE, "RESULT", 0,
+	  "The result of local storage; another passes within 5% of its time", 0 },
+	JSON_OPTION,
+	HTML_OPTION,
+	{ 0 },
+};
+
+static bool same_file(const char *a, const char *b)
+{
+	struct stat left, right;
+
+	return !strcmp(a, b) || (!stat(a, &left) && !stat(b, &right) &&
+				 left.st_dev == right.st_dev && left.st_ino == right.st_ino);
+}
+
+static void add_file(const struct argp_state *state, const char *file)
+{
+	struct arguments *arguments = state->input;
+
+	if (arguments->count == COMPARE_MAX_RESULTS)
+		argp_error(state, "at most %d results at a time", COMPARE_MAX_RESULTS);
+	else
+		arguments->files[arguments->count++] = file;
+}
+
+/* The count, where it is not among them. */
+static size_t baseline_place(const struct arguments *arguments)
+{
+	size_t i = 0;
+
+	while (i < arguments->count && !same_file(arguments->files[i], arguments->baseline))
+		i++;
+	return i;
+}
+
+static error_t parse(int key, char *arg, struct argp_state *state)
+{
+	struct arguments *arguments = state->input;
+
+	if (key == OPTION_BASELINE)
+		arguments->baseline = arg;
+	else if (key == OPTION_HTML)
+		arguments->html = html_option(state, arg);
+	else if (key == OPTION_JSON)
+		arguments->json = true;
+	else if (key == ARGP_KEY_ARG)
+		add_file(state, arg);
+	else if (key == ARGP_KEY_NO_ARGS)
+		argp_error(state, "name the results: files saved from replay, sweep or qualify "
+				  "with --json");
+	else if (key == ARGP_KEY_END && arguments->baseline &&
+		 baseline_place(arguments) == arguments->count)
+		add_file(state, arguments->baseline);
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+static int run(int argc, char **argv)
+{
+	static const struct argp argp = {
+		options, parse, "RESULT.json...",
+		"Sets results side by side, each saved from replay, sweep or qualify with --json, "
+		"and says where they are not like for like."
+	};
+	AUTO_JSON json_object *report = json_object_new_object();
+	json_object *results = json_set_list(report, "results"), *baseline = NULL;
+	struct arguments arguments = { 0 };
+	struct warnings warnings = { 0 };
+	struct error err;
+	int status;
+
+	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
+	if (arguments.html && html_check(arguments.html, &err))
+		return command_fail(&err);
+	for (size_t i = 0; i < arguments.count; i++)
+		if (compare_read(results, arguments.files[i], &err))
+			return command_fail(&err);
+	if (arguments.baseline)
+		baseline = json_object_array_get_idx(results, baseline_place(&arguments));
+	compare_judge(report, baseline, &warnings);
+	status = command_report(report, &warnings, arguments.json, compare_text);
+	return status || !arguments.html ? status : compare_page_write(arguments.html, report);
+}
+
+const struct command command_compare = { "compare", "Set results side by side", run };

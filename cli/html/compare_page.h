@@ -1,0 +1,7 @@
+/* The page of `compare`. */
+#pragma once
+
+#include "file.h"
+
+/* Adds to the report what the page needs. Returns the exit status. */
+int compare_page_write(const char *path, json_object *report);

@@ -1,0 +1,273 @@
+/* Takes from each kind of result its figures, and the score that it is ranked by. */
+#include "entry.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/arith.h"
+#include "conditions.h"
+
+#define MOST_FIGURE 1e18
+#define TEXT_MOST_BYTES 300
+#define WORD_MOST_BYTES 40
+#define MOST_WARNINGS 4
+/* The least gap that is no tie, as a share of the score: always, and for one run on a real drive.
+ */
+#define LEAST_GAP 0.005
+#define LEAST_GAP_OF_ONE_RUN 0.02
+
+struct score {
+	const char *measure;
+	double value, low, high; /* its range over the runs; `high` is infinite for a lower bound */
+	double noise;		 /* a gap no wider than this is a tie too */
+	double work_per_s;	 /* in any unit: a job's time is its inverse */
+};
+
+double entry_figure(json_object *object, const char *path)
+{
+	double value = json_get_number(object, path);
+
+	if (!(value >= 0 && value <= MOST_FIGURE))
+		return NAN;
+	return value < 1 / MOST_FIGURE ? 0 : value;
+}
+
+void entry_set_text(json_object *object, const char *key, const char *text, size_t most_bytes)
+{
+	AUTO_FREE char *cut = NULL;
+
+	if (text && strnlen(text, most_bytes + 1) > most_bytes) {
+		while (most_bytes && (text[most_bytes] & 0xc0) == 0x80)
+			most_bytes--;
+		if (asprintf(&cut, "%.*s...", (int)most_bytes, text) < 0)
+			cut = NULL;
+		text = cut;
+	}
+	json_set_text(object, key, text);
+}
+
+static bool text_is(json_object *object, const char *path, const char *text)
+{
+	return !strcmp(json_get_text(object, path) ?: "", text);
+}
+
+static const char *judged_key(json_object *run)
+{
+	return text_is(run, "metric", "mlperf") ? "utilization_pct" : "sustained_utilization_pct";
+}
+
+static void entry_take_figures(json_object *entry, json_object *run)
+{
+	static const struct {
+		const char *key, *path;
+	} figures[] = {
+		{ "accelerators", "accelerators" },
+		{ "overall_utilization_pct", "overall_utilization_pct" },
+		{ "read_bytes_per_s", "read_bytes_per_s" },
+		{ "samples_per_s", "samples_per_s" },
+		{ "mean_read_latency_s", "read_latency_s.mean" },
+		{ "p99_read_latency_s", "read_latency_s.p99" },
+		{ "checkpoint_s", "checkpoints.mean_duration_s" },
+		{ "runs", "runs.count" },
+	};
+
+	json_set_number(entry, "utilization_pct", entry_figure(run, judged_key(run)));
+	for (size_t i = 0; i < COUNT_OF(figures); i++)
+		json_set_number(entry, figures[i].key, entry_figure(run, figures[i].path));
+}
+
+/* Lends a score the spread that the runs had in one of their figures. */
+static struct score score_with_spread(const char *measure, double value, json_object *run,
+				      const char *key)
+{
+	json_object *spread = json_get(json_get(run, "runs"), key);
+	double scale = value / entry_figure(spread, "mean");
+	double low = fmin(entry_figure(spread, "min") * scale, value);
+	double high = isfinite(scale) ? fmax(entry_figure(spread, "max") * scale, value) : value;
+	bool known = entry_figure(run, "runs.count") > 1 || text_is(run, "target.kind", "sim");
+
+	return (struct score){ measure,
+			       value,
+			       low,
+			       high,
+			       fmax(high - low, value * (known ? LEAST_GAP : LEAST_GAP_OF_ONE_RUN)),
+			       value };
+}
+
+static double run_work_per_s(json_object *run)
+{
+	return entry_figure(run, "accelerators") * entry_figure(run, "overall_utilization_pct");
+}
+
+static json_object *take_replay(json_object *entry, json_object *run, struct score *score)
+{
+	const char *key = judged_key(run);
+	double pct = entry_figure(run, key);
+
+	entry_take_figures(entry, run);
+	if (text_is(run, "settings.pace", "recorded") || text_is(run, "settings.pace", "max")) {
+		double written = entry_figure(run, "requested_write_bytes") /
+				 entry_figure(run, "duration_s");
+
+		*score = score_with_spread("throughput",
+					   entry_figure(run, "read_bytes_per_s") +
+						   (isfinite(written) ? written : 0),
+					   run, "read_bytes_per_s");
+		return run;
+	}
+	/* The judged utilization leaves checkpoints out, and drives differ most in those. */
+	if (entry_figure(run, "checkpoints.count") > 0)
+		*score = score_with_spread("overall_utilization",
+					   entry_figure(run, "overall_utilization_pct"), run, key);
+	else
+		*score = score_with_spread("utilization", pct, run, key);
+	score->work_per_s = run_work_per_s(run);
+	json_set_bool(entry, "passed",
+		      json_get_bool(run, "valid") && pct >= entry_figure(run, "floor_pct"));
+	return run;
+}
+
+static json_object *sweep_point(json_object *points, double count)
+{
+	for (size_t i = 0; i < json_length(points); i++)
+		if (entry_figure(list_item(points, i), "accelerators") == count)
+			return list_item(points, i);
+	return NULL;
+}
+
+static double point_bound_pct(json_object *point, const char *bound)
+{
+	return entry_figure(json_get(json_get(point, "runs"), judged_key(point)), bound);
+}
+
+static json_object *take_sweep(json_object *entry, json_object *sweep, struct score *score)
+{
+	double count = entry_figure(sweep, "max_accelerators");
+	double floor_pct = entry_figure(sweep, "floor_pct");
+	json_object *points = json_get(sweep, "points");
+	json_object *last = sweep_point(points, count), *next = sweep_point(points, count + 1);
+	bool bounded =
+		text_is(sweep, "limited_by", "storage") || text_is(sweep, "limited_by", "loader");
+
+	entry_take_figures(entry, last);
+	json_set_number(entry, "accelerators", count);
+	entry_set_text(entry, "limited_by", json_get_text(sweep, "limited_by"), WORD_MOST_BYTES);
+	/* Where a point's runs fell on both sides of the floor, the edge could be one further. */
+	*score = (struct score){
+		"accelerators",
+		count,
+		count - (point_bound_pct(last, "min") < floor_pct),
+		bounded ? count + (point_bound_pct(next, "max") >= floor_pct) : INFINITY,
+		.work_per_s = count == 0 ? 0 : run_work_per_s(last),
+	};
+	return last ?: count > 0 ? NULL : list_item(points, 0);
+}
+
+static double qualify_best(json_object *tests, const char *name)
+{
+	double best = NAN;
+
+	for (size_t i = 0; i < json_length(tests); i++)
+		if (text_is(list_item(tests, i), "test", name))
+			best = fmax(best, entry_figure(list_item(tests, i), "bytes_per_s"));
+	return best;
+}
+
+static json_object *take_qualify(json_object *entry, json_object *result, struct score *score)
+{
+	json_object *tests = json_get(result, "tests");
+	double read = qualify_best(tests, "read");
+
+	entry_take_figures(entry, NULL);
+	json_set_number(entry, "read_bytes_per_s", read);
+	json_set_number(entry, "write_bytes_per_s", qualify_best(tests, "write"));
+	json_set_number(entry, "good_grades", entry_figure(result, "grades.good"));
+	json_set_number(entry, "poor_grades", entry_figure(result, "grades.poor"));
+	json_set_bool(entry, "passed",
+		      json_get_bool(result, "valid") && json_get_bool(result, "passed"));
+	*score = score_with_spread("throughput", read, NULL, "");
+	return result;
+}
+
+static const struct kind {
+	const char *name;
+	const char *key; /* that only this kind has */
+	/* Gives the run that stands for the result. */
+	json_object *(*take)(json_object *entry, json_object *result, struct score *score);
+} kinds[] = {
+	{ "sweep", "max_accelerators", take_sweep },
+	{ "replay", "sustained_utilization_pct", take_replay },
+	{ "qualify", "grades", take_qualify },
+};
+
+static const char *list_text(json_object *list, size_t index)
+{
+	return json_get_text(list_item(list, index), "");
+}
+
+static void entry_take_state(json_object *entry, json_object *result, json_object *run)
+{
+	json_object *from = json_get(result, "warnings"), *warnings;
+	const char *error = json_get_text(result, "error");
+	const char *doubt = list_text(json_get(run, "not_valid_because"), 0);
+	bool valid = json_get_bool(run, "valid") && !error;
+
+	json_set_bool(entry, "valid", valid);
+	entry_set_text(entry, "not_valid_because",
+		       valid ? NULL : doubt ?: error ?: "it does not say that it is valid",
+		       TEXT_MOST_BYTES);
+	entry_set_text(entry, "target", json_get_text(run, "target.path"), TEXT_MOST_BYTES);
+	entry_set_text(entry, "drive",
+		       json_get_text(list_item(json_get(run, "target.drives"), 0), "model"),
+		       WORD_MOST_BYTES);
+	warnings = json_set_list(entry, "warnings");
+	for (size_t i = 0; valid && i < MOST_WARNINGS && list_text(from, i); i++)
+		entry_set_text(warnings, NULL, list_text(from, i), TEXT_MOST_BYTES);
+}
+
+static int entry_take(json_object *entry, json_object *result, const struct kind *kind,
+		      const char *file, struct error *err)
+{
+	static const char *const null_keys[] = { "passed",	"limited_by",  "write_bytes_per_s",
+						 "good_grades", "poor_grades", "rank",
+						 "headroom",	"baseline" };
+	json_object *run, *member;
+	struct score score;
+
+	json_set_text(entry, "kind", kind->name);
+	for (size_t i = 0; i < COUNT_OF(null_keys); i++)
+		json_set(entry, null_keys[i], NULL);
+	run = kind->take(entry, result, &score);
+	entry_take_state(entry, result, run);
+	if ((!run && !json_get_text(result, "error")) ||
+	    (json_get_bool(entry, "valid") && !(score.value <= MOST_FIGURE)))
+		return fail(err, EINVAL,
+			    "%s lacks the figures of a %s result, or they are not numbers; save it "
+			    "again with --json",
+			    file, kind->name);
+	json_set_bool(entry, "lower_bound", isinf(score.high));
+	member = json_set_object(entry, "score");
+	json_set_text(member, "measure", score.measure);
+	json_set_number(member, "value", score.value);
+	json_set_number(member, "min", score.low);
+	json_set_number(member, "max", score.high);
+	json_set_number(member, "noise", score.noise);
+	json_set_number(member, "work_per_s", score.work_per_s);
+	conditions_take(json_set_object(entry, "conditions"), run, kind->name);
+	return 0;
+}
+
+int entry_fill(json_object *entry, json_object *result, const char *file, struct error *err)
+{
+	if (json_get_number(result, "schema") > 1)
+		return fail(err, ENOTSUP,
+			    "%s has a newer schema than 1; compare it with the traintrace that "
+			    "wrote it",
+			    file);
+	for (size_t i = 0; i < COUNT_OF(kinds); i++)
+		if (json_object_object_get_ex(result, kinds[i].key, NULL))
+			return entry_take(entry, result, &kinds[i], file, err);
+	return fail(err, EINVAL,
+		    "%s is not a result of replay, sweep or qualify; save one of those with --json",
+		    file);
+}

@@ -1,0 +1,20 @@
+/* Reading results of replay, sweep and qualify, and setting them side by side. */
+#pragma once
+
+#include "base/json.h"
+
+#define COMPARE_MAX_RESULTS 64
+#define COMPARE_MAX_BYTES (32 << 20)
+/* A job passes within this share of its time on the baseline. */
+#define COMPARE_BASELINE_PCT 5
+
+/*
+ * Sums up the bytes of a result file, which may be anything, as a new entry of `results`. They
+ * cost bounded time and memory. `file` names it, there and in messages.
+ */
+int compare_parse(json_object *results, const char *file, const void *bytes, size_t size,
+		  struct error *err);
+/* The same from a file; "-" is standard input. */
+int compare_read(json_object *results, const char *file, struct error *err);
+/* Judges the entries of the report's `results`. `baseline` is one of them, or NULL. */
+void compare_judge(json_object *report, json_object *baseline, struct warnings *warnings);
