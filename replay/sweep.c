@@ -44,6 +44,21 @@ static struct edge search_edge(const struct search *search, enum metric metric)
 	return edge;
 }
 
+/* What to try above a count that passed. A modelled drive states its limits, which saves runs. */
+static uint32_t search_above(const struct search *search, json_object *point)
+{
+	double low = point_ranks(point);
+	double bytes_per_s = json_get_number(point, "needed_read_bytes_per_s");
+	double reads_per_s = bytes_per_s * json_get_number(point, "read_ops") /
+			     json_get_number(point, "requested_read_bytes");
+	double fed = low * 100 / search->sweep->floor_pct *
+		     fmin(json_get_number(point, "target.bandwidth_bytes_per_s") / bytes_per_s,
+			  json_get_number(point, "target.iops") / reads_per_s);
+	double step = !isfinite(fed) ? low : fed > low ? fed - low : fmin(2 * (low - fed), low);
+
+	return (uint32_t)fmin(low + fmax(step, 1), search->most);
+}
+
 /* 0 once the edge is between neighbours. */
 static uint32_t search_next(const struct search *search, enum metric metric, unsigned tries)
 {
@@ -51,10 +66,10 @@ static uint32_t search_next(const struct search *search, enum metric metric, uns
 	uint32_t low = point_ranks(edge.passes), high = point_ranks(edge.fails);
 	double guess;
 
+	if (!high && !low)
+		return min(max(search->sweep->first, 1U), search->most);
 	if (!high)
-		return low >= search->most
-			       ? 0
-			       : min(low ? 2 * low : max(search->sweep->first, 1U), search->most);
+		return low >= search->most ? 0 : search_above(search, edge.passes);
 	if (high == low + 1)
 		return 0;
 	/* A drive at its limit feeds a fixed amount of compute. Halving bounds the runs where not.
