@@ -129,6 +129,7 @@ static int analysis_generate(struct analysis *analysis, const struct analysis_op
 int analysis_open(struct analysis **out, const char *path, const struct analysis_options *options,
 		  struct warnings *warnings, struct error *err)
 {
+	static const struct analysis_options defaults;
 	AUTO(analysis_cleanup) struct analysis *analysis = calloc(1, sizeof(*analysis));
 	int rc = analysis ? trace_reader_open(&analysis->reader, path, err) : fail_memory(err);
 
@@ -140,14 +141,12 @@ int analysis_open(struct analysis **out, const char *path, const struct analysis
 		rc = scaling_read(&analysis->scaling, trace_reader_header(analysis->reader), err);
 	if (!rc)
 		rc = analysis_generate(analysis, options, err);
+	/* A generator's trace has no events, and goes through the passes for their empty figures.
+	 */
+	if (!rc && analysis->generated)
+		options = &defaults;
 	if (rc)
 		return rc;
-	if (analysis->generated) {
-		analysis->cadence.utilization_pct = NAN;
-		findings_warn(analysis, options->for_replay, warnings);
-		*out = take_pointer(&analysis);
-		return 0;
-	}
 	roles_keep(&analysis->census, options, warnings);
 	rc = analysis_find_steps(analysis, options, warnings, err);
 	if (!rc)

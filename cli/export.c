@@ -136,6 +136,9 @@ static int export_run(int argc, char **argv)
 	if (!status->complete)
 		warnings_add(&warnings, "the trace is %s; exported the %s events before that",
 			     status->damage, units_count((double)status->events).text);
+	if (json_get(trace_reader_header(job.reader), "workload.generator"))
+		warnings_add(&warnings, "a synthetic trace declares its workload and holds no "
+					"events; --format fio lists its operations");
 	if (status->lost_events)
 		warnings_add(&warnings, "the capture lost %s events",
 			     units_count((double)status->lost_events).text);

@@ -1,6 +1,7 @@
 /* traintrace verify: reads a whole trace and says whether it is sound. */
 #include <math.h>
 
+#include "analyze/synth.h"
 #include "base/arith.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -96,7 +97,8 @@ static int verify_run(int argc, char **argv)
 	int exit_status;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &options);
-	if (trace_reader_open(&reader, options.trace, &err) || verify_read(reader, &err))
+	if (trace_reader_open(&reader, options.trace, &err) || verify_read(reader, &err) ||
+	    synth_check(trace_reader_header(reader), &err))
 		return command_fail(&err);
 	status = trace_reader_status(reader);
 	if (!status->complete)

@@ -10,8 +10,6 @@
 /* The fewest that MLPerf Storage accepts in an epoch. */
 #define DEFAULT_STEPS 500
 #define PYTORCH_PREFETCH 2
-/* A reader of tf.data holds up to this many samples. */
-#define STREAM_BUFFERED_SAMPLES 2UL
 
 #define NUMBER(key) (settings->of[key].number)
 #define WHOLE(key) ((uint64_t)settings->of[key].number)
@@ -28,12 +26,7 @@ static void dlio_loader(const struct settings *settings, struct generator *gener
 		generator->workers = max(threads, 1UL);
 		generator->prefetch = size;
 		generator->transfer_bytes = WHOLE(KEY_TRANSFER_SIZE);
-		/* In the stage that parses them, and with the readers. */
-		generator->buffered_batches =
-			WHOLE(KEY_COMPUTATION_THREADS) +
-			generator->workers *
-				min(generator->samples_per_file, STREAM_BUFFERED_SAMPLES) /
-				generator->batch_size;
+		generator->buffered_batches = WHOLE(KEY_COMPUTATION_THREADS);
 		return;
 	}
 	generator->workers = threads;
@@ -82,6 +75,9 @@ static void dlio_warn(const struct settings *settings, struct warnings *warnings
 {
 	uint64_t pattern = WHOLE(KEY_FORMAT);
 
+	if (NUMBER(KEY_SAMPLE_DEVIATION) > NUMBER(KEY_SAMPLE_BYTES))
+		warnings_add(warnings, "record_length_stdev is more than record_length, so the "
+				       "samples are larger than that on average");
 	if (WHOLE(KEY_EVALUATES))
 		warnings_add(warnings, "evaluation is left out");
 	if (SAYS(KEY_FORMAT, "parquet") || SAYS(KEY_FORMAT, "mmap_indexed_binary"))
@@ -120,11 +116,6 @@ static int dlio_training(const struct settings *settings, struct generator *gene
 					  ? NUMBER(KEY_SAMPLE_ELEMENTS) * NUMBER(KEY_ELEMENT_TYPE)
 					  : NUMBER(KEY_SAMPLE_BYTES);
 	generator->sample_deviation_bytes = NUMBER(KEY_SAMPLE_DEVIATION);
-	/* As when a built-in's samples are made smaller, to fit a small drive. */
-	if (generator->sample_deviation_bytes > generator->sample_bytes)
-		return fail(err, ERANGE,
-			    "record_length_stdev, %s, is more than record_length; set it too",
-			    units_size(generator->sample_deviation_bytes).text);
 	generator->checkpoint_steps = WHOLE(KEY_EVERY_STEPS);
 	generator->checkpoint_first_epoch = max(WHOLE(KEY_FIRST_EPOCH), 1UL);
 	generator->checkpoint_epochs = WHOLE(KEY_EVERY_EPOCHS);

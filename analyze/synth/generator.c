@@ -47,7 +47,7 @@ static const struct field fields[] = {
 	FIELD(think_s, 0, GENERATOR_MAX_SECONDS),
 	FIELD(workers, 0, VARY_MAX_WORKERS),
 	FIELD(prefetch, 0, VARY_MAX_PREFETCH),
-	FIELD(buffered_batches, 0, 4 * VARY_MAX_WORKERS),
+	FIELD(buffered_batches, 0, VARY_MAX_WORKERS),
 	FIELD(transfer_bytes, 0, GIB),
 	FIELD(direct, 0, 1),
 	FIELD(model_bytes, 0, GENERATOR_MAX_CHECKPOINT_BYTES),

@@ -5,6 +5,7 @@
 
 #include "analyze/accelerator.h"
 #include "analyze/synth.h"
+#include "base/units.h"
 #include "dlio.h"
 #include "outline.h"
 
@@ -69,6 +70,25 @@ static int request_load(const char *workload, struct settings *settings, struct 
 	return rc ?: settings_load(settings, file, "", workload, warnings, err);
 }
 
+/* Samples that are made smaller than their deviation take it down with them. */
+static int request_change(const struct synth_request *request, struct settings *settings,
+			  struct warnings *warnings, struct error *err)
+{
+	struct setting *deviation = &settings->of[KEY_SAMPLE_DEVIATION];
+	const struct setting *bytes = &settings->of[KEY_SAMPLE_BYTES];
+	double share = deviation->number / bytes->number;
+	int rc = 0;
+
+	for (size_t i = 0; i < request->change_count && !rc; i++)
+		rc = settings_change(settings, request->changes[i], warnings, err);
+	if (!rc && bytes->changed && !deviation->changed && deviation->number > bytes->number) {
+		deviation->number = round(share * bytes->number);
+		warnings_add(warnings, "record_length_stdev is scaled with record_length, to %s",
+			     units_size(deviation->number).text);
+	}
+	return rc;
+}
+
 static void setting_presume(struct setting *setting, double number)
 {
 	setting->number = setting->given ? setting->number : number;
@@ -109,6 +129,13 @@ static int request_accelerate(const char **accelerator, struct settings *setting
 	return 0;
 }
 
+int synth_check(json_object *header, struct error *err)
+{
+	struct generator generator;
+
+	return min(generator_read(&generator, header, err), 0);
+}
+
 int synth_header(const struct synth_request *request, json_object *header,
 		 struct warnings *warnings, struct error *err)
 {
@@ -120,8 +147,8 @@ int synth_header(const struct synth_request *request, json_object *header,
 
 	settings_init(&settings);
 	rc = request_load(request->workload, &settings, warnings, err);
-	for (size_t i = 0; i < request->change_count && !rc; i++)
-		rc = settings_change(&settings, request->changes[i], warnings, err);
+	if (!rc)
+		rc = request_change(request, &settings, warnings, err);
 	if (!rc)
 		rc = request_accelerate(&accelerator, &settings, warnings, err);
 	if (!rc)

@@ -10,6 +10,8 @@
 #define MOST_COLD_BYTES 0x1p62
 /* Of this many samples, the mean is within a few parts in a thousand of the data set's. */
 #define WEIGHED_SAMPLES 65536UL
+/* A reader of tf.data holds up to this many. */
+#define READER_SAMPLES 2UL
 /* The first of the noise's series that belong to ranks. */
 #define RANK_SERIES 2
 
@@ -41,12 +43,14 @@ static void synthetic_rank(const struct workload *workload, uint32_t index,
 	const struct generator *generator = &synthetic_of(workload)->generator;
 	uint64_t workers = generator_trains(generator) ? generator->workers : 0;
 	uint64_t prefetch = max(generator->prefetch, 1UL);
+	uint64_t with_readers =
+		workers * min(generator->samples_per_file, READER_SAMPLES) / generator->batch_size;
 
 	(void)index;
 	if (generator->pattern == PATTERN_STREAM)
 		*rank = (struct workload_rank){
 			LOADER_SHARED, workers, workers,
-			max(generator->prefetch + generator->buffered_batches, 1UL)
+			max(generator->prefetch + generator->buffered_batches + with_readers, 1UL)
 		};
 	else
 		*rank = (struct workload_rank){ workers ? LOADER_WORKERS : LOADER_TRAINER,

@@ -16,5 +16,7 @@ struct synth_request {
 /* Fills in a trace's header. A mistake in the request, and not in a file, is -EINVAL. */
 int synth_header(const struct synth_request *request, json_object *header,
 		 struct warnings *warnings, struct error *err);
+/* Fails for a header whose generator is unusable. */
+int synth_check(json_object *header, struct error *err);
 /* The built-ins' names, with commas between. */
 int synth_names(char *names, size_t size, struct error *err);

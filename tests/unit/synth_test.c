@@ -1,0 +1,228 @@
+/* Generators: the operations that they expand to, and their replay in virtual time. */
+#include <string.h>
+
+#include "../../analyze/synth/synthetic.h"
+#include "analyze/synth.h"
+#include "check.h"
+#include "script.h"
+
+#define MOST_FILES 512
+
+/* The changes end with NULL. */
+static struct workload *made(const char *name, uint32_t ranks, const char *const *changes)
+{
+	struct synth_request request = { name, NULL, ranks };
+	AUTO_JSON json_object *header = json_object_new_object();
+	struct warnings warnings = { 0 };
+	struct generator generator;
+	struct workload *workload;
+	struct error err;
+
+	while (*changes)
+		request.changes[request.change_count++] = *changes++;
+	CHECK_OK(synth_header(&request, header, &warnings, &err), &err);
+	REQUIRE(generator_read(&generator, header, &err) == 1);
+	CHECK_OK(synthetic_open(&workload, &generator, &err), &err);
+	return workload;
+}
+
+#define MADE(name, ranks, ...) made(name, ranks, (const char *[]){ __VA_ARGS__, NULL })
+
+static void vary(struct workload **workload, struct variation variation)
+{
+	struct warnings warnings = { 0 };
+	struct error err;
+
+	CHECK_OK(workload_vary(workload, &variation, &COMPUTE_AS_CAPTURED, NULL, &warnings, &err),
+		 &err);
+}
+
+struct census {
+	uint64_t read[MOST_FILES], written[MOST_FILES]; /* bytes, by file */
+	uint64_t reads, syncs, step_bytes, order;
+};
+
+static void count_part(struct census *census, const struct workload *workload, uint32_t rank,
+		       uint64_t step, uint32_t part)
+{
+	struct workload_file file;
+	struct cursor cursor;
+	struct error err;
+	struct op op;
+
+	CHECK_OK(workload_open(workload, rank, step, part, &cursor, &err), &err);
+	while (workload_next(workload, &cursor, &op, &err) > 0) {
+		REQUIRE(op.file < min(workload->files, (uint32_t)MOST_FILES));
+		workload_file(workload, op.file, &file);
+		REQUIRE(op.length <= workload->largest_op_bytes && op.moved_bytes <= op.length);
+		REQUIRE(!file.existed || op.offset + op.moved_bytes <= file.size_bytes);
+		(op.kind == EVENT_WRITE ? census->written : census->read)[op.file] +=
+			op.moved_bytes;
+		census->reads += op.kind == EVENT_READ;
+		census->syncs += op.kind == EVENT_SYNC;
+		census->order = mix64(census->order + op.file);
+	}
+}
+
+static struct census count(const struct workload *workload, uint64_t first, uint64_t end)
+{
+	struct census census = { 0 };
+	struct error err;
+	struct step step;
+
+	for (uint32_t rank = 0; rank < workload->ranks; rank++) {
+		for (uint64_t i = first; i < end; i++) {
+			CHECK_OK(workload_step(workload, rank, i, &step, &err), &err);
+			census.step_bytes += step.bytes;
+			for (uint32_t part = 0; part < step.parts; part++)
+				count_part(&census, workload, rank, i, part);
+			if (step.checkpoint)
+				count_part(&census, workload, rank, i, PART_CHECKPOINT);
+		}
+	}
+	return census;
+}
+
+static void an_epoch_reads_each_byte_once_for_any_shape(void)
+{
+	static const char *const formats[] = { "format=tfrecord", "format=indexed_binary" };
+	uint64_t seed = 1;
+
+	for (int round = 0; round < 200; round++) {
+		unsigned each = 1 + random_next(&seed) % 9, ranks = 1 + random_next(&seed) % 3;
+		unsigned batch = 1 + random_next(&seed) % 7, threads = 1 + random_next(&seed) % 6;
+		char texts[4][48];
+		AUTO(workload_cleanup) struct workload *workload = NULL;
+		struct census census;
+		uint64_t bytes = 0;
+
+		snprintf(texts[0], sizeof(texts[0]), "num_samples_per_file=%u", each);
+		snprintf(texts[1], sizeof(texts[1]), "steps=%u", 3 * each);
+		snprintf(texts[2], sizeof(texts[2]), "batch_size=%u", batch);
+		snprintf(texts[3], sizeof(texts[3]), "read_threads=%u", threads);
+		workload = MADE("cosmoflow", 1, formats[round % 2], texts[0], texts[1], texts[2],
+				texts[3], "transfer_size=0", "epochs=2");
+		vary(&workload, (struct variation){ .ranks = ranks });
+		census = count(workload, workload->steps / 2, workload->steps);
+		CHECK_EQUAL(workload->files, 3 * batch * ranks);
+		for (uint32_t i = 0; i < workload->files; i++) {
+			struct workload_file file;
+
+			workload_file(workload, i, &file);
+			CHECK_EQUAL(census.read[i], file.size_bytes);
+			bytes += file.size_bytes;
+		}
+		CHECK_EQUAL(census.step_bytes, bytes);
+		CHECK_NEAR(workload->cold_bytes, 2 * bytes, 2);
+	}
+}
+
+static void a_stream_reads_whole_buffers_and_then_nothing(void)
+{
+	AUTO(workload_cleanup)
+	struct workload *workload = MADE("resnet50", 1, "num_files_train=16",
+					 "num_samples_per_file=100", "record_length=1e5");
+	struct census census = count(workload, 0, workload->steps);
+
+	CHECK_EQUAL(workload->steps, 4);
+	CHECK_EQUAL(census.reads, 16 * (divide_up(10000000, 256 * KIB) + 1));
+	CHECK_EQUAL(census.read[15], 10000000);
+}
+
+static void npz_is_read_in_alternating_pieces_and_a_new_order_each_epoch(void)
+{
+	AUTO(workload_cleanup) struct workload *workload = MADE("unet3d", 1, "steps=3", "epochs=2");
+	struct cursor cursor;
+	struct error err;
+	struct op ops[12];
+
+	CHECK_OK(workload_open(workload, 0, 0, 0, &cursor, &err), &err);
+	for (size_t i = 0; i < COUNT_OF(ops); i++)
+		REQUIRE(workload_next(workload, &cursor, &ops[i], &err) == 1);
+	CU_ASSERT(ops[0].kind == EVENT_OPEN && ops[2].length == 4096 && ops[3].moved_bytes == 22);
+	for (size_t i = 6; i < COUNT_OF(ops); i++)
+		CHECK_EQUAL(ops[i].length, i % 2 ? 258048 : 4096);
+	CU_ASSERT(count(workload, 0, 3).order != count(workload, 3, 6).order);
+}
+
+static void prefetch_follows_dlio_after_the_changes(void)
+{
+	static const struct {
+		const char *threads, *size;
+		uint32_t lead;
+	} cases[] = {
+		{ "read_threads=4", "seed=1", 4 },
+		{ "read_threads=1", "seed=1", 2 },
+		{ "read_threads=4", "prefetch_size=0", 8 },
+		{ "read_threads=4", "prefetch_size=9", 12 },
+		{ "read_threads=0", "prefetch_size=2", 0 },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		AUTO(workload_cleanup)
+		struct workload *workload = MADE("unet3d", 1, cases[i].threads, cases[i].size);
+		struct workload_rank shape;
+
+		workload_rank(workload, 0, &shape);
+		CHECK_EQUAL(shape.lead, cases[i].lead);
+	}
+}
+
+static void checkpoints_keep_their_size_over_any_ranks(void)
+{
+	for (uint32_t ranks = 1; ranks < 40; ranks += 9) {
+		AUTO(workload_cleanup)
+		struct workload *workload =
+			MADE("llama3-405b", 2, "total_bytes=7e8", "num_checkpoints_write=2",
+			     "tensor=2", "pipeline=2");
+		struct census census;
+		uint64_t bytes = 0;
+
+		vary(&workload, (struct variation){ .ranks = ranks });
+		census = count(workload, 0, workload->steps);
+		for (uint32_t i = 0; i < workload->files; i++)
+			bytes += census.written[i];
+		CHECK_EQUAL(bytes, 2 * 7e8);
+		CU_ASSERT(!memcmp(census.read, census.written, sizeof(census.read)));
+		/* One copy of the model writes it, and every rank its share of the optimizer. */
+		CHECK_EQUAL(census.syncs, 2 * (min(ranks, 4U) + ranks));
+	}
+}
+
+static void checkpoints_alone_give_rates_and_no_utilization(void)
+{
+	AUTO(workload_cleanup)
+	struct workload *workload =
+		MADE("llama3-8b", 0, "total_bytes=2GB", "num_checkpoints_read=3");
+	AUTO_JSON json_object *result = check_replay(
+		workload, &(struct replay_settings){ COMPUTE_AS_CAPTURED }, "sim:bandwidth=1GB/s");
+
+	CHECK_KEY(result, "checkpoints.count", 10);
+	CHECK_KEY(result, "checkpoints.restores", 3);
+	CHECK_KEY(result, "checkpoints.mean_duration_s", 2);
+	CHECK_KEY(result, "checkpoints.mean_restore_s", 2);
+	CHECK_KEY(result, "duration_s", 13 * (5 + 2));
+	CU_ASSERT(!json_get(result, "utilization_pct") && !json_get(result, "passed"));
+}
+
+static void training_saves_after_the_epochs_that_it_names(void)
+{
+	AUTO(workload_cleanup)
+	struct workload *workload = MADE("unet3d", 2, "steps=3", "epochs=8",
+					 "record_length_stdev=0", "record_length=1k");
+
+	for (uint64_t epoch = 1; epoch <= 8; epoch++)
+		CHECK_EQUAL(count(workload, 3 * epoch - 1, 3 * epoch).written[42],
+			    epoch == 5 || epoch == 7 ? 499153191 : 0);
+}
+
+CU_TestInfo tests[] = {
+	TEST(an_epoch_reads_each_byte_once_for_any_shape),
+	TEST(a_stream_reads_whole_buffers_and_then_nothing),
+	TEST(npz_is_read_in_alternating_pieces_and_a_new_order_each_epoch),
+	TEST(prefetch_follows_dlio_after_the_changes),
+	TEST(checkpoints_keep_their_size_over_any_ranks),
+	TEST(checkpoints_alone_give_rates_and_no_utilization),
+	TEST(training_saves_after_the_epochs_that_it_names),
+	CU_TEST_INFO_NULL,
+};
