@@ -90,7 +90,7 @@ void shards_open(const struct synthetic *synthetic, uint32_t rank, uint64_t step
 {
 	const struct generator *generator = &synthetic->generator;
 	bool alone = !generator_trains(generator), drops = part != PART_CHECKPOINT;
-	uint64_t slot = (step - drops) % shards_kept(generator), *at = cursor->state;
+	uint64_t slot = (step - drops) % max(shards_kept(generator), 1UL), *at = cursor->state;
 
 	at[AT_TASK] = drops					 ? TASK_DROP
 		      : alone && step >= shards_count(generator) ? TASK_RESTORE
