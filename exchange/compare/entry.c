@@ -105,6 +105,15 @@ static json_object *take_replay(json_object *entry, json_object *run, struct sco
 	double pct = entry_figure(run, key);
 
 	entry_take_figures(entry, run);
+	if (json_get(run, "checkpoints.bytes_each")) {
+		double write = entry_figure(run, "checkpoints.write_bytes_per_s");
+
+		json_set_number(entry, "write_bytes_per_s", write);
+		json_set_number(entry, "read_bytes_per_s",
+				entry_figure(run, "checkpoints.read_bytes_per_s"));
+		*score = score_with_spread("throughput", write, run, "read_bytes_per_s");
+		return run;
+	}
 	if (text_is(run, "settings.pace", "recorded") || text_is(run, "settings.pace", "max")) {
 		double written = entry_figure(run, "requested_write_bytes") /
 				 entry_figure(run, "duration_s");

@@ -140,6 +140,15 @@ def test_checkpoints_are_written_and_read_back_cold(traintrace, synth, folder):
     assert "alone" in traintrace.run("sweep", trace, "--target", "null", status=2).stderr
 
 
+def test_checkpoint_results_are_compared_by_their_rate(traintrace, synth, tmp_path):
+    for rate in (1, 2):
+        (tmp_path / f"{rate}.json").write_text(traintrace.run(
+            "replay", synth("llama3-8b"), "--target", f"sim:bandwidth={rate}GB/s", "--json").stdout)
+    results = traintrace.json("compare", tmp_path / "1.json", tmp_path / "2.json")["results"]
+    assert [(entry["rank"], entry["write_bytes_per_s"]) for entry in results] == [
+        (2, pytest.approx(1e9)), (1, pytest.approx(2e9))]
+
+
 @pytest.mark.parametrize("arguments, told", [
     (("bert",), "resnet50"), (("unet3d", "-g", "tpu"), "h100"),
     (("retinanet", "-g", "a100"), "b200"), (("unet3d", "--set", "threads=2"), "read_threads"),
