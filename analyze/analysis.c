@@ -12,7 +12,7 @@
 
 /* From the best evidence to the weakest. */
 static const struct finder *const finders[] = {
-	&finder_marks,	&finder_handoffs, &finder_accelerator_calls,
+	&finder_spans, &finder_marks,	&finder_handoffs, &finder_accelerator_calls,
 	&finder_rhythm, &finder_threads,  &finder_periodicity,
 	&finder_user,
 };

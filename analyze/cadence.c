@@ -7,6 +7,7 @@
 #include "base/arith.h"
 #include "compute.h"
 #include "overlap.h"
+#include "steps/spans.h"
 #include "tidying.h"
 
 struct sums {
@@ -103,15 +104,18 @@ int cadence_measure(struct cadence *cadence, struct plan *plan, const struct cen
 		    const struct analysis_options *options, struct error *err)
 {
 	struct sums sums = { 0 };
-	int rc = barrier_measure(plan, census, err);
+	int rc = plan->compute_marked ? 0 : barrier_measure(plan, census, err);
 
 	cadence->utilization_pct = NAN;
 	if (rc || !plan->steps)
 		return rc;
 	for (size_t i = 0; i < plan->ranks.count; i++) {
 		checkpoints_mark(&plan->ranks.items[i], census);
-		tidying_measure(&plan->ranks.items[i], census);
+		if (!plan->compute_marked)
+			tidying_measure(&plan->ranks.items[i], census);
 	}
+	if (plan->compute_marked)
+		spans_measure(plan);
 	compute_measure(plan);
 	overlap_measure(plan, census);
 	if (options->step_ns)

@@ -24,5 +24,5 @@ struct finder {
 	bool asks_for_runs; /* itself, if it needs them; the others are given them */
 };
 
-extern const struct finder finder_marks, finder_handoffs, finder_accelerator_calls;
+extern const struct finder finder_spans, finder_marks, finder_handoffs, finder_accelerator_calls;
 extern const struct finder finder_threads, finder_rhythm, finder_periodicity, finder_user;

@@ -5,6 +5,8 @@
 #include "base/units.h"
 #include "signs.h"
 
+#define UNMATCHED "the samples that workers loaded do not make up the steps' batches"
+#define UNTIMED "the imported log has no durations, so its drive's waits count as CPU work"
 #define OUT_OF_ORDER "the loader gave its batches out of order, which is not modelled"
 
 static void findings_warn_of_file_systems(json_object *list, struct warnings *warnings)
@@ -130,6 +132,8 @@ void findings_warn(const struct analysis *analysis, bool for_replay, struct warn
 			     "give --step-time, or capture the job where its data keeps up");
 	if (analysis->plan.out_of_order)
 		warnings_add(warnings, "utilization is rough: " OUT_OF_ORDER);
+	if (analysis->plan.batches_unmatched)
+		warnings_add(warnings, UNMATCHED "; import the logs of all workers");
 	if (recording->stray_bytes > recording->batch_bytes / 10 + MIB)
 		warnings_add(
 			warnings,
@@ -141,6 +145,7 @@ void findings_warn(const struct analysis *analysis, bool for_replay, struct warn
 void analysis_doubt(const struct analysis *analysis, struct warnings *doubts)
 {
 	const struct trace_status *status = trace_reader_status(analysis->reader);
+	json_object *header = trace_reader_header(analysis->reader);
 
 	blocks_doubt(&analysis->blocks, doubts);
 	if (analysis->traffic.file.reads.untimed)
@@ -153,6 +158,11 @@ void analysis_doubt(const struct analysis *analysis, struct warnings *doubts)
 		return;
 	if (analysis->plan.out_of_order)
 		warnings_add(doubts, OUT_OF_ORDER);
+	if (analysis->plan.batches_unmatched)
+		warnings_add(doubts, UNMATCHED);
+	if (analysis->streams.level == LEVEL_FILE && json_get(header, "import.has_durations") &&
+	    !json_get_bool(header, "import.has_durations"))
+		warnings_add(doubts, UNTIMED);
 	if (analysis->recording.stray_bytes > analysis->recording.batch_bytes / 2 + MIB)
 		warnings_add(doubts,
 			     "much of the job's I/O belongs to no batch, and was not replayed");

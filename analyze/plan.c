@@ -170,6 +170,7 @@ void plan_free(struct plan *plan)
 		table_free(&plan->ranks.items[i].steps);
 		table_free(&plan->ranks.items[i].replayed);
 		table_free(&plan->ranks.items[i].calls);
+		table_free(&plan->ranks.items[i].evaluations);
 	}
 	for (size_t i = 0; i < plan->processes.count; i++)
 		table_free(&plan->processes.items[i].spans);

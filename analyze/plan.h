@@ -52,6 +52,10 @@ static inline int64_t record_wait_ns(const struct step_record *record)
 	return wait_ns > 0 ? wait_ns : 0;
 }
 
+struct interval {
+	int64_t start_ns, end_ns;
+};
+
 struct plan_rank {
 	struct workload_rank shape;
 	uint32_t trainer;     /* a thread */
@@ -60,6 +64,7 @@ struct plan_rank {
 	uint64_t skipped;		 /* at the start, before the first that all ranks have */
 	TABLE(uint64_t) replayed;	 /* for each step of the workload, its place in `steps` */
 	TABLE(struct shared_call) calls; /* under LOADER_SHARED, in place of spans */
+	TABLE(struct interval) evaluations; /* where the job marked them */
 };
 
 /* A time in which a process's reads were for one batch. */
@@ -92,6 +97,8 @@ struct plan {
 	int64_t exchange_ns; /* of a queued step: between ranks, where it shows apart from compute
 			      */
 	bool ends_marked;    /* the job said when each step ended */
+	bool compute_marked; /* and how long it computed: the finder sets that */
+	bool batches_unmatched; /* many steps found no batch that was ready for them */
 	bool in_background;  /* one Python thread runs the loader, which has no workers */
 	bool loader_unseen;  /* nothing shows who read */
 	bool lead_assumed;

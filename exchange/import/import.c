@@ -1,6 +1,7 @@
 /* The table of importers, and the run that merges their inputs by time. */
 #include "base/heap.h"
 #include "base/units.h"
+#include "calls/calls.h"
 #include "input.h"
 #include "siblings.h"
 
@@ -10,7 +11,7 @@
 
 const struct importer *const importers[] = {
 	&importer_fio, &importer_blktrace, &importer_blkparse,
-	&importer_msr, &importer_alibaba,  &importer_tencent,
+	&importer_msr, &importer_alibaba,  &importer_tencent, &importer_strace, &importer_dxt, &importer_dftracer,
 	NULL,
 };
 
@@ -81,7 +82,7 @@ static int input_open(struct input *input, struct error *err)
 	if (rc)
 		return rc;
 	for (size_t i = 0; importers[i] && !input->importer; i++)
-		if (importers[i]->line && lines_any(input->lines, importers[i]->recognizes))
+		if (importers[i]->line && lines_any(input->lines, importers[i]->recognizes, importers[i]->takes_comments))
 			input->importer = importers[i];
 	if (!input->importer)
 		return fail(err, EINVAL,
@@ -90,6 +91,8 @@ static int input_open(struct input *input, struct error *err)
 			    input->path, importer_names().text);
 	if (input->importer->takes_comments)
 		lines_keep_comments(input->lines);
+	if (input->importer->long_lines)
+		lines_allow_long(input->lines);
 	return 1;
 }
 
@@ -193,6 +196,8 @@ static int input_take_turn(struct input *input, uint64_t *done_bytes, struct err
 	if (rc >= 0 && input->skipped > IMPORT_MAX_SKIPPED)
 		return input_over_limit(input, "the count of lines not of the format",
 					IMPORT_MAX_SKIPPED, "", err);
+	if (!rc && input->importer->end_file)
+		rc = input->importer->end_file(input, err);
 	if (rc)
 		return rc;
 	input_warn(input);
@@ -218,7 +223,7 @@ static int inputs_merge(struct inputs *inputs, const struct progress *progress, 
 			rc = input->bytes ? 1 : input_open(input, err);
 			rc = rc ?: fail(err, ENODATA, "%s was emptied meanwhile", input->path);
 		} else {
-			rc = input->importer->finish(input, err);
+			rc = input->importer->finish ? input->importer->finish(input, err) : 0;
 		}
 		if (stop_requested)
 			return fail(err, EINTR, "stopped before the import was whole");
@@ -319,11 +324,13 @@ int import_run(const struct import_job *job, json_object *report, struct warning
 
 	if (!rc)
 		rc = inputs_open(&inputs, &import, &paths, job->importer, err);
+	import.input_count = inputs.list.count;
 	json_set_text(header, "program", "traintrace " TRAINTRACE_VERSION);
 	json_set_text(header, "source", "import");
 	if (!rc)
 		rc = trace_writer_open(&import.writer, take_fd(&fd), job->out_name, header, err);
 	if (!rc)
-		rc = inputs_merge(&inputs, job->progress, err);
+		rc = inputs_merge(&inputs, job->progress, err) ?: calls_play(&import, job->progress, err);
+	calls_close(import.calls);
 	return rc ?: import_finish(&import, &inputs, report, err);
 }

@@ -93,7 +93,7 @@ static int names_find(struct names *names, struct word name)
 	return 1;
 }
 
-static int input_name(struct input *input, struct names *names, struct word name, uint32_t most,
+int input_name(struct input *input, struct names *names, struct word name, uint32_t most,
 		      struct error *err)
 {
 	int rc;
@@ -111,7 +111,9 @@ static int import_define_file(struct import *import, uint32_t id, struct error *
 	const struct named *named = &import->files.list.items[id - 1];
 	struct trace_file file = {
 		.id = id,
-		.role = named->read ? ROLE_DATA : ROLE_UNDECLARED,
+		.type = named->type,
+.role = named->read && !named->among_others ? ROLE_DATA : named->role,
+.in_memory = named->in_memory,
 		.inode = id,
 		.size_bytes = named->extent_bytes,
 		.path = named->name,
@@ -178,12 +180,13 @@ int input_event(struct input *input, const struct event *event, struct error *er
 		import->drives.list.items[event->object - 1].requests++;
 	if ((reads || writes) && event->result >= 0) {
 		*(reads ? &totals->read_ops : &totals->write_ops) += 1;
-		*(reads ? &totals->read_bytes : &totals->write_bytes) += event->length;
+		*(reads ? &totals->read_bytes : &totals->write_bytes) += event_is_file(event) ? (uint64_t)event->result : event->length;
 	}
 	if ((reads || writes) && event_is_file(event)) {
 		struct named *file = &import->files.list.items[event->object - 1];
 
-		file->extent_bytes = max(file->extent_bytes, event->offset + event->length);
+		if (event->result > 0)
+			file->extent_bytes = max(file->extent_bytes, event->offset + event->result);
 		file->read |= reads;
 	}
 	return trace_writer_event(import->writer, event, err);
@@ -198,7 +201,7 @@ int import_settle_files(struct import *import, struct error *err)
 	return rc;
 }
 
-static void names_free(struct names *names)
+void names_free(struct names *names)
 {
 	for (size_t i = 0; i < names->list.count; i++)
 		free(names->list.items[i].name);

@@ -14,6 +14,7 @@
 #define IMPORT_MAX_THREADS (1U << 20)
 #define IMPORT_MAX_SKIPPED (1U << 20) /* lines of one file */
 
+extern const struct importer importer_dftracer, importer_dxt, importer_strace;
 extern const struct importer importer_blkparse, importer_fio;
 extern const struct importer importer_blktrace, importer_msr, importer_alibaba, importer_tencent;
 
@@ -21,7 +22,9 @@ struct named {
 	char *name;
 	uint64_t extent_bytes;
 	uint64_t requests; /* of a drive */
-	bool read;
+	bool read, in_memory;
+	bool among_others; /* the log has a program's own files too, so a read makes it no data */
+	uint8_t type, role;
 };
 
 /* Files or drives; an id is an index plus one. */
@@ -41,6 +44,8 @@ struct import {
 	struct warnings unknowns; /* what the sources could not tell */
 	struct names files, drives;
 	struct choice choice;
+	struct calls *calls; /* gathered, to be played once all inputs are read */
+	size_t input_count;
 	uint32_t threads;
 	uint64_t events;
 	struct totals file_io, block_io;
@@ -75,6 +80,9 @@ int input_set_time(struct input *input, uint64_t count, int64_t unit_ns, struct 
 int input_set_range(struct input *input, struct event *event, uint64_t offset, uint64_t length,
 		    uint32_t unit_bytes, struct error *err);
 
+/* Leaves the name's id in `last`, and gives 1 if it is new. */
+int input_name(struct input *input, struct names *names, struct word name, uint32_t most, struct error *err);
+void names_free(struct names *names);
 /* Each gives an id, or a negative errno. A name that was seen before has the same id. */
 int input_file(struct input *input, struct word path, struct error *err);
 /* Or 0, for a drive that the user did not choose. */

@@ -17,8 +17,8 @@ struct lines {
 	iconv_t decoder;
 	bool ended, after_cr, keeps_comments;
 	uint64_t number;
-	size_t at, count;
-	char text[LINES_MAX_BYTES + 2 * CHUNK_BYTES];
+	size_t at, count, most_bytes;
+	char text[LINES_MAX_LONG_BYTES + 2 * CHUNK_BYTES]; /* touched only as far as it is used */
 };
 
 /* Makes every line from `from` on end in one LF. */
@@ -83,13 +83,15 @@ static int lines_find_encoding(struct lines *lines, struct error *err)
 
 int lines_open(struct lines **out, struct unpack *bytes, const char *path, struct error *err)
 {
-	AUTO(lines_cleanup) struct lines *lines = calloc(1, sizeof(*lines));
+	AUTO(lines_cleanup) struct lines *lines = malloc(sizeof(*lines));
 	int rc;
 
 	if (!lines)
 		return fail_memory(err);
+	memset(lines, 0, offsetof(struct lines, text));
 	lines->bytes = bytes;
 	lines->path = path;
+	lines->most_bytes = LINES_MAX_BYTES;
 	rc = lines_find_encoding(lines, err) ?: lines_read(lines, err);
 	if (!rc)
 		*out = take_pointer(&lines);
@@ -99,6 +101,11 @@ int lines_open(struct lines **out, struct unpack *bytes, const char *path, struc
 void lines_keep_comments(struct lines *lines)
 {
 	lines->keeps_comments = true;
+}
+
+void lines_allow_long(struct lines *lines)
+{
+	lines->most_bytes = LINES_MAX_LONG_BYTES;
 }
 
 /* NULL for a blank line or a comment. Files that were joined have a BOM at each joint. */
@@ -120,7 +127,7 @@ static int lines_find_end(struct lines *lines, char **end, struct error *err)
 	while (!(*end = memchr(lines->text + lines->at, '\n', lines->count - lines->at))) {
 		int rc;
 
-		if (lines->ended || lines->count - lines->at > LINES_MAX_BYTES) {
+		if (lines->ended || lines->count - lines->at > lines->most_bytes) {
 			*end = lines->text + lines->count;
 			break;
 		}
@@ -151,9 +158,9 @@ int lines_next(struct lines *lines, struct line *line, struct error *err)
 				err, E2BIG,
 				"%s:%lu: over %d lines in a row are blank or comments, the limit",
 				lines->path, line->number, LINES_MAX_IDLE);
-		if (end - start > LINES_MAX_BYTES)
-			return fail(err, E2BIG, "%s:%lu: the line is over %d bytes long, the limit",
-				    lines->path, line->number, LINES_MAX_BYTES);
+		if ((size_t)(end - start) > lines->most_bytes)
+			return fail(err, E2BIG, "%s:%lu: the line is over %zu bytes long, the limit",
+				    lines->path, line->number, lines->most_bytes);
 		if (memchr(start, '\0', end - start))
 			return fail(err, EILSEQ,
 				    "%s:%lu: the line holds a NUL byte, so it is not text",
@@ -165,7 +172,7 @@ int lines_next(struct lines *lines, struct line *line, struct error *err)
 	return 1;
 }
 
-bool lines_any(const struct lines *lines, bool (*test)(const char *line))
+bool lines_any(const struct lines *lines, bool (*test)(const char *line), bool comments)
 {
 	char copy[LINES_MAX_BYTES + 1];
 
@@ -174,7 +181,7 @@ bool lines_any(const struct lines *lines, bool (*test)(const char *line))
 		const char *text;
 
 		length = end ? (size_t)(end - start) : lines->count - at;
-		text = line_trim(copy, mempcpy(copy, start, min(length, sizeof(copy) - 1)), false);
+		text = line_trim(copy, mempcpy(copy, start, min(length, sizeof(copy) - 1)), comments);
 		if (text && test(text))
 			return true;
 	}

@@ -4,6 +4,7 @@
 #include "unpack.h"
 
 #define LINES_MAX_BYTES 16384
+#define LINES_MAX_LONG_BYTES (1 << 20)
 /* Blank lines and comments in a row: a few kB of zstd hold billions. */
 #define LINES_MAX_IDLE (1 << 24)
 
@@ -19,9 +20,10 @@ struct line {
 int lines_open(struct lines **lines, struct unpack *bytes, const char *path, struct error *err);
 /* From now on, lines that begin with # are handed out too. */
 void lines_keep_comments(struct lines *lines);
+void lines_allow_long(struct lines *lines);
 /* 1 with a line that is neither blank nor a comment, or 0 at the end. */
 int lines_next(struct lines *lines, struct line *line, struct error *err);
 /* Before the first lines_next: whether `test` is true of one of the file's first lines. */
-bool lines_any(const struct lines *lines, bool (*test)(const char *line));
+bool lines_any(const struct lines *lines, bool (*test)(const char *line), bool comments);
 void lines_close(struct lines *lines);
 DEFINE_CLEANUP(lines)

@@ -20,7 +20,7 @@ struct importer {
 	int (*line)(struct input *input, char *line, struct error *err);
 	/*
 	 * Writes what was held back, and says what the source could not tell. If it gives 1, it is
-	 * called again, in turn with the other inputs.
+	 * called again, in turn with the other inputs. May be NULL.
 	 */
 	int (*finish)(struct input *input, struct error *err);
 	void (*release)(void *state); /* may be NULL */
@@ -29,6 +29,8 @@ struct importer {
 	 * finished after the last.
 	 */
 	bool pooled;
+	int (*end_file)(struct input *input, struct error *err); /* after each; may be NULL */
+	bool long_lines; /* of up to LINES_MAX_LONG_BYTES */
 	bool takes_comments; /* `line` also gets those that begin with # */
 	/* A binary format has these in place of `recognizes` and `line`. */
 	bool (*recognizes_start)(const char *bytes, size_t count);

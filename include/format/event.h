@@ -135,6 +135,12 @@ enum mark {
 	MARK_STEP_BEGIN = 0, /* the trainer has its batch */
 	MARK_STEP_END = 1,   /* it is about to ask for the next */
 	MARK_EPOCH = 2,	     /* an epoch begins */
+
+	/* These last as long as what they mark. */
+	MARK_COMPUTE = 3,
+	MARK_FETCH = 4, /* the trainer gets its batch */
+	MARK_SAMPLE = 5, /* one is loaded; length: its thread's number for the batch, or 0 */
+	MARK_EVALUATION = 6,
 };
 
 enum accelerator_call {

@@ -1,0 +1,445 @@
+/* Imports DFTracer's logs: who made each record, and the spans that show a job's steps. */
+#include "base/clock.h"
+#include "base/units.h"
+#include "library.h"
+
+/* No count of microseconds since 1970 is this great. */
+#define LEAST_NANOSECONDS 100000000000000000LL
+#define NO_SPAN (-1)
+
+/* A thread of the log that is being read. */
+struct lane {
+	uint32_t task;
+	struct call sample; /* the last, which a longer one may yet enclose */
+};
+
+struct dftracer_log {
+	struct map places; /* from pid and tid to a lane, plus one */
+	VECTOR(struct lane) lanes;
+	struct map heads; /* from a pid to its first task */
+	int64_t unit_ns;
+	uint64_t aggregates;
+};
+
+/* A process, whose parent is looked for once all logs are read. */
+struct process {
+	uint32_t task, ppid;
+	uint64_t host;
+};
+
+struct dftracer {
+	struct dftracer_log log;
+	VECTOR(struct process) processes;
+	struct map hosts;
+	uint64_t steps, samples;
+};
+
+static bool name_ends(struct word name, const char *end)
+{
+	return word_length(name) >= strlen(end) &&
+	       word_is((struct word){ name.end - strlen(end), name.end }, end);
+}
+
+/* As DLIO names its functions, or in DFTracer's own terms for training jobs. */
+static int record_span(const struct record *record)
+{
+	struct word name = record->name;
+	bool pipeline = word_is(record->cat, "pipeline");
+
+	if (name_ends(name, ".compute") || word_is(name, "compute"))
+		return MARK_COMPUTE;
+	if (name_ends(name, ".__getitem__") || (word_is(name, "item") && word_is(record->cat, "data")))
+		return MARK_SAMPLE;
+	if (name_ends(name, "._train") ||
+	    (pipeline &&
+	     (word_is(name, "train") || word_is(name, "epoch") || word_is(name, "epoch.block"))))
+		return MARK_EPOCH;
+	if (name_ends(name, "._eval") ||
+	    (pipeline && (word_is(name, "evaluate") || word_is(name, "test"))))
+		return MARK_EVALUATION;
+	if (!pipeline && (name_ends(name, ".iter") || word_is(name, "fetch")))
+		return MARK_FETCH;
+	return NO_SPAN;
+}
+
+static bool record_saves_checkpoint(const struct record *record)
+{
+	return word_is(record->cat, "checkpoint") &&
+	       (name_ends(record->name, ".checkpoint") || name_ends(record->name, ".save_state") ||
+		name_ends(record->name, ".save_checkpoint") || word_is(record->name, "capture"));
+}
+
+/* From a name such as trace-3-of-8.pfw: the rank plus one, or 0. */
+static uint32_t path_rank(const char *path)
+{
+	const char *name = strrchr(path, '/') ?: path, *end = strstr(name, "-of-"), *start = end;
+	uint64_t rank;
+
+	while (start && start > name && start[-1] >= '0' && start[-1] <= '9')
+		start--;
+	return start && word_number((struct word){ start, end }, &rank) && rank < INT32_MAX
+		       ? rank + 1
+		       : 0;
+}
+
+static uint64_t record_host(const struct record *record)
+{
+	return calls_hash(record->args.hhash.start ? record->args.hhash : record->args.hostname);
+}
+
+static int lane_begin(struct input *input, const struct record *record, uint32_t pid, uint32_t tid,
+		      struct error *err)
+{
+	struct dftracer *all = input->state;
+	uint64_t host = record_host(record), *head = map_put(&all->log.heads, pid);
+	uint64_t *number = map_put(&all->hosts, host);
+	int task = calls_task(input, mix64((uintptr_t)input) + pid, tid, err);
+	struct task *facts;
+
+	if (task < 0)
+		return task;
+	if (!head || !number || !vector_push(&all->log.lanes, (struct lane){ task }) ||
+	    (!*head && !vector_push(&all->processes, (struct process){ task, 0, host })))
+		return fail_memory(err);
+	*number = *number ?: all->hosts.count;
+	facts = calls_get_task(input, task);
+	facts->pid = pid;
+	facts->process = *head;
+	facts->host = *number - 1;
+	facts->rank = path_rank(input->path) ?: UINT32_MAX;
+	*head = *head ?: (uint64_t)task;
+	return 0;
+}
+
+static int record_lane(struct input *input, const struct record *record, struct lane **lane,
+		       struct error *err)
+{
+	struct dftracer_log *log = &((struct dftracer *)input->state)->log;
+	int64_t pid, tid = 0;
+	uint64_t *place;
+	int rc;
+
+	if (!record_integer(record->pid, &pid) ||
+	    (record->tid.start && !record_integer(record->tid, &tid)))
+		return input_refuse(input, err, "a record needs a pid and a tid, as whole numbers");
+	place = map_put(&log->places, (uint64_t)pid << 32 | (uint32_t)tid);
+	if (!place)
+		return fail_memory(err);
+	rc = *place ? 0 : lane_begin(input, record, pid, tid, err);
+	*place = *place ?: log->lanes.count;
+	*lane = rc ? NULL : &log->lanes.items[*place - 1];
+	return rc;
+}
+
+static int lane_release(struct input *input, struct lane *lane, struct error *err)
+{
+	struct dftracer *all = input->state;
+	struct call sample = lane->sample;
+
+	lane->sample.kind = 0;
+	all->samples += sample.kind != 0;
+	return sample.kind ? calls_add(input, &sample, err) : 0;
+}
+
+static int dftracer_span(struct input *input, const struct record *record, struct lane *lane,
+			 struct call *call, struct error *err)
+{
+	struct dftracer *all = input->state;
+	int span = record_span(record), rc;
+	int64_t step = 0;
+
+	if (span == NO_SPAN)
+		return 0;
+	call->kind = EVENT_MARK;
+	call->flags = span;
+	all->steps += span == MARK_COMPUTE;
+	if (span == MARK_EPOCH) {
+		call->turn_ns = call->start_ns;
+		call->duration_ns = 0;
+	}
+	if (span != MARK_SAMPLE)
+		return calls_add(input, call, err);
+	record_integer(record->args.step, &step);
+	call->length = (uint32_t)max(step, 0);
+	call->place = input->line.number;
+	if (lane->sample.kind && lane->sample.start_ns >= call->start_ns &&
+	    lane->sample.turn_ns <= call->turn_ns && call->duration_ns)
+		lane->sample.kind = 0;
+	rc = lane_release(input, lane, err);
+	lane->sample = *call;
+	return rc;
+}
+
+/* What tells a process from a thread, and who made it. */
+static void dftracer_kin(struct input *input, const struct record *record, const struct lane *lane)
+{
+	struct dftracer *all = input->state;
+	struct task *task = calls_get_task(input, lane->task);
+	struct process *last = &all->processes.items[all->processes.count - 1];
+	int64_t ppid;
+
+	if (task->process && (name_ends(record->name, ".worker_init") ||
+			      (word_is(record->name, "fork") && word_is(record->args.ret, "0")))) {
+		task->parent = task->process;
+		task->process = 0;
+		task->pid = task->tid;
+	}
+	if (last->task == lane->task && record_integer(record->args.ppid, &ppid))
+		last->ppid = ppid;
+}
+
+static int record_times(struct input *input, const struct record *record, struct call *call,
+			struct error *err)
+{
+	struct dftracer_log *log = &((struct dftracer *)input->state)->log;
+	int64_t count;
+
+	if (!log->unit_ns)
+		log->unit_ns =
+			record_integer(record->ts, &count) && count > LEAST_NANOSECONDS ? 1 : NS_PER_US;
+	if (!record_time(record->ts, log->unit_ns, &call->start_ns) ||
+	    !record_time(record->dur, log->unit_ns, &call->duration_ns))
+		return input_refuse(input, err, "ts and dur must be numbers, and not negative");
+	call->turn_ns = min(call->start_ns, CALLS_MAX_NS) + min(call->duration_ns, TRACE_MAX_NS);
+	return 0;
+}
+
+/* A log may state its unit at its start, or only at its end. */
+static int dftracer_unit(struct input *input, struct word text, struct error *err)
+{
+	static const struct {
+		const char *name;
+		int64_t ns;
+	} units[] = { { "NS", 1 }, { "US", NS_PER_US }, { "MS", NS_PER_MS }, { "SEC", NS_PER_S } };
+	struct dftracer_log *log = &((struct dftracer *)input->state)->log;
+
+	for (size_t i = 0; i < COUNT_OF(units); i++) {
+		if (!word_is(text, units[i].name))
+			continue;
+		if (log->unit_ns && log->unit_ns != units[i].ns)
+			return input_refuse(input, err,
+					    "the times were in %s, which the log says too late; "
+					    "trace the job again in microseconds",
+					    units[i].name);
+		log->unit_ns = units[i].ns;
+	}
+	return 0;
+}
+
+static int dftracer_settings(struct input *input, struct word settings, struct error *err)
+{
+	const char *key = "\"time_metric\":", *at;
+
+	at = memmem(settings.start, word_length(settings), key, strlen(key));
+	if (!at)
+		return 0;
+	at += strlen(key);
+	at += strspn(at, " \"");
+	return dftracer_unit(input, (struct word){ at, at + strcspn(at, "\"") }, err);
+}
+
+static int dftracer_complete(struct input *input, const struct record *record, struct error *err)
+{
+	struct call call = { .fd = CALL_NO_FD };
+	struct lane *lane = NULL;
+	int rc = record_times(input, record, &call, err) ?: record_lane(input, record, &lane, err);
+
+	if (rc)
+		return rc;
+	call.task = lane->task;
+	dftracer_kin(input, record, lane);
+	if (word_is(record->cat, "POSIX") || word_is(record->cat, "STDIO")) {
+		rc = library_call(input, record, &call, err);
+	} else if (record_saves_checkpoint(record)) {
+		call.kind = CALL_CHECKPOINT;
+		call.turn_ns = call.start_ns;
+	} else if (word_is(record->cat, "dftracer")) {
+		call.kind = word_is(record->name, "start") ? EVENT_START : 0;
+		call.kind = word_is(record->name, "end") ? EVENT_EXIT : call.kind;
+		rc = record->args.cfg.start ? dftracer_settings(input, record->args.cfg, err) : 0;
+	} else {
+		return dftracer_span(input, record, lane, &call, err);
+	}
+	return rc || !call.kind ? rc : calls_add(input, &call, err);
+}
+
+static int dftracer_record(struct input *input, const struct record *record, struct error *err)
+{
+	struct dftracer_log *log = &((struct dftracer *)input->state)->log;
+	struct word phase = record->ph;
+
+	if (!word_length(record->name))
+		return input_refuse(input, err, "a record needs a name");
+	if (word_is(record->name, "FH"))
+		return calls_begin(input, err) ?: library_define_file(input, record, err);
+	if (word_is(phase, "X") || word_is(phase, "1") || (!phase.start && record->dur.start))
+		return dftracer_complete(input, record, err);
+	if (word_is(record->args.name, "time_metric"))
+		return dftracer_unit(input, record->args.value, err);
+	log->aggregates += word_is(record->cat, "POSIX") || word_is(record->cat, "STDIO");
+	return 0;
+}
+
+static struct word skip_list_marks(struct word text)
+{
+	text.start += strspn(text.start, "[], \t");
+	return text;
+}
+
+static bool dftracer_recognizes(const char *line)
+{
+	struct word text = skip_list_marks(word_of(line));
+	struct record record;
+
+	return record_take(&text, &record) && record.name.start && record.cat.start &&
+	       record.pid.start && (record.ph.start || record.dur.start);
+}
+
+static int dftracer_line(struct input *input, char *line, struct error *err)
+{
+	struct word text = skip_list_marks(word_of(line));
+	struct record record;
+	int rc = 0;
+
+	if (word_length(text) && *text.start != '{') {
+		input_skip(input);
+		return 0;
+	}
+	for (; word_length(text) && !rc; text = skip_list_marks(text)) {
+		if (!record_take(&text, &record))
+			return input_refuse(input, err,
+					    "the line is not a whole JSON object; if the log was "
+					    "reformatted, jq -c '.[]' gives it one a line again");
+		rc = dftracer_record(input, &record, err);
+	}
+	return rc;
+}
+
+static void log_free(struct dftracer_log *log)
+{
+	map_free(&log->places);
+	vector_free(&log->lanes);
+	map_free(&log->heads);
+	*log = (struct dftracer_log){ 0 };
+}
+
+static int dftracer_end_file(struct input *input, struct error *err)
+{
+	struct dftracer_log *log = &((struct dftracer *)input->state)->log;
+	int rc = 0;
+
+	for (size_t i = 0; i < log->lanes.count && !rc; i++)
+		rc = lane_release(input, &log->lanes.items[i], err);
+	if (log->aggregates)
+		warnings_add(input->import->warnings,
+			     "%s: left out %s records that only sum up calls; trace the job without "
+			     "aggregation",
+			     input->path, units_count((double)log->aggregates).text);
+	log_free(log);
+	return rc;
+}
+
+/* The ways in which a process may be known to its children. */
+enum alias {
+	ALIAS_PID,
+	ALIAS_TID, /* where the pid is a rank's number, the tid is the true pid */
+	ALIAS_RANK,
+	ALIASES,
+};
+
+static uint64_t alias_key(const struct process *process, enum alias alias, uint32_t number)
+{
+	return mix64(process->host + alias) + number;
+}
+
+/* Logs that share a pid or a rank are of a trainer, which began first, and of its workers. */
+static bool families_add(struct map *families, uint64_t key, const struct input *input,
+			 uint32_t task)
+{
+	uint64_t *first = map_put(families, key);
+
+	if (first && (!*first || calls_get_task(input, task)->first_ns <
+					 calls_get_task(input, *first)->first_ns))
+		*first = task;
+	return first;
+}
+
+static int dftracer_find_parents(struct input *input, struct error *err)
+{
+	const struct dftracer *all = input->state;
+	AUTO(map_free) struct map families = { 0 };
+
+	for (size_t i = 0; i < all->processes.count; i++) {
+		const struct process *process = &all->processes.items[i];
+		const struct task *task = calls_get_task(input, process->task);
+		const uint32_t numbers[] = { task->pid, task->tid, task->rank };
+
+		for (enum alias alias = 0; alias < ALIASES; alias++)
+			if (!families_add(&families, alias_key(process, alias, numbers[alias]), input,
+					  process->task))
+				return fail_memory(err);
+	}
+	for (size_t i = 0; i < all->processes.count; i++) {
+		const struct process *process = &all->processes.items[i];
+		struct task *task = calls_get_task(input, process->task);
+		const uint64_t keys[] = {
+			process->ppid ? alias_key(process, ALIAS_PID, process->ppid) : 0,
+			process->ppid ? alias_key(process, ALIAS_TID, process->ppid) : 0,
+			alias_key(process, ALIAS_PID, task->pid),
+			task->rank < UINT32_MAX ? alias_key(process, ALIAS_RANK, task->rank) : 0,
+		};
+
+		for (size_t k = 0; k < COUNT_OF(keys) && !task->parent; k++) {
+			const uint64_t *parent = map_find(&families, keys[k]);
+
+			task->parent = parent && *parent != process->task ? *parent : 0;
+		}
+	}
+	return 0;
+}
+
+static int dftracer_finish(struct input *input, struct error *err)
+{
+	const struct dftracer *all = input->state;
+	struct import *import = input->import;
+
+	import->has_times = import->has_durations = true;
+	if (!all->steps)
+		warnings_add(&import->unknowns,
+			     "the log has no compute spans, so any steps are found from the I/O");
+	else if (!all->samples)
+		warnings_add(&import->unknowns,
+			     "the log has no spans of samples, so batches are found from the I/O, "
+			     "and a reader thread's idle time counts as its work");
+	warnings_add(&import->unknowns,
+		     "DFTracer shows neither page faults nor what reached the drive, and a file "
+		     "ends where its last I/O or seek does");
+	if (import->calls && import->calls->unnamed > import->calls->aliases.count)
+		warnings_add(&import->unknowns,
+			     "no FH record names %s of the files; import all of the run's logs",
+			     units_count((double)(import->calls->unnamed -
+						  import->calls->aliases.count)).text);
+	return dftracer_find_parents(input, err);
+}
+
+static void dftracer_release(void *state)
+{
+	struct dftracer *all = state;
+
+	log_free(&all->log);
+	vector_free(&all->processes);
+	map_free(&all->hosts);
+}
+
+const struct importer importer_dftracer = {
+	.name = "dftracer",
+	.summary = "DFTracer's .pfw logs, with their steps and samples",
+	.recognizes = dftracer_recognizes,
+	.state_bytes = sizeof(struct dftracer),
+	.line = dftracer_line,
+	.end_file = dftracer_end_file,
+	.finish = dftracer_finish,
+	.release = dftracer_release,
+	.pooled = true,
+	.long_lines = true,
+};
