@@ -12,9 +12,8 @@
 
 /* From the best evidence to the weakest. */
 static const struct finder *const finders[] = {
-	&finder_spans, &finder_marks,	&finder_handoffs, &finder_accelerator_calls,
-	&finder_rhythm, &finder_threads,  &finder_periodicity,
-	&finder_user,
+	&finder_spans,	&finder_marks,	 &finder_handoffs,    &finder_accelerator_calls,
+	&finder_rhythm, &finder_threads, &finder_periodicity, &finder_user,
 };
 
 static int analysis_find_steps(struct analysis *analysis, const struct analysis_options *options,

@@ -142,10 +142,29 @@ static void plan_meet_unseen(struct plan *plan, uint64_t step)
 	}
 }
 
+/* A rank's wait for another's checkpoint between epochs came from the drive: it is no input. */
+static void plan_trim_pauses(struct plan *plan, uint64_t step)
+{
+	int64_t writers_ns = -1;
+
+	for (size_t i = 0; i < plan->ranks.count; i++)
+		if (plan_step(plan, i, step - 1).step.checkpoint)
+			writers_ns = max(writers_ns, plan_step(plan, i, step).step.pause_ns);
+	for (size_t i = 0; i < plan->ranks.count && writers_ns >= 0; i++) {
+		struct step_record record = plan_step(plan, i, step);
+
+		record.step.pause_ns = min(record.step.pause_ns, writers_ns);
+		plan_set_step(plan, i, step, &record);
+	}
+}
+
 void compute_measure(struct plan *plan)
 {
 	for (size_t i = 0; i < plan->ranks.count; i++)
 		rank_measure(&plan->ranks.items[i]);
-	for (uint64_t step = 0; step < plan->steps && plan->ranks.count > 1; step++)
+	for (uint64_t step = 0; step < plan->steps && plan->ranks.count > 1; step++) {
 		plan_meet_unseen(plan, step);
+		if (step && plan_step(plan, 0, step).step.starts_epoch)
+			plan_trim_pauses(plan, step);
+	}
 }

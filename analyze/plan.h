@@ -99,8 +99,8 @@ struct plan {
 	bool ends_marked;    /* the job said when each step ended */
 	bool compute_marked; /* and how long it computed: the finder sets that */
 	bool batches_unmatched; /* many steps found no batch that was ready for them */
-	bool in_background;  /* one Python thread runs the loader, which has no workers */
-	bool loader_unseen;  /* nothing shows who read */
+	bool in_background;	/* one Python thread runs the loader, which has no workers */
+	bool loader_unseen;	/* nothing shows who read */
 	bool lead_assumed;
 	bool lead_unfilled; /* no epoch had more batches than the loader might have kept ahead */
 	bool whole_epoch;   /* one was seen from start to end */

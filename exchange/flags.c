@@ -79,14 +79,10 @@ static const struct flag wait_flags[] = {
 	{ 0 },
 };
 static const struct flag mark_flags[] = {
-	ONLY(MARK_STEP_BEGIN, "step_begin"),
-	ONLY(MARK_STEP_END, "step_end"),
-	ONLY(MARK_EPOCH, "epoch"),
-	ONLY(MARK_COMPUTE, "compute"),
-	ONLY(MARK_FETCH, "fetch"),
-	ONLY(MARK_SAMPLE, "sample"),
-	ONLY(MARK_EVALUATION, "evaluation"),
-	{ 0 },
+	ONLY(MARK_STEP_BEGIN, "step_begin"), ONLY(MARK_STEP_END, "step_end"),
+	ONLY(MARK_EPOCH, "epoch"),	     ONLY(MARK_COMPUTE, "compute"),
+	ONLY(MARK_FETCH, "fetch"),	     ONLY(MARK_SAMPLE, "sample"),
+	ONLY(MARK_EVALUATION, "evaluation"), { 0 },
 };
 static const struct flag accelerator_flags[] = {
 	{ ACCELERATOR_CALL_MASK, ACCELERATOR_COPY_IN, "copy_in" },

@@ -30,7 +30,8 @@ static struct step_record rank_take_back(struct plan_rank *rank, int64_t from_ns
 {
 	struct step_record first = { .asked_ns = UNSEEN };
 
-	while (rank->steps.count && table_get(&rank->steps, rank->steps.count - 1).taken_ns >= from_ns)
+	while (rank->steps.count &&
+	       table_get(&rank->steps, rank->steps.count - 1).taken_ns >= from_ns)
 		first = table_get(&rank->steps, --rank->steps.count);
 	return first;
 }
@@ -86,8 +87,8 @@ static void rank_read(struct plan_rank *rank, struct plan *plan, const struct ce
 		}
 	}
 	plan->evaluations = max(plan->evaluations, (uint32_t)rank->evaluations.count);
-	plan->whole_epoch |= process_starts(census, thread->process) &&
-			     process_ends(census, thread->process);
+	plan->whole_epoch |=
+		process_starts(census, thread->process) && process_ends(census, thread->process);
 }
 
 bool spans_evaluates(const struct plan_rank *rank, int64_t ns)
@@ -179,12 +180,12 @@ static int64_t trainer_wrote_ns(const struct census *census, uint32_t trainer, u
 	return from_ns;
 }
 
-/* Where no fetch shows, a trainer asks once the last rank has computed, or else when it reads. */
+/* Where no fetch shows, a trainer asks once the last rank is free, or else when it reads. */
 static void rank_fill_asks(struct plan_rank *rank, const struct census *census,
 			   const int64_t *met_ns)
 {
 	struct step_record last = { .ended_ns = census->threads.items[rank->trainer].first_ns };
-	uint64_t place = 0, written = 0;
+	uint64_t place = 0;
 
 	for (uint64_t i = 0; i < rank->steps.count; i++) {
 		struct step_record record = table_get(&rank->steps, i);
@@ -193,11 +194,9 @@ static void rank_fill_asks(struct plan_rank *rank, const struct census *census,
 		if (record.asked_ns == UNSEEN) {
 			int64_t free_ns = last.ended_ns + aside_ns;
 			int64_t reads_ns = trainer_reads_ns(census, rank->trainer, &place, free_ns);
-			int64_t by_ns = min(reads_ns, record.taken_ns);
 
-			free_ns = max(i ? met_ns[i - 1] + aside_ns : 0, free_ns);
-			record.asked_ns = min(
-				trainer_wrote_ns(census, rank->trainer, &written, free_ns, by_ns), by_ns);
+			record.asked_ns =
+				min(max(free_ns, met_ns[i]), min(reads_ns, record.taken_ns));
 		}
 		record.aside_ns = 0;
 		if (i && !record.step.starts_epoch) {
@@ -216,13 +215,20 @@ static int plan_fill_asks(struct plan *plan, const struct census *census, struct
 
 	for (size_t r = 0; r < plan->ranks.count; r++) {
 		const struct plan_rank *rank = &plan->ranks.items[r];
+		uint64_t place = 0;
 
 		if (!vector_cover(&met_ns, rank->steps.count)) {
 			vector_free(&met_ns);
 			return fail_memory(err);
 		}
-		for (uint64_t i = 0; i < rank->steps.count; i++)
-			met_ns.items[i] = max(met_ns.items[i], table_get(&rank->steps, i).ended_ns);
+		for (uint64_t i = 1; i < rank->steps.count; i++) {
+			struct step_record record = table_get(&rank->steps, i);
+			int64_t free_ns = table_get(&rank->steps, i - 1).ended_ns + record.aside_ns;
+
+			free_ns = trainer_wrote_ns(census, rank->trainer, &place, free_ns,
+						   record.taken_ns);
+			met_ns.items[i] = max(met_ns.items[i], free_ns);
+		}
 	}
 	for (size_t r = 0; r < plan->ranks.count; r++)
 		rank_fill_asks(&plan->ranks.items[r], census, met_ns.items);
@@ -291,12 +297,14 @@ static struct meeting meeting_read(const struct plan *plan, uint64_t step)
 		meeting.least_compute_ns = min(meeting.least_compute_ns, record.step.compute_ns);
 		meeting.first_taken_ns = min(meeting.first_taken_ns, record.taken_ns);
 		meeting.last_taken_ns = max(meeting.last_taken_ns, record.taken_ns);
-		meeting.first_computed_ns = min(meeting.first_computed_ns, record_computed_ns(&record));
-		meeting.last_computed_ns = max(meeting.last_computed_ns, record_computed_ns(&record));
-		meeting.least_rest_ns =
-			min(meeting.least_rest_ns,
-			    max(record.ended_ns - record_computed_ns(&record) - step_apart_ns(&record),
-				0));
+		meeting.first_computed_ns =
+			min(meeting.first_computed_ns, record_computed_ns(&record));
+		meeting.last_computed_ns =
+			max(meeting.last_computed_ns, record_computed_ns(&record));
+		meeting.least_rest_ns = min(
+			meeting.least_rest_ns,
+			max(record.ended_ns - record_computed_ns(&record) - step_apart_ns(&record),
+			    0));
 	}
 	return meeting;
 }
@@ -320,9 +328,10 @@ void spans_measure(struct plan *plan)
 			if (ends_epoch)
 				record.ended_ns = max(record.ended_ns, meeting.last_computed_ns);
 			record.step.tidy_ns = meeting.least_rest_ns;
-			record.barrier_ns = max(record.ended_ns - record.taken_ns - compute_ns -
-							record.step.tidy_ns - step_apart_ns(&record),
-						0);
+			record.barrier_ns =
+				max(record.ended_ns - record.taken_ns - compute_ns -
+					    record.step.tidy_ns - step_apart_ns(&record),
+				    0);
 			plan_set_step(plan, i, step, &record);
 		}
 	}

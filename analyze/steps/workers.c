@@ -26,7 +26,7 @@ struct batch {
 struct crew {
 	struct plan_rank *rank;
 	VECTOR(struct worker) workers;
-	struct heap waiting;   /* those with samples left, by the next one's start */
+	struct heap waiting;	/* those with samples left, by the next one's start */
 	VECTOR(uint64_t) turns; /* those of the epoch, in order */
 	TABLE(struct batch) batches;
 	uint64_t faults; /* steps whose batch is missing, or was not ready */
@@ -72,8 +72,9 @@ static bool crews_gather(struct crews *crews, struct plan *plan, const struct ce
 		uint32_t *rank = &crews->ranks.items[id];
 		struct crew *crew;
 
-		*rank = *rank ?: crews->ranks.items[thread->process < id ? thread->process
-									  : thread->parent];
+		*rank = *rank
+				?: crews->ranks.items[thread->process < id ? thread->process
+									   : thread->parent];
 		if (!*rank && plan->ranks.count > 1)
 			continue;
 		crew = &crews->list.items[*rank ? *rank - 1 : 0];
@@ -204,12 +205,14 @@ static void crew_find_lead(struct crew *crew, struct plan *plan)
 		taken += (uint64_t)(taken + 1) < rank->steps.count &&
 			 table_get(&rank->steps, taken + 1).asked_ns <= batch.start_ns;
 		lead = max(lead, (uint64_t)max((int64_t)i - max(taken, (int64_t)batch.first), 0));
-		least_idle_ns = batch.idle_ns < 0 ? least_idle_ns : min(least_idle_ns, batch.idle_ns);
+		least_idle_ns =
+			batch.idle_ns < 0 ? least_idle_ns : min(least_idle_ns, batch.idle_ns);
 	}
 	for (uint64_t i = 0; i < crew->batches.count && least_idle_ns < INT64_MAX; i++) {
 		struct batch batch = table_get(&crew->batches, i);
 
-		held_back |= batch.idle_ns > least_idle_ns + LOOP_MOST_NS + (batch.end_ns - batch.start_ns) / 4 ||
+		held_back |= batch.idle_ns > least_idle_ns + LOOP_MOST_NS +
+						     (batch.end_ns - batch.start_ns) / 4 ||
 			     (batch.idle_ns >= 0 && least_idle_ns > batch.end_ns - batch.start_ns);
 	}
 	lead = round_up(lead, workers);
@@ -219,14 +222,16 @@ static void crew_find_lead(struct crew *crew, struct plan *plan)
 	plan->lead_assumed = !held_back && (rank == plan->ranks.items || plan->lead_assumed);
 }
 
-/* Whether the worker had its next order by the end of this batch, and so worked on until it began. */
+/* Whether the worker had its next order by the end of this batch, and so worked on until it began.
+ */
 static bool crew_had_order(const struct crew *crew, uint64_t step, const struct batch *batch)
 {
 	const struct plan_rank *rank = crew->rank;
 	uint64_t next = step + batch->workers;
 
 	return next < batch->first + rank->shape.lead ||
-	       table_get(&rank->steps, min(next - rank->shape.lead, step)).taken_ns <= batch->end_ns;
+	       table_get(&rank->steps, min(next - rank->shape.lead, step)).taken_ns <=
+		       batch->end_ns;
 }
 
 static bool crew_add_spans(struct crew *crew, struct plan *plan, const struct census *census)
@@ -240,16 +245,24 @@ static bool crew_add_spans(struct crew *crew, struct plan *plan, const struct ce
 		struct span span = { batch.start_ns, batch.end_ns, i, rank - plan->ranks.items };
 		int64_t late_ns;
 
-		if (!batch.process)
+		/* A batch that is missing is replayed as an empty one. */
+		if (!batch.process) {
+			span.start_ns = span.end_ns = record.taken_ns;
+			if (!plan_add_span(plan, census, census_process(census, rank->trainer),
+					   span))
+				return false;
 			continue;
+		}
 		if (batch.idle_ns >= 0 && crew_had_order(crew, i, &batch))
 			collating_ns = batch.idle_ns;
-		span.end_ns += min(batch.idle_ns < 0 ? collating_ns : min(collating_ns, batch.idle_ns),
-				   max(record.taken_ns - batch.end_ns, 0));
+		span.end_ns +=
+			min(batch.idle_ns < 0 ? collating_ns : min(collating_ns, batch.idle_ns),
+			    max(record.taken_ns - batch.end_ns, 0));
 		if (i - batch.first < batch.workers)
-			span.lead_in_ns =
-				max(batch.start_ns - table_get(&rank->steps, batch.first).asked_ns, 0);
-		/* A batch that was ready long before shows what it costs the trainer to take one. */
+			span.lead_in_ns = max(
+				batch.start_ns - table_get(&rank->steps, batch.first).asked_ns, 0);
+		/* A batch that was ready long before shows what it costs the trainer to take one.
+		 */
 		late_ns = max(record.taken_ns - max(record.asked_ns, span.end_ns), 0);
 		if (span.end_ns + late_ns < record.asked_ns)
 			receiving_ns = late_ns;

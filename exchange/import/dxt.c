@@ -86,8 +86,9 @@ static bool dxt_recognizes(const char *line)
 {
 	struct dxt_row row;
 
-	return *line == '#' ? dxt_value(line, "darshan log version:") || dxt_value(line, "DXT, file_id:")
-			    : dxt_split(line, &row) > 0;
+	return *line == '#'
+		       ? dxt_value(line, "darshan log version:") || dxt_value(line, "DXT, file_id:")
+		       : dxt_split(line, &row) > 0;
 }
 
 static void dxt_end_block(struct dxt_log *log)
@@ -123,9 +124,10 @@ static int dxt_comment(struct input *input, const char *line, struct error *err)
 	else if (dxt_value(line, "start_time:") && !dxt_value(line, "exe:"))
 		log->start_ns = (int64_t)dxt_count(line, "start_time:", UINT32_MAX) * NS_PER_S;
 	else if (dxt_value(line, "incomplete data"))
-		warnings_add(input->import->warnings,
-			     "%s: Darshan ran out of memory and dropped calls, so I/O is undercounted",
-			     input->path);
+		warnings_add(
+			input->import->warnings,
+			"%s: Darshan ran out of memory and dropped calls, so I/O is undercounted",
+			input->path);
 	return 0;
 }
 
@@ -199,11 +201,12 @@ static int dxt_end_file(struct input *input, struct error *err)
 		calls_get_task(input, id)->ignored =
 			calls_get_task(input, id)->space == (uintptr_t)input + DXT_MPIIO;
 	if (log->rows[DXT_MPIIO])
-		warnings_add(unknowns,
-			     log->rows[DXT_POSIX]
-				     ? "MPI-IO rows are left out, since the POSIX rows hold the same I/O"
-				     : "the log has MPI-IO rows alone, which stand in for the calls "
-				       "that MPI made of them");
+		warnings_add(
+			unknowns,
+			log->rows[DXT_POSIX]
+				? "MPI-IO rows are left out, since the POSIX rows hold the same I/O"
+				: "the log has MPI-IO rows alone, which stand in for the calls "
+				  "that MPI made of them");
 	warnings_add(unknowns, "DXT has no opens, syncs, threads or file sizes: I/O is taken as "
 			       "buffered, and a file ends where its last I/O does");
 	input->import->has_times = input->import->has_durations = true;

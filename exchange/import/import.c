@@ -10,9 +10,11 @@
 #define IMPORT_BUSIEST_DRIVES 5
 
 const struct importer *const importers[] = {
-	&importer_fio, &importer_blktrace, &importer_blkparse,
-	&importer_msr, &importer_alibaba,  &importer_tencent, &importer_strace, &importer_dxt, &importer_dftracer,
-	NULL,
+	&importer_fio,	    &importer_blktrace,
+	&importer_blkparse, &importer_msr,
+	&importer_alibaba,  &importer_tencent,
+	&importer_strace,   &importer_dxt,
+	&importer_dftracer, NULL,
 };
 
 struct inputs {
@@ -82,7 +84,8 @@ static int input_open(struct input *input, struct error *err)
 	if (rc)
 		return rc;
 	for (size_t i = 0; importers[i] && !input->importer; i++)
-		if (importers[i]->line && lines_any(input->lines, importers[i]->recognizes, importers[i]->takes_comments))
+		if (importers[i]->line &&
+		    lines_any(input->lines, importers[i]->recognizes, importers[i]->takes_comments))
 			input->importer = importers[i];
 	if (!input->importer)
 		return fail(err, EINVAL,
@@ -330,7 +333,8 @@ int import_run(const struct import_job *job, json_object *report, struct warning
 	if (!rc)
 		rc = trace_writer_open(&import.writer, take_fd(&fd), job->out_name, header, err);
 	if (!rc)
-		rc = inputs_merge(&inputs, job->progress, err) ?: calls_play(&import, job->progress, err);
+		rc = inputs_merge(&inputs, job->progress, err)
+			     ?: calls_play(&import, job->progress, err);
 	calls_close(import.calls);
 	return rc ?: import_finish(&import, &inputs, report, err);
 }

@@ -94,7 +94,7 @@ static int names_find(struct names *names, struct word name)
 }
 
 int input_name(struct input *input, struct names *names, struct word name, uint32_t most,
-		      struct error *err)
+	       struct error *err)
 {
 	int rc;
 
@@ -112,8 +112,8 @@ static int import_define_file(struct import *import, uint32_t id, struct error *
 	struct trace_file file = {
 		.id = id,
 		.type = named->type,
-.role = named->read && !named->among_others ? ROLE_DATA : named->role,
-.in_memory = named->in_memory,
+		.role = named->read && !named->among_others ? ROLE_DATA : named->role,
+		.in_memory = named->in_memory,
 		.inode = id,
 		.size_bytes = named->extent_bytes,
 		.path = named->name,
@@ -180,7 +180,8 @@ int input_event(struct input *input, const struct event *event, struct error *er
 		import->drives.list.items[event->object - 1].requests++;
 	if ((reads || writes) && event->result >= 0) {
 		*(reads ? &totals->read_ops : &totals->write_ops) += 1;
-		*(reads ? &totals->read_bytes : &totals->write_bytes) += event_is_file(event) ? (uint64_t)event->result : event->length;
+		*(reads ? &totals->read_bytes : &totals->write_bytes) +=
+			event_is_file(event) ? (uint64_t)event->result : event->length;
 	}
 	if ((reads || writes) && event_is_file(event)) {
 		struct named *file = &import->files.list.items[event->object - 1];

@@ -81,7 +81,8 @@ int input_set_range(struct input *input, struct event *event, uint64_t offset, u
 		    uint32_t unit_bytes, struct error *err);
 
 /* Leaves the name's id in `last`, and gives 1 if it is new. */
-int input_name(struct input *input, struct names *names, struct word name, uint32_t most, struct error *err);
+int input_name(struct input *input, struct names *names, struct word name, uint32_t most,
+	       struct error *err);
 void names_free(struct names *names);
 /* Each gives an id, or a negative errno. A name that was seen before has the same id. */
 int input_file(struct input *input, struct word path, struct error *err);

@@ -159,7 +159,8 @@ int lines_next(struct lines *lines, struct line *line, struct error *err)
 				"%s:%lu: over %d lines in a row are blank or comments, the limit",
 				lines->path, line->number, LINES_MAX_IDLE);
 		if ((size_t)(end - start) > lines->most_bytes)
-			return fail(err, E2BIG, "%s:%lu: the line is over %zu bytes long, the limit",
+			return fail(err, E2BIG,
+				    "%s:%lu: the line is over %zu bytes long, the limit",
 				    lines->path, line->number, lines->most_bytes);
 		if (memchr(start, '\0', end - start))
 			return fail(err, EILSEQ,
@@ -181,7 +182,8 @@ bool lines_any(const struct lines *lines, bool (*test)(const char *line), bool c
 		const char *text;
 
 		length = end ? (size_t)(end - start) : lines->count - at;
-		text = line_trim(copy, mempcpy(copy, start, min(length, sizeof(copy) - 1)), comments);
+		text = line_trim(copy, mempcpy(copy, start, min(length, sizeof(copy) - 1)),
+				 comments);
 		if (text && test(text))
 			return true;
 	}

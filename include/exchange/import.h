@@ -30,7 +30,7 @@ struct importer {
 	 */
 	bool pooled;
 	int (*end_file)(struct input *input, struct error *err); /* after each; may be NULL */
-	bool long_lines; /* of up to LINES_MAX_LONG_BYTES */
+	bool long_lines;					 /* of up to LINES_MAX_LONG_BYTES */
 	bool takes_comments; /* `line` also gets those that begin with # */
 	/* A binary format has these in place of `recognizes` and `line`. */
 	bool (*recognizes_start)(const char *bytes, size_t count);

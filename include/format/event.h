@@ -138,7 +138,7 @@ enum mark {
 
 	/* These last as long as what they mark. */
 	MARK_COMPUTE = 3,
-	MARK_FETCH = 4, /* the trainer gets its batch */
+	MARK_FETCH = 4,	 /* the trainer gets its batch */
 	MARK_SAMPLE = 5, /* one is loaded; length: its thread's number for the batch, or 0 */
 	MARK_EVALUATION = 6,
 };

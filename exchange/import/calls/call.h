@@ -32,7 +32,7 @@ enum call_trait {
 	CALL_UNTIMED = 1 << 8,	    /* its duration is a bound at best */
 	CALL_ROUGH = 1 << 9,	    /* its time is known to the second, or not at all */
 	CALL_OTHER_END = 1 << 10,   /* of the pipe that was just made */
-	CALL_NO_NUMBER = 1 << 11, /* an open whose descriptor the log does not give */
+	CALL_NO_NUMBER = 1 << 11,   /* an open whose descriptor the log does not give */
 };
 
 /* What stands behind a descriptor. */

@@ -14,7 +14,9 @@ int calls_begin(struct input *input, struct error *err)
 
 int calls_name(struct input *input, struct word name, struct error *err)
 {
-	int rc = calls_begin(input, err) ?: input_name(input, &input->import->calls->names, name, IMPORT_MAX_FILES, err);
+	int rc = calls_begin(input, err)
+			 ?: input_name(input, &input->import->calls->names, name, IMPORT_MAX_FILES,
+				       err);
 
 	return rc < 0 ? rc : (int)input->import->calls->names.last;
 }
@@ -32,7 +34,8 @@ int calls_task(struct input *input, uint64_t space, uint32_t tid, struct error *
 
 	if (id && *id)
 		return (int)*id;
-	if (!id || !vector_push(&calls->tasks, (struct task){ input, space, tid, tid, .first_ns = INT64_MAX }))
+	if (!id || !vector_push(&calls->tasks,
+				(struct task){ input, space, tid, tid, .first_ns = INT64_MAX }))
 		return fail_memory(err);
 	*id = calls->tasks.count - 1;
 	if (*id > IMPORT_MAX_THREADS)
@@ -55,10 +58,12 @@ int calls_renumber_task(struct input *input, uint32_t task, uint32_t tid, struct
 static int call_check(struct input *input, struct call *call, struct error *err)
 {
 	bool moves = call->kind == EVENT_READ || call->kind == EVENT_WRITE;
-	bool relative = call->kind == CALL_SEEK && (call->traits & (CALL_AT_POSITION | CALL_AT_END));
+	bool relative =
+		call->kind == CALL_SEEK && (call->traits & (CALL_AT_POSITION | CALL_AT_END));
 
 	if (call->start_ns > CALLS_MAX_NS)
-		return input_over_limit(input, "the time", CALLS_MAX_NS / NS_PER_S, " seconds", err);
+		return input_over_limit(input, "the time", CALLS_MAX_NS / NS_PER_S, " seconds",
+					err);
 	if (call->duration_ns > TRACE_MAX_NS)
 		return input_over_limit(input, "the duration", TRACE_MAX_NS / NS_PER_S, " seconds",
 					err);

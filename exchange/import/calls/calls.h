@@ -18,17 +18,17 @@ struct task {
 	uint32_t process, parent; /* tasks, where no clone says so; or 0 */
 	uint32_t program, folder; /* names: what it ran last, and where it began; or 0 */
 	uint32_t host;
-	uint32_t rank; /* plus one, where known ahead: such tasks get their ids in that order */
+	uint32_t rank;	  /* plus one, where known ahead: such tasks get their ids in that order */
 	int64_t first_ns; /* of its calls */
 	bool ignored;
 };
 
 struct calls {
 	struct spool spool;
-	struct names names; /* as the logs spell them */
-	struct map aliases; /* from a name that stood in for one to come, to that one */
-	struct map hashes;  /* from a log's hash of a name to the name */
-	uint64_t unnamed; /* names that stood in */
+	struct names names;	   /* as the logs spell them */
+	struct map aliases;	   /* from a name that stood in for one to come, to that one */
+	struct map hashes;	   /* from a log's hash of a name to the name */
+	uint64_t unnamed;	   /* names that stood in */
 	VECTOR(struct task) tasks; /* item 0 is none */
 	struct map task_ids;
 	struct map seconds; /* how many rough calls each has */

@@ -87,8 +87,9 @@ int files_opening(struct player *player, struct opening **opening, struct error 
 			       : 0;
 	if (call->subject == SUBJECT_FILE)
 		return files_follow_name(player, opening, err);
-	if (!*opening || ((*opening)->subject != call->subject &&
-			  !(subject_is_socket((*opening)->subject) && call->subject == SUBJECT_SOCKET)))
+	if (!*opening ||
+	    ((*opening)->subject != call->subject &&
+	     !(subject_is_socket((*opening)->subject) && call->subject == SUBJECT_SOCKET)))
 		return files_bind(player, call->fd, made, opening, err);
 	(*opening)->inode = call->label ?: (*opening)->inode;
 	return 0;
@@ -197,7 +198,8 @@ static int files_move(struct player *player, struct opening *opening, struct err
 		player->unplaced_calls += opening->position_unseen && call->kind == EVENT_READ;
 	}
 	if (call->offset > TRACE_MAX_BYTES - call->length)
-		return input_over_limit(player->input, "the offset", TRACE_MAX_BYTES, " bytes", err);
+		return input_over_limit(player->input, "the offset", TRACE_MAX_BYTES, " bytes",
+					err);
 	if (moved)
 		state->size_bytes = max(state->size_bytes, call->offset + moved);
 	if (call->kind == EVENT_WRITE && call->start_ns < player->life->checkpoint_ns)

@@ -19,9 +19,10 @@ static bool path_is_in_memory(const char *path)
 
 static bool path_is_drive(const char *path)
 {
-	static const char *const starts[] = { "/dev/nvme", "/dev/sd",	"/dev/vd",   "/dev/xvd",
-					      "/dev/md",   "/dev/dm-",	"/dev/loop", "/dev/mapper/",
-					      "/dev/disk/", "/dev/pmem", "/dev/nbd",  "/dev/rbd" };
+	static const char *const starts[] = { "/dev/nvme", "/dev/sd",	   "/dev/vd",
+					      "/dev/xvd",  "/dev/md",	   "/dev/dm-",
+					      "/dev/loop", "/dev/mapper/", "/dev/disk/",
+					      "/dev/pmem", "/dev/nbd",	   "/dev/rbd" };
 
 	return path_starts(path, starts, COUNT_OF(starts));
 }

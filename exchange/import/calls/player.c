@@ -127,7 +127,8 @@ static int player_meet(struct player *player, uint32_t number, struct error *err
 static int compare_tasks(const void *a, const void *b, void *context)
 {
 	const struct task *tasks = context;
-	const struct task *left = &tasks[*(const uint32_t *)a], *right = &tasks[*(const uint32_t *)b];
+	const struct task *left = &tasks[*(const uint32_t *)a],
+			  *right = &tasks[*(const uint32_t *)b];
 
 	return ORDER(!!left->process, !!right->process) ?: ORDER(!!left->parent, !!right->parent) ?:
 		ORDER(left->rank, right->rank) ?: ORDER(left->tid, right->tid) ?: ORDER(left, right);
@@ -234,8 +235,8 @@ static int player_take(struct player *player, struct error *err)
 	if (task->ignored || (!player->life->table && call->kind == EVENT_EXIT))
 		return 0;
 	player_set_time(player);
-	rc = (player->life->table ? 0 : player_meet(player, call->task, err)) ?:
-		player_dispatch(player, err);
+	rc = (player->life->table ? 0 : player_meet(player, call->task, err))
+		     ?: player_dispatch(player, err);
 	if (!rc && player->openings.descriptors > PLAYER_MAX_DESCRIPTORS)
 		return input_over_limit(player->input, "the count of open descriptors",
 					PLAYER_MAX_DESCRIPTORS, "", err);
@@ -263,11 +264,12 @@ static void player_warn(const struct player *player)
 			     "through a mapping, but traintrace capture does",
 			     units_size((double)mapped_bytes).text);
 	if (player->unknown_calls)
-		warnings_add(import->warnings,
-			     "left out %s reads and writes (%s) on descriptors whose opening the log "
-			     "does not show; strace -f -y names them",
-			     units_count((double)player->unknown_calls).text,
-			     units_size((double)player->unknown_bytes).text);
+		warnings_add(
+			import->warnings,
+			"left out %s reads and writes (%s) on descriptors whose opening the log "
+			"does not show; strace -f -y names them",
+			units_count((double)player->unknown_calls).text,
+			units_size((double)player->unknown_bytes).text);
 	if (player->unplaced_calls)
 		warnings_add(&import->unknowns,
 			     "the log does not show the offsets of %s reads; they are taken to "
@@ -305,9 +307,9 @@ int calls_play(struct import *import, const struct progress *progress, struct er
 	rc = player_meet_ranks(player, err) ?: spool_rewind(&calls->spool, err);
 	for (uint64_t i = 0; !rc && (rc = spool_next(&calls->spool, &player->call, err)) > 0; i++) {
 		if (i % PLAYER_TURN_CALLS == 0) {
-			trace_writer_watermark(import->writer,
-					       min(player->call.start_ns - calls->first_ns,
-						   TRACE_MAX_NS));
+			trace_writer_watermark(
+				import->writer,
+				min(player->call.start_ns - calls->first_ns, TRACE_MAX_NS));
 			progress_report(progress, "Following the calls", i, calls->count);
 		}
 		rc = stop_requested ? fail(err, EINTR, "stopped before the import was whole")

@@ -38,7 +38,7 @@ struct player {
 	struct wake wakes[PLAYER_WAKES];
 	uint64_t inodes; /* made up so far, for channels whose own the log lacks */
 	uint64_t unknown_calls, unknown_bytes, unplaced_calls;
-	int64_t second_ns; /* of the last rough call */
+	int64_t second_ns;  /* of the last rough call */
 	uint64_t in_second; /* rough calls so far */
 
 	/* The call being played. */

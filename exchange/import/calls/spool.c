@@ -69,7 +69,8 @@ static void spool_sink(struct spool *spool, size_t at)
 	for (size_t child; (child = 2 * at + 1) < spool->runs.count; at = child) {
 		struct spool_run *parent = runs[at];
 
-		child += child + 1 < spool->runs.count && run_precedes(runs[child + 1], runs[child]);
+		child +=
+			child + 1 < spool->runs.count && run_precedes(runs[child + 1], runs[child]);
 		if (!run_precedes(runs[child], parent))
 			break;
 		runs[at] = runs[child];

@@ -48,7 +48,8 @@ static int record_span(const struct record *record)
 
 	if (name_ends(name, ".compute") || word_is(name, "compute"))
 		return MARK_COMPUTE;
-	if (name_ends(name, ".__getitem__") || (word_is(name, "item") && word_is(record->cat, "data")))
+	if (name_ends(name, ".__getitem__") ||
+	    (word_is(name, "item") && word_is(record->cat, "data")))
 		return MARK_SAMPLE;
 	if (name_ends(name, "._train") ||
 	    (pipeline &&
@@ -195,8 +196,9 @@ static int record_times(struct input *input, const struct record *record, struct
 	int64_t count;
 
 	if (!log->unit_ns)
-		log->unit_ns =
-			record_integer(record->ts, &count) && count > LEAST_NANOSECONDS ? 1 : NS_PER_US;
+		log->unit_ns = record_integer(record->ts, &count) && count > LEAST_NANOSECONDS
+				       ? 1
+				       : NS_PER_US;
 	if (!record_time(record->ts, log->unit_ns, &call->start_ns) ||
 	    !record_time(record->dur, log->unit_ns, &call->duration_ns))
 		return input_refuse(input, err, "ts and dur must be numbers, and not negative");
@@ -331,10 +333,11 @@ static int dftracer_end_file(struct input *input, struct error *err)
 	for (size_t i = 0; i < log->lanes.count && !rc; i++)
 		rc = lane_release(input, &log->lanes.items[i], err);
 	if (log->aggregates)
-		warnings_add(input->import->warnings,
-			     "%s: left out %s records that only sum up calls; trace the job without "
-			     "aggregation",
-			     input->path, units_count((double)log->aggregates).text);
+		warnings_add(
+			input->import->warnings,
+			"%s: left out %s records that only sum up calls; trace the job without "
+			"aggregation",
+			input->path, units_count((double)log->aggregates).text);
 	log_free(log);
 	return rc;
 }
@@ -375,8 +378,8 @@ static int dftracer_find_parents(struct input *input, struct error *err)
 		const uint32_t numbers[] = { task->pid, task->tid, task->rank };
 
 		for (enum alias alias = 0; alias < ALIASES; alias++)
-			if (!families_add(&families, alias_key(process, alias, numbers[alias]), input,
-					  process->task))
+			if (!families_add(&families, alias_key(process, alias, numbers[alias]),
+					  input, process->task))
 				return fail_memory(err);
 	}
 	for (size_t i = 0; i < all->processes.count; i++) {
@@ -415,10 +418,11 @@ static int dftracer_finish(struct input *input, struct error *err)
 		     "DFTracer shows neither page faults nor what reached the drive, and a file "
 		     "ends where its last I/O or seek does");
 	if (import->calls && import->calls->unnamed > import->calls->aliases.count)
-		warnings_add(&import->unknowns,
-			     "no FH record names %s of the files; import all of the run's logs",
-			     units_count((double)(import->calls->unnamed -
-						  import->calls->aliases.count)).text);
+		warnings_add(
+			&import->unknowns,
+			"no FH record names %s of the files; import all of the run's logs",
+			units_count((double)(import->calls->unnamed - import->calls->aliases.count))
+				.text);
 	return dftracer_find_parents(input, err);
 }
 

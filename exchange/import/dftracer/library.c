@@ -181,7 +181,7 @@ static void call_set_seek(struct call *call, const struct record *record,
 {
 	if (!gives_position || !record->args.ret.start) {
 		call->offset = numbers->offset;
-		call->traits = numbers->whence == SEEK_CUR ? CALL_AT_POSITION
+		call->traits = numbers->whence == SEEK_CUR   ? CALL_AT_POSITION
 			       : numbers->whence == SEEK_END ? CALL_AT_END
 							     : 0;
 		return;
@@ -245,7 +245,7 @@ int library_call(struct input *input, const struct record *record, struct call *
 		return 0;
 	}
 	call->fd = numbers.fd >= 0 && numbers.fd <= INT32_MAX ? (int32_t)numbers.fd
-							       : call_fd_of_name(name);
+							      : call_fd_of_name(name);
 	call->subject = name ? SUBJECT_FILE : SUBJECT_UNKNOWN;
 	call->label = name;
 	return 0;

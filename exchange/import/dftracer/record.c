@@ -10,17 +10,23 @@ struct key {
 	size_t length, place;
 };
 
-#define KEY(name) { #name, sizeof(#name) - 1, offsetof(struct record, name) }
-#define ARG(name) { #name, sizeof(#name) - 1, offsetof(struct record, args.name) }
+#define KEY(name)                                                                                  \
+	{                                                                                          \
+#name, sizeof(#name) - 1, offsetof(struct record, name)                            \
+	}
+#define ARG(name)                                                                                  \
+	{                                                                                          \
+#name, sizeof(#name) - 1, offsetof(struct record, args.name)                       \
+	}
 
 static const struct key record_keys[] = {
 	KEY(name), KEY(cat), KEY(pid), KEY(tid), KEY(ts), KEY(dur), KEY(ph), { 0 },
 };
 
 static const struct key args_keys[] = {
-	ARG(hhash),  ARG(fhash), ARG(fd),    ARG(ret),	    ARG(count),	   ARG(offset),
-	ARG(name),   ARG(value), ARG(fname), ARG(hostname), ARG(pathname), ARG(size),
-	ARG(length), ARG(whence), ARG(flags), ARG(mode),    ARG(ppid),	   ARG(step),
+	ARG(hhash),  ARG(fhash),	 ARG(fd),    ARG(ret),	    ARG(count),	   ARG(offset),
+	ARG(name),   ARG(value),	 ARG(fname), ARG(hostname), ARG(pathname), ARG(size),
+	ARG(length), ARG(whence),	 ARG(flags), ARG(mode),	    ARG(ppid),	   ARG(step),
 	ARG(cfg),    ARG(pathname_hash), { 0 },
 };
 

@@ -15,7 +15,8 @@ struct record {
 
 /* Takes a JSON object off the front. False if there is none, or it is not whole. */
 bool record_take(struct word *text, struct record *record);
-/* A whole number, which may be written with a fraction of zeros. One over 63 bits is the greatest. */
+/* A whole number, which may be written with a fraction of zeros. One over 63 bits is the greatest.
+ */
 bool record_integer(struct word value, int64_t *number);
 /* A count of some unit, which may have a fraction or an exponent. INT64_MAX if it is too great. */
 bool record_time(struct word value, int64_t unit_ns, int64_t *ns);

@@ -155,7 +155,8 @@ static int read_argument(struct input *input, char role, struct word text, struc
 static int decode_open(struct decoding *decoding, const struct syntax *syntax, struct error *err)
 {
 	struct call *call = decoding->calls, opened = { 0 };
-	int rc = call->result < 0 ? 0 : read_descriptor(decoding->input, syntax->result, &opened, err);
+	int rc = call->result < 0 ? 0
+				  : read_descriptor(decoding->input, syntax->result, &opened, err);
 
 	if (opened.subject == SUBJECT_FILE) {
 		call->path = opened.label;
@@ -317,8 +318,9 @@ static int decode_poll(struct decoding *decoding, const struct syntax *syntax, s
 
 	if (word_is(syntax->arguments[1], "0"))
 		decoding->calls->flags = WAIT_SLEEP;
-	return word_length(first) ? read_descriptor(decoding->input, first, decoding->calls, err) ?: 1
-				  : 1;
+	return word_length(first)
+		       ? read_descriptor(decoding->input, first, decoding->calls, err) ?: 1
+		       : 1;
 }
 
 static int decode_select(struct decoding *decoding, const struct syntax *syntax, struct error *err)
@@ -364,9 +366,9 @@ static const struct system_call system_calls[] = {
 	{ "dup3", "f_O=", CALL_DUP },
 	{ "epoll_create", "=", CALL_MAKE, SUBJECT_OTHER },
 	{ "epoll_create1", "=", CALL_MAKE, SUBJECT_OTHER },
-	{ "epoll_pwait", "", EVENT_WAIT, WAIT_POLL },
-	{ "epoll_pwait2", "", EVENT_WAIT, WAIT_POLL },
-	{ "epoll_wait", "", EVENT_WAIT, WAIT_POLL },
+	{ "epoll_pwait", "=", EVENT_WAIT, WAIT_POLL },
+	{ "epoll_pwait2", "=", EVENT_WAIT, WAIT_POLL },
+	{ "epoll_wait", "=", EVENT_WAIT, WAIT_POLL },
 	{ "eventfd", "=", CALL_MAKE, SUBJECT_OTHER },
 	{ "eventfd2", "=", CALL_MAKE, SUBJECT_OTHER },
 	{ "execve", "p", EVENT_EXEC },
@@ -389,7 +391,7 @@ static const struct system_call system_calls[] = {
 	{ "fsync", "f", EVENT_SYNC },
 	{ "ftruncate", "fn", EVENT_TRUNCATE },
 	{ "ftruncate64", "fn", EVENT_TRUNCATE },
-	{ "futex", "o", EVENT_WAIT, WAIT_FUTEX, 0, decode_futex },
+	{ "futex", "o=", EVENT_WAIT, WAIT_FUTEX, 0, decode_futex },
 	{ "getcwd", "p", .decode = decode_getcwd },
 	{ "getdents", "f=", EVENT_LIST, 0, CALL_FOLDER },
 	{ "getdents64", "f=", EVENT_LIST, 0, CALL_FOLDER },
@@ -480,9 +482,10 @@ int decode_call(struct decoding *decoding, const struct system_call *known,
 	struct word result = syntax->result;
 	int rc = 0;
 
-	*call = (struct call){
-		.fd = CALL_NO_FD, .kind = known->kind, .flags = known->flags, .traits = known->traits
-	};
+	*call = (struct call){ .fd = CALL_NO_FD,
+			       .kind = known->kind,
+			       .flags = known->flags,
+			       .traits = known->traits };
 	decoding->count = 0;
 	if (!syntax_result(&result, &call->result) && known->kind != EVENT_EXIT)
 		return syntax_starts(result, "?") ? 0 : -EBADMSG;

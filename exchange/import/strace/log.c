@@ -17,8 +17,8 @@ static void log_begin(struct input *input, const struct prefix *prefix)
 
 	log->begun = true;
 	log->space = (uintptr_t)input;
-	for (int i = 0; i < 2 && !prefix->pid && (dot = memrchr(stem.start, '.', word_length(stem)));
-	     i++) {
+	for (int i = 0;
+	     i < 2 && !prefix->pid && (dot = memrchr(stem.start, '.', word_length(stem))); i++) {
 		bool numbered = word_number((struct word){ dot + 1, stem.end }, &pid);
 
 		stem.end = dot;
@@ -32,8 +32,9 @@ static void log_begin(struct input *input, const struct prefix *prefix)
 	log->fine = prefix->fine;
 	log->relative = prefix->clock == CLOCK_SECONDS && prefix->ns < NS_PER_S;
 	/* There, each time counts from a line of some other log. */
-	log->timeless = !prefix->clock || (log->file_pid && input->import->input_count > 1 &&
-					   prefix->clock == CLOCK_SECONDS && prefix->ns < SET_CLOCK_NS);
+	log->timeless =
+		!prefix->clock || (log->file_pid && input->import->input_count > 1 &&
+				   prefix->clock == CLOCK_SECONDS && prefix->ns < SET_CLOCK_NS);
 }
 
 /* A time of day is taken to be within half a day of the last, or of the first in any log. */
@@ -62,7 +63,8 @@ int log_set_time(struct input *input, const struct prefix *prefix, struct error 
 				    "the line's time is not written as the first line's is; import "
 				    "each run of strace from a file of its own");
 	if (prefix->ns > CALLS_MAX_NS - (log->relative ? log->now_ns : log->day_ns))
-		return input_over_limit(input, "the time", CALLS_MAX_NS / NS_PER_S, " seconds", err);
+		return input_over_limit(input, "the time", CALLS_MAX_NS / NS_PER_S, " seconds",
+					err);
 	if (log->timeless)
 		return 0;
 	if (log->relative)

@@ -25,9 +25,9 @@ struct strace_log {
 	uint32_t file_pid; /* in its name, as under -ff */
 	struct map places; /* from a pid to its strand, plus one */
 	VECTOR(struct strand) strands;
-	size_t alone;	  /* the strand of lines without a pid */
+	size_t alone;	    /* the strand of lines without a pid */
 	bool alone_unnamed; /* its pid has not shown yet */
-	uint32_t cloning; /* tasks with an unfinished clone */
+	uint32_t cloning;   /* tasks with an unfinished clone */
 	size_t unfinished_bytes;
 
 	enum clock clock;

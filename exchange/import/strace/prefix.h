@@ -10,7 +10,7 @@ enum clock {
 };
 
 struct prefix {
-	uint32_t pid; /* 0 where there is none */
+	uint32_t pid;	/* 0 where there is none */
 	bool bracketed; /* as [pid N], which is left out while there is one task */
 	enum clock clock;
 	bool fine; /* the time has a fraction */

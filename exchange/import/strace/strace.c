@@ -17,7 +17,8 @@ enum line_kind {
 
 static bool ends_with(struct word text, const char *end)
 {
-	return word_length(text) >= strlen(end) && !memcmp(text.end - strlen(end), end, strlen(end));
+	return word_length(text) >= strlen(end) &&
+	       !memcmp(text.end - strlen(end), end, strlen(end));
 }
 
 static struct word name_at(struct word text)
@@ -96,7 +97,8 @@ static int strace_add(struct input *input, struct call *call, struct moment bega
 
 	call->traits |= rough ? CALL_ROUGH : 0;
 	call->start_ns = rough && late ? log->now_ns : began.ns;
-	call->turn_ns = call->start_ns + (late && !rough ? min(call->duration_ns, TRACE_MAX_NS) : 0);
+	call->turn_ns =
+		call->start_ns + (late && !rough ? min(call->duration_ns, TRACE_MAX_NS) : 0);
 	call->place = late && !call->place ? strace_now(input).place : began.place;
 	return calls_add(input, call, err);
 }
@@ -116,7 +118,8 @@ static int strand_release(struct input *input, struct strand *strand, int64_t no
 /* What -T puts at the end. */
 static bool take_duration(struct word *text, int64_t *ns)
 {
-	const char *open = ends_with(*text, ">") ? memrchr(text->start, '<', word_length(*text)) : NULL;
+	const char *open =
+		ends_with(*text, ">") ? memrchr(text->start, '<', word_length(*text)) : NULL;
 
 	if (!open || open == text->start || !word_is_space(open[-1]) ||
 	    !calls_seconds((struct word){ open + 1, text->end - 1 }, ns))
@@ -206,7 +209,8 @@ static int strace_call(struct input *input, size_t index, struct word text, stru
 
 static bool call_clones(const char *text)
 {
-	return !strncmp(text, "clone", 5) || !strncmp(text, "fork", 4) || !strncmp(text, "vfork", 5);
+	return !strncmp(text, "clone", 5) || !strncmp(text, "fork", 4) ||
+	       !strncmp(text, "vfork", 5);
 }
 
 /* The caller frees it. */
@@ -256,7 +260,8 @@ static int strace_resume(struct input *input, size_t index, struct word body, st
 	AUTO_FREE char *first = strand_take_unfinished(log, strand);
 	AUTO_FREE char *whole = NULL;
 
-	/* The log began within the call; or, after an exec, another thread's pid goes on with it. */
+	/* The log began within the call; or, after an exec, another thread's pid goes on with it.
+	 */
 	if (!first || strncmp(first, name.start, word_length(name)) != 0 ||
 	    first[word_length(name)] != '(') {
 		if (decode_find(name) && !word_is(name, "execve"))
@@ -409,10 +414,11 @@ static int strace_end_file(struct input *input, struct error *err)
 	for (size_t i = 0; i < log->strands.count && !rc; i++)
 		rc = strand_release(input, &log->strands.items[i], 0, err);
 	if (!rc && log->rises > STRACE_MOST_RISES && !log->falls)
-		return fail(err, EBADMSG,
-			    "%s: its times begin near 0, as under -r, but never fall; if they count "
-			    "from the start, add 1000000000 seconds to each",
-			    input->path);
+		return fail(
+			err, EBADMSG,
+			"%s: its times begin near 0, as under -r, but never fall; if they count "
+			"from the start, add 1000000000 seconds to each",
+			input->path);
 	/* A thread that only exits has no call to show -T by. */
 	if (log->has_calls) {
 		input->import->has_times |= !log->timeless;

@@ -37,9 +37,10 @@ static bool starts_label(const char *at, struct word text)
 
 struct word syntax_take(struct word *rest)
 {
-	static const bool marks[256] = { ['"'] = true, ['<'] = true, [','] = true,
-					 ['('] = true, ['['] = true, ['{'] = true,
-					 [')'] = true, [']'] = true, ['}'] = true };
+	static const bool marks[256] = {
+		['"'] = true, ['<'] = true, [','] = true, ['('] = true, ['['] = true,
+		['{'] = true, [')'] = true, [']'] = true, ['}'] = true
+	};
 	struct word member;
 	const char *at;
 	int depth = 0;
@@ -106,7 +107,8 @@ struct word syntax_after(struct word text, const char *key)
 	while (text.start < text.end) {
 		if (*text.start == *key && syntax_starts(text, key))
 			return (struct word){ text.start + strlen(key), text.end };
-		text.start = *text.start == '"' ? skip_string(text.start, text.end) : text.start + 1;
+		text.start =
+			*text.start == '"' ? skip_string(text.start, text.end) : text.start + 1;
 	}
 	return text;
 }
@@ -143,11 +145,11 @@ static int errno_named(struct word name)
 		const char *name;
 		int code;
 	} known[] = {
-		{ "ENOENT", ENOENT },	    { "EAGAIN", EAGAIN }, { "ETIMEDOUT", ETIMEDOUT },
-		{ "EINTR", EINTR },	    { "EINVAL", EINVAL }, { "EACCES", EACCES },
-		{ "ENOTDIR", ENOTDIR },	    { "EISDIR", EISDIR }, { "EEXIST", EEXIST },
-		{ "ECHILD", ECHILD },	    { "EPIPE", EPIPE },	  { "EBADF", EBADF },
-		{ "ENOSPC", ENOSPC },	    { "EPERM", EPERM },	  { "ECONNRESET", ECONNRESET },
+		{ "ENOENT", ENOENT },	{ "EAGAIN", EAGAIN }, { "ETIMEDOUT", ETIMEDOUT },
+		{ "EINTR", EINTR },	{ "EINVAL", EINVAL }, { "EACCES", EACCES },
+		{ "ENOTDIR", ENOTDIR }, { "EISDIR", EISDIR }, { "EEXIST", EEXIST },
+		{ "ECHILD", ECHILD },	{ "EPIPE", EPIPE },   { "EBADF", EBADF },
+		{ "ENOSPC", ENOSPC },	{ "EPERM", EPERM },   { "ECONNRESET", ECONNRESET },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(known); i++)
@@ -188,7 +190,8 @@ static char take_escape(struct word *text)
 	}
 	if (!hex && digit_value(*text->start) >= base)
 		return *text->start++;
-	for (text->start += hex; text->start < end && digit_value(*text->start) < base; text->start++)
+	for (text->start += hex; text->start < end && digit_value(*text->start) < base;
+	     text->start++)
 		value = value * base + digit_value(*text->start);
 	return (char)value;
 }
