@@ -24,7 +24,7 @@ class Log:
 
     def lines(self) -> list[dict[str, Any]]:
         hashes: dict[str, int] = {}
-        lines = []
+        lines: list[dict[str, Any]] = []
         for record in sorted(self.records, key=lambda each: int(each["ts"] + each["dur"])):
             args = dict(record["args"])
             if self.old:

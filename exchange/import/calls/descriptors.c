@@ -1,6 +1,8 @@
 /* Keeps the tables of descriptors. A slot holds twice its opening's number, and a flag. */
 #include "descriptors.h"
 
+#include "base/cleanup.h"
+
 #define SLOT_CLOSES_ON_EXEC 1
 
 static struct opening *slot_opening(const struct descriptors *table, uint64_t slot)
@@ -116,21 +118,21 @@ void descriptors_set_on_exec(struct descriptors *table, int32_t fd, bool closes)
 
 bool descriptors_sweep(struct descriptors *table, enum sweep sweep, uint64_t first, uint64_t last)
 {
-	VECTOR(int32_t) chosen = { 0 };
+	AUTO_FREE int32_t *chosen = calloc(table->slots.count + 2, sizeof(*chosen));
 	struct map_slot slot;
+	size_t count = 0;
 
-	if (!vector_reserve(&chosen, table->slots.count + 2))
+	if (!chosen)
 		return false;
 	table->openings->walked += table->slots.capacity;
 	for (size_t at = 0; map_next(&table->slots, &at, &slot);)
 		if (slot.key >= first && slot.key <= last &&
 		    (sweep != SWEEP_EXEC || (slot.value & SLOT_CLOSES_ON_EXEC)))
-			chosen.items[chosen.count++] = (int32_t)slot.key;
-	for (size_t i = 0; i < chosen.count; i++)
+			chosen[count++] = (int32_t)slot.key;
+	for (size_t i = 0; i < count; i++)
 		if (sweep == SWEEP_SET_ON_EXEC)
-			descriptors_set_on_exec(table, chosen.items[i], true);
+			descriptors_set_on_exec(table, chosen[i], true);
 		else
-			descriptors_close(table, chosen.items[i]);
-	vector_free(&chosen);
+			descriptors_close(table, chosen[i]);
 	return true;
 }

@@ -113,14 +113,15 @@ static int player_meet(struct player *player, uint32_t number, struct error *err
 {
 	const struct task *task = &player->calls->tasks.items[number];
 	const struct life *maker = &player->lives.items[task->process ?: task->parent];
+	const struct life *life = &player->lives.items[number];
 	bool joins = task->process && maker->thread;
 	int rc = player_begin(player, number, maker,
 			      joins ? CALL_SAME_PROCESS | CALL_SHARES_DESCRIPTORS : 0, err);
 
 	if (!rc && task->folder)
 		rc = paths_file(player, NO_ID, task->folder, err);
-	if (rc > 0)
-		player->lives.items[number].table->folder = rc;
+	if (rc > 0 && life->table)
+		life->table->folder = rc;
 	return min(rc, 0);
 }
 

@@ -5,14 +5,6 @@
 
 #define SPOOL_RUN_CALLS 32768
 #define SPOOL_CACHE_BYTES (1U << 20)
-/* A run is read this far ahead, so that more runs than the cache has pages do not thrash it. */
-#define SPOOL_AHEAD_CALLS 32
-
-struct spool_run {
-	uint64_t next, end; /* among the stored */
-	uint32_t at, count;
-	struct call ahead[SPOOL_AHEAD_CALLS];
-};
 
 static int compare_calls(const void *a, const void *b)
 {
@@ -26,14 +18,12 @@ static int compare_calls(const void *a, const void *b)
 static int spool_store(struct spool *spool, struct error *err)
 {
 	int rc = spool->spill ? 0 : spill_open(&spool->spill, SPOOL_CACHE_BYTES, err);
-	struct spool_run *run;
+	struct spool_run run = { spool->stored.count, spool->stored.count + spool->fresh.count };
 
 	if (rc || !spool->fresh.count)
 		return rc;
-	if (!vector_reserve(&spool->runs, spool->runs.count + 1) || !(run = malloc(sizeof(*run))))
+	if (!vector_push(&spool->heap, spool->runs.count) || !vector_push(&spool->runs, run))
 		return fail_memory(err);
-	spool->runs.items[spool->runs.count++] = run;
-	*run = (struct spool_run){ spool->stored.count, spool->stored.count + spool->fresh.count };
 	vector_sort(&spool->fresh, compare_calls);
 	for (size_t i = 0; i < spool->fresh.count; i++)
 		table_add(&spool->stored, spool->spill, spool->fresh.items[i]);
@@ -57,24 +47,27 @@ static int run_refill(struct spool *spool, struct spool_run *run, struct error *
 	return spill_check(spool->spill, err);
 }
 
-static bool run_precedes(const struct spool_run *left, const struct spool_run *right)
+static bool run_precedes(const struct spool *spool, uint32_t first, uint32_t second)
 {
+	const struct spool_run *left = &spool->runs.items[first],
+			       *right = &spool->runs.items[second];
+
 	return compare_calls(&left->ahead[left->at], &right->ahead[right->at]) < 0;
 }
 
 static void spool_sink(struct spool *spool, size_t at)
 {
-	struct spool_run **runs = spool->runs.items;
+	uint32_t *heap = spool->heap.items;
 
-	for (size_t child; (child = 2 * at + 1) < spool->runs.count; at = child) {
-		struct spool_run *parent = runs[at];
+	for (size_t child; (child = 2 * at + 1) < spool->heap.count; at = child) {
+		uint32_t parent = heap[at];
 
-		child +=
-			child + 1 < spool->runs.count && run_precedes(runs[child + 1], runs[child]);
-		if (!run_precedes(runs[child], parent))
+		child += child + 1 < spool->heap.count &&
+			 run_precedes(spool, heap[child + 1], heap[child]);
+		if (!run_precedes(spool, heap[child], parent))
 			break;
-		runs[at] = runs[child];
-		runs[child] = parent;
+		heap[at] = heap[child];
+		heap[child] = parent;
 	}
 }
 
@@ -84,7 +77,7 @@ int spool_rewind(struct spool *spool, struct error *err)
 
 	vector_free(&spool->fresh);
 	for (size_t i = 0; i < spool->runs.count && !rc; i++)
-		rc = run_refill(spool, spool->runs.items[i], err);
+		rc = run_refill(spool, &spool->runs.items[i], err);
 	for (size_t i = spool->runs.count / 2; !rc && i--;)
 		spool_sink(spool, i);
 	return rc;
@@ -95,23 +88,20 @@ int spool_next(struct spool *spool, struct call *call, struct error *err)
 	struct spool_run *run;
 	int rc;
 
-	if (!spool->runs.count)
+	if (!spool->heap.count)
 		return 0;
-	run = spool->runs.items[0];
+	run = &spool->runs.items[spool->heap.items[0]];
 	*call = run->ahead[run->at++];
 	rc = run->at < run->count ? 0 : run_refill(spool, run, err);
-	if (!run->count) {
-		spool->runs.items[0] = spool->runs.items[--spool->runs.count];
-		free(run);
-	}
+	if (!run->count)
+		spool->heap.items[0] = spool->heap.items[--spool->heap.count];
 	spool_sink(spool, 0);
 	return rc ?: 1;
 }
 
 void spool_free(struct spool *spool)
 {
-	for (size_t i = 0; i < spool->runs.count; i++)
-		free(spool->runs.items[i]);
+	vector_free(&spool->heap);
 	vector_free(&spool->runs);
 	vector_free(&spool->fresh);
 	table_free(&spool->stored);

@@ -4,14 +4,22 @@
 #include "base/table.h"
 #include "call.h"
 
-struct spool_run;
+/* A run is read this far ahead, so that more runs than the cache has pages do not thrash it. */
+#define SPOOL_AHEAD_CALLS 32
+
+struct spool_run {
+	uint64_t next, end; /* among the stored */
+	uint32_t at, count;
+	struct call ahead[SPOOL_AHEAD_CALLS];
+};
 
 /* Zeroed is empty. */
 struct spool {
 	VECTOR(struct call) fresh;
 	struct spill *spill;
 	TABLE(struct call) stored;
-	VECTOR(struct spool_run *) runs; /* each in order; a heap, once they are read */
+	VECTOR(struct spool_run) runs; /* each in order */
+	VECTOR(uint32_t) heap;	       /* of those not yet read out */
 };
 
 int spool_add(struct spool *spool, const struct call *call, struct error *err);

@@ -1,44 +1,12 @@
-/* Imports DFTracer's logs: who made each record, and the spans that show a job's steps. */
+/* Imports DFTracer's logs: their lines, their times, and the spans that show a job's steps. */
 #include "base/clock.h"
 #include "base/units.h"
+#include "lanes.h"
 #include "library.h"
 
 /* No count of microseconds since 1970 is this great. */
 #define LEAST_NANOSECONDS 100000000000000000LL
 #define NO_SPAN (-1)
-
-/* A thread of the log that is being read. */
-struct lane {
-	uint32_t task;
-	struct call sample; /* the last, which a longer one may yet enclose */
-};
-
-struct dftracer_log {
-	struct map places; /* from pid and tid to a lane, plus one */
-	VECTOR(struct lane) lanes;
-	struct map heads; /* from a pid to its first task */
-	int64_t unit_ns;
-	uint64_t aggregates;
-};
-
-/* A process, whose parent is looked for once all logs are read. */
-struct process {
-	uint32_t task, ppid;
-	uint64_t host;
-};
-
-struct dftracer {
-	struct dftracer_log log;
-	VECTOR(struct process) processes;
-	struct map hosts;
-	uint64_t steps, samples;
-};
-
-static bool name_ends(struct word name, const char *end)
-{
-	return word_length(name) >= strlen(end) &&
-	       word_is((struct word){ name.end - strlen(end), name.end }, end);
-}
 
 /* As DLIO names its functions, or in DFTracer's own terms for training jobs. */
 static int record_span(const struct record *record)
@@ -68,68 +36,6 @@ static bool record_saves_checkpoint(const struct record *record)
 	return word_is(record->cat, "checkpoint") &&
 	       (name_ends(record->name, ".checkpoint") || name_ends(record->name, ".save_state") ||
 		name_ends(record->name, ".save_checkpoint") || word_is(record->name, "capture"));
-}
-
-/* From a name such as trace-3-of-8.pfw: the rank plus one, or 0. */
-static uint32_t path_rank(const char *path)
-{
-	const char *name = strrchr(path, '/') ?: path, *end = strstr(name, "-of-"), *start = end;
-	uint64_t rank;
-
-	while (start && start > name && start[-1] >= '0' && start[-1] <= '9')
-		start--;
-	return start && word_number((struct word){ start, end }, &rank) && rank < INT32_MAX
-		       ? rank + 1
-		       : 0;
-}
-
-static uint64_t record_host(const struct record *record)
-{
-	return calls_hash(record->args.hhash.start ? record->args.hhash : record->args.hostname);
-}
-
-static int lane_begin(struct input *input, const struct record *record, uint32_t pid, uint32_t tid,
-		      struct error *err)
-{
-	struct dftracer *all = input->state;
-	uint64_t host = record_host(record), *head = map_put(&all->log.heads, pid);
-	uint64_t *number = map_put(&all->hosts, host);
-	int task = calls_task(input, mix64((uintptr_t)input) + pid, tid, err);
-	struct task *facts;
-
-	if (task < 0)
-		return task;
-	if (!head || !number || !vector_push(&all->log.lanes, (struct lane){ task }) ||
-	    (!*head && !vector_push(&all->processes, (struct process){ task, 0, host })))
-		return fail_memory(err);
-	*number = *number ?: all->hosts.count;
-	facts = calls_get_task(input, task);
-	facts->pid = pid;
-	facts->process = *head;
-	facts->host = *number - 1;
-	facts->rank = path_rank(input->path) ?: UINT32_MAX;
-	*head = *head ?: (uint64_t)task;
-	return 0;
-}
-
-static int record_lane(struct input *input, const struct record *record, struct lane **lane,
-		       struct error *err)
-{
-	struct dftracer_log *log = &((struct dftracer *)input->state)->log;
-	int64_t pid, tid = 0;
-	uint64_t *place;
-	int rc;
-
-	if (!record_integer(record->pid, &pid) ||
-	    (record->tid.start && !record_integer(record->tid, &tid)))
-		return input_refuse(input, err, "a record needs a pid and a tid, as whole numbers");
-	place = map_put(&log->places, (uint64_t)pid << 32 | (uint32_t)tid);
-	if (!place)
-		return fail_memory(err);
-	rc = *place ? 0 : lane_begin(input, record, pid, tid, err);
-	*place = *place ?: log->lanes.count;
-	*lane = rc ? NULL : &log->lanes.items[*place - 1];
-	return rc;
 }
 
 static int lane_release(struct input *input, struct lane *lane, struct error *err)
@@ -169,24 +75,6 @@ static int dftracer_span(struct input *input, const struct record *record, struc
 	rc = lane_release(input, lane, err);
 	lane->sample = *call;
 	return rc;
-}
-
-/* What tells a process from a thread, and who made it. */
-static void dftracer_kin(struct input *input, const struct record *record, const struct lane *lane)
-{
-	struct dftracer *all = input->state;
-	struct task *task = calls_get_task(input, lane->task);
-	struct process *last = &all->processes.items[all->processes.count - 1];
-	int64_t ppid;
-
-	if (task->process && (name_ends(record->name, ".worker_init") ||
-			      (word_is(record->name, "fork") && word_is(record->args.ret, "0")))) {
-		task->parent = task->process;
-		task->process = 0;
-		task->pid = task->tid;
-	}
-	if (last->task == lane->task && record_integer(record->args.ppid, &ppid))
-		last->ppid = ppid;
 }
 
 static int record_times(struct input *input, const struct record *record, struct call *call,
@@ -243,13 +131,15 @@ static int dftracer_settings(struct input *input, struct word settings, struct e
 static int dftracer_complete(struct input *input, const struct record *record, struct error *err)
 {
 	struct call call = { .fd = CALL_NO_FD };
-	struct lane *lane = NULL;
-	int rc = record_times(input, record, &call, err) ?: record_lane(input, record, &lane, err);
+	int rc = record_times(input, record, &call, err) ?: lanes_find(input, record, err);
+	struct lane *lane;
 
-	if (rc)
+	if (rc < 0)
 		return rc;
+	lane = &((struct dftracer *)input->state)->log.lanes.items[rc];
+	rc = 0;
 	call.task = lane->task;
-	dftracer_kin(input, record, lane);
+	lanes_note_kin(input, record, lane);
 	if (word_is(record->cat, "POSIX") || word_is(record->cat, "STDIO")) {
 		rc = library_call(input, record, &call, err);
 	} else if (record_saves_checkpoint(record)) {
@@ -342,65 +232,6 @@ static int dftracer_end_file(struct input *input, struct error *err)
 	return rc;
 }
 
-/* The ways in which a process may be known to its children. */
-enum alias {
-	ALIAS_PID,
-	ALIAS_TID, /* where the pid is a rank's number, the tid is the true pid */
-	ALIAS_RANK,
-	ALIASES,
-};
-
-static uint64_t alias_key(const struct process *process, enum alias alias, uint32_t number)
-{
-	return mix64(process->host + alias) + number;
-}
-
-/* Logs that share a pid or a rank are of a trainer, which began first, and of its workers. */
-static bool families_add(struct map *families, uint64_t key, const struct input *input,
-			 uint32_t task)
-{
-	uint64_t *first = map_put(families, key);
-
-	if (first && (!*first || calls_get_task(input, task)->first_ns <
-					 calls_get_task(input, *first)->first_ns))
-		*first = task;
-	return first;
-}
-
-static int dftracer_find_parents(struct input *input, struct error *err)
-{
-	const struct dftracer *all = input->state;
-	AUTO(map_free) struct map families = { 0 };
-
-	for (size_t i = 0; i < all->processes.count; i++) {
-		const struct process *process = &all->processes.items[i];
-		const struct task *task = calls_get_task(input, process->task);
-		const uint32_t numbers[] = { task->pid, task->tid, task->rank };
-
-		for (enum alias alias = 0; alias < ALIASES; alias++)
-			if (!families_add(&families, alias_key(process, alias, numbers[alias]),
-					  input, process->task))
-				return fail_memory(err);
-	}
-	for (size_t i = 0; i < all->processes.count; i++) {
-		const struct process *process = &all->processes.items[i];
-		struct task *task = calls_get_task(input, process->task);
-		const uint64_t keys[] = {
-			process->ppid ? alias_key(process, ALIAS_PID, process->ppid) : 0,
-			process->ppid ? alias_key(process, ALIAS_TID, process->ppid) : 0,
-			alias_key(process, ALIAS_PID, task->pid),
-			task->rank < UINT32_MAX ? alias_key(process, ALIAS_RANK, task->rank) : 0,
-		};
-
-		for (size_t k = 0; k < COUNT_OF(keys) && !task->parent; k++) {
-			const uint64_t *parent = map_find(&families, keys[k]);
-
-			task->parent = parent && *parent != process->task ? *parent : 0;
-		}
-	}
-	return 0;
-}
-
 static int dftracer_finish(struct input *input, struct error *err)
 {
 	const struct dftracer *all = input->state;
@@ -423,7 +254,7 @@ static int dftracer_finish(struct input *input, struct error *err)
 			"no FH record names %s of the files; import all of the run's logs",
 			units_count((double)(import->calls->unnamed - import->calls->aliases.count))
 				.text);
-	return dftracer_find_parents(input, err);
+	return lanes_find_parents(input, err);
 }
 
 static void dftracer_release(void *state)

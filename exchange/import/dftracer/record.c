@@ -99,12 +99,14 @@ bool record_take(struct word *text, struct record *record)
 	if (!take_mark(text, '{'))
 		return false;
 	for (;;) {
-		if (take_mark(text, '}')) {
-			if (keys == record_keys)
-				return true;
-			keys = record_keys;
-		} else if (!take_string(text, &name) || !take_mark(text, ':')) {
+		bool closes = take_mark(text, '}');
+
+		if (closes && keys == record_keys)
+			return true;
+		if (!closes && (!take_string(text, &name) || !take_mark(text, ':')))
 			return false;
+		if (closes) {
+			keys = record_keys;
 		} else if (keys == record_keys && word_is(name, "args") && take_mark(text, '{')) {
 			keys = args_keys;
 		} else if (take_value(text, &value)) {

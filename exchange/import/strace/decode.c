@@ -3,6 +3,8 @@
 
 #include <linux/falloc.h>
 
+#include "argument.h"
+
 /* As capture has it: less is not a batch being freed. */
 #define UNMAP_LEAST_BYTES 65536
 
@@ -10,8 +12,7 @@
 typedef int decoder(struct decoding *decoding, const struct syntax *syntax, struct error *err);
 
 /*
- * An argument is: f a descriptor, p a path, n a length, o an offset, v a list of buffers, s a
- * file's status, O flags, _ nothing. In a copy, > turns to the writing side and < back. A final =
+ * `arguments` has a role for each. In a copy, > turns to the writing side and < back. A final =
  * says that the result is a count or a number, and not just success.
  */
 struct system_call {
@@ -21,142 +22,13 @@ struct system_call {
 	decoder *decode;
 };
 
-static int read_descriptor(struct input *input, struct word text, struct call *call,
-			   struct error *err)
-{
-	int64_t fd = CALL_NO_FD;
-
-	if (syntax_starts(text, "AT_FDCWD"))
-		text.start += strlen("AT_FDCWD");
-	else if (!syntax_number(&text, &fd) || fd > INT32_MAX)
-		return -EBADMSG;
-	call->fd = (int32_t)max(fd, CALL_NO_FD);
-	return syntax_label(input, text, call, err);
-}
-
-static void read_flags(struct word text, struct call *call)
-{
-	static const struct {
-		const char *name;
-		uint16_t flags, traits;
-	} known[] = {
-		{ "O_CLOEXEC", 0, CALL_CLOSES_ON_EXEC },
-		{ "O_RDONLY", OPEN_READ },
-		{ "O_WRONLY", OPEN_WRITE },
-		{ "O_RDWR", OPEN_READ | OPEN_WRITE },
-		{ "O_CREAT", OPEN_CREATE },
-		{ "O_TRUNC", OPEN_TRUNCATE },
-		{ "O_APPEND", OPEN_APPEND },
-		{ "O_DIRECT", OPEN_DIRECT },
-		{ "O_DIRECTORY", 0, CALL_FOLDER },
-		{ "O_SYNC", IO_SYNCED },
-		{ "O_DSYNC", IO_SYNCED },
-		{ "RWF_SYNC", IO_SYNCED },
-		{ "RWF_DSYNC", IO_SYNCED },
-		{ "SOCK_CLOEXEC", 0, CALL_CLOSES_ON_EXEC },
-		{ "FD_CLOEXEC", 0, CALL_CLOSES_ON_EXEC },
-		{ "CLOSE_RANGE_CLOEXEC", 0, CALL_CLOSES_ON_EXEC },
-	};
-	int64_t number;
-
-	if (syntax_starts(text, "{"))
-		text = syntax_after(text, "flags=");
-	if (call->kind == EVENT_OPEN && syntax_number(&text, &number)) {
-		call->flags = call_open_flags(number);
-		return;
-	}
-	for (struct word flag = text; flag.start < text.end; flag.start = flag.end + 1) {
-		for (flag.end = flag.start; flag.end < text.end && !strchr("|,}", *flag.end);)
-			flag.end++;
-		for (size_t i = 0; i < COUNT_OF(known); i++) {
-			if (word_is(flag, known[i].name)) {
-				call->flags |= known[i].flags;
-				call->traits |= known[i].traits;
-				break;
-			}
-		}
-	}
-}
-
-static void read_status(struct word text, struct call *call)
-{
-	struct word mode = syntax_after(text, "_mode="), size = syntax_after(mode, "_size=");
-	int64_t bytes;
-
-	if (syntax_starts(mode, "S_IFDIR")) {
-		call->traits |= CALL_FOLDER;
-	} else if (syntax_starts(mode, "S_IFREG") && syntax_number(&size, &bytes) && bytes >= 0) {
-		call->traits |= CALL_SIZED;
-		call->length = bytes;
-	} else if (syntax_starts(mode, "S_IFCHR") || syntax_starts(mode, "S_IFIFO")) {
-		call->traits |= CALL_SPECIAL;
-	}
-}
-
-/* A long list is cut short, and then the result is all that is known. */
-static void read_buffers(struct word text, struct call *call)
-{
-	int64_t bytes;
-
-	while (text = syntax_after(text, "iov_len="), syntax_number(&text, &bytes))
-		call->length += min((uint64_t)bytes, (uint64_t)TRACE_MAX_RESULT);
-}
-
-static int read_offset(struct word text, struct call *call)
-{
-	int64_t offset = -1;
-
-	text.start += syntax_starts(text, "[");
-	if (!syntax_starts(text, "NULL") && !syntax_number(&text, &offset))
-		return -EBADMSG;
-	if (offset >= 0) {
-		call->offset = offset;
-		call->traits &= ~CALL_AT_POSITION;
-	}
-	return 0;
-}
-
-static int read_argument(struct input *input, char role, struct word text, struct call *call,
-			 struct error *err)
-{
-	int64_t number;
-	int rc;
-
-	switch (role) {
-	case 'f':
-		return read_descriptor(input, text, call, err);
-	case 'p':
-		rc = call->result < 0 ? 0 : syntax_path(input, text, err);
-		call->path = max(rc, 0);
-		return min(rc, 0);
-	case 'n':
-		if (!syntax_number(&text, &number))
-			return -EBADMSG;
-		call->length = call->result < 0 && call->kind != EVENT_READ ? 0 : number;
-		return 0;
-	case 'o':
-		return call->result < 0 ? 0 : read_offset(text, call);
-	case 'v':
-		read_buffers(text, call);
-		return 0;
-	case 's':
-		read_status(text, call);
-		call->flags = call->path || call->result < 0 ? 0 : STAT_OPEN_FILE;
-		return 0;
-	case 'O':
-		read_flags(text, call);
-		return 0;
-	default:
-		return 0;
-	}
-}
-
 /* With -y the result names the file itself, past any links. */
 static int decode_open(struct decoding *decoding, const struct syntax *syntax, struct error *err)
 {
 	struct call *call = decoding->calls, opened = { 0 };
-	int rc = call->result < 0 ? 0
-				  : read_descriptor(decoding->input, syntax->result, &opened, err);
+	int rc = call->result < 0
+			 ? 0
+			 : argument_descriptor(decoding->input, syntax->result, &opened, err);
 
 	if (opened.subject == SUBJECT_FILE) {
 		call->path = opened.label;
@@ -206,7 +78,7 @@ static int decode_fcntl(struct decoding *decoding, const struct syntax *syntax, 
 		return 0;
 	if (word_is(command, "F_DUPFD_CLOEXEC") || word_is(command, "FIOCLEX"))
 		call->traits |= CALL_CLOSES_ON_EXEC;
-	read_flags(syntax->arguments[2], call);
+	argument_flags(syntax->arguments[2], call);
 	return 1;
 }
 
@@ -319,7 +191,7 @@ static int decode_poll(struct decoding *decoding, const struct syntax *syntax, s
 	if (word_is(syntax->arguments[1], "0"))
 		decoding->calls->flags = WAIT_SLEEP;
 	return word_length(first)
-		       ? read_descriptor(decoding->input, first, decoding->calls, err) ?: 1
+		       ? argument_descriptor(decoding->input, first, decoding->calls, err) ?: 1
 		       : 1;
 }
 
@@ -500,7 +372,7 @@ int decode_call(struct decoding *decoding, const struct system_call *known,
 		if (*role == '>' || *role == '<')
 			call = &calls[*role == '>'];
 		else
-			rc = read_argument(decoding->input, *role, *argument++, call, err);
+			rc = argument_read(decoding->input, *role, *argument++, call, err);
 	}
 	if (known->flags == IO_SPLICE && decoding->count == 2)
 		calls[0].length = calls[1].length = max(calls->result, 0);

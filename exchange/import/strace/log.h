@@ -1,7 +1,7 @@
 /* One log of strace: its clock, and which task each line is of. */
 #pragma once
 
-#include "prefix.h"
+#include "line.h"
 
 /* When a line was written, and where. */
 struct moment {

@@ -7,61 +7,6 @@
 /* The times of -r do not rise this often without once falling. */
 #define STRACE_MOST_RISES 16
 
-enum line_kind {
-	LINE_FOREIGN,
-	LINE_CALL,
-	LINE_RESUMED,
-	LINE_EXIT,
-	LINE_SIGNAL,
-};
-
-static bool ends_with(struct word text, const char *end)
-{
-	return word_length(text) >= strlen(end) &&
-	       !memcmp(text.end - strlen(end), end, strlen(end));
-}
-
-static struct word name_at(struct word text)
-{
-	struct word name = { text.start, text.start };
-
-	while (name.end < text.end && ((*name.end >= 'a' && *name.end <= 'z') || *name.end == '_' ||
-				       (name.end > name.start && syntax_is_digit(*name.end))))
-		name.end++;
-	return name;
-}
-
-static enum line_kind line_kind(struct word body)
-{
-	struct word name = name_at(body);
-
-	if (word_length(name))
-		return name.end < body.end && *name.end == '(' ? LINE_CALL : LINE_FOREIGN;
-	if (syntax_starts(body, "<... ") && syntax_has(body, " resumed>"))
-		return LINE_RESUMED;
-	if (syntax_starts(body, "+++ "))
-		return syntax_starts(body, "+++ superseded") ? LINE_SIGNAL : LINE_EXIT;
-	return syntax_starts(body, "--- ") && ends_with(body, " ---") ? LINE_SIGNAL : LINE_FOREIGN;
-}
-
-static bool line_is_unfinished(struct word body)
-{
-	return ends_with(body, " ...>");
-}
-
-static bool line_has_result(struct word body)
-{
-	for (const char *at = body.end; (at = memrchr(body.start, '=', at - body.start));) {
-		const char *before = at;
-
-		while (before > body.start && word_is_space(before[-1]))
-			before--;
-		if (before < at && before > body.start && before[-1] == ')')
-			return true;
-	}
-	return false;
-}
-
 static bool strace_recognizes(const char *line)
 {
 	struct word body = word_of(line);
@@ -71,7 +16,7 @@ static bool strace_recognizes(const char *line)
 	kind = line_kind(body);
 	/* A line with a long buffer may not be seen to its end. */
 	return kind == LINE_RESUMED ||
-	       (kind == LINE_CALL && decode_find(name_at(body)) &&
+	       (kind == LINE_CALL && decode_find(line_name(body)) &&
 		(line_has_result(body) || line_is_unfinished(body) || word_length(body) > 4096));
 }
 
@@ -119,7 +64,7 @@ static int strand_release(struct input *input, struct strand *strand, int64_t no
 static bool take_duration(struct word *text, int64_t *ns)
 {
 	const char *open =
-		ends_with(*text, ">") ? memrchr(text->start, '<', word_length(*text)) : NULL;
+		syntax_ends(*text, ">") ? memrchr(text->start, '<', word_length(*text)) : NULL;
 
 	if (!open || open == text->start || !word_is_space(open[-1]) ||
 	    !calls_seconds((struct word){ open + 1, text->end - 1 }, ns))
@@ -160,7 +105,7 @@ static int strace_call(struct input *input, size_t index, struct word text, stru
 		       struct error *err)
 {
 	struct strace_log *log = input->state;
-	struct word name = name_at(text);
+	struct word name = line_name(text);
 	const struct system_call *known = decode_find(name);
 	struct decoding decoding = { input };
 	int64_t duration_ns = max(log->now_ns - began.ns, 0);
@@ -169,7 +114,7 @@ static int strace_call(struct input *input, size_t index, struct word text, stru
 	int rc;
 
 	log->timed_calls |= timed;
-	log->has_calls |= timed || !ends_with(text, "?");
+	log->has_calls |= timed || !syntax_ends(text, "?");
 	if (!known)
 		return 0;
 	rc = syntax_split((struct word){ name.end + 1, text.end }, &syntax)
@@ -256,7 +201,7 @@ static int strace_resume(struct input *input, size_t index, struct word body, st
 {
 	struct strace_log *log = input->state;
 	struct strand *strand = &log->strands.items[index];
-	struct word name = name_at((struct word){ body.start + strlen("<... "), body.end });
+	struct word name = line_name((struct word){ body.start + strlen("<... "), body.end });
 	AUTO_FREE char *first = strand_take_unfinished(log, strand);
 	AUTO_FREE char *whole = NULL;
 
@@ -316,7 +261,7 @@ static int strace_take_notice(struct input *input, char *line, struct error *err
 {
 	const struct strace_log *log = input->state;
 	char *notice = strstr(line, "strace: Process ");
-	bool child = notice && log->strands.count && ends_with(word_of(notice), " attached");
+	bool child = notice && log->strands.count && syntax_ends(word_of(notice), " attached");
 	int rc = 0;
 
 	if (child)
@@ -335,7 +280,7 @@ static bool line_is_detail(const char *line)
 static int strace_line(struct input *input, char *line, struct error *err)
 {
 	struct strace_log *log = input->state;
-	int rc = ends_with(word_of(line), "tached") ? strace_take_notice(input, line, err) : 0;
+	int rc = syntax_ends(word_of(line), "tached") ? strace_take_notice(input, line, err) : 0;
 	struct word body = word_of(line);
 	struct prefix prefix = prefix_take(&body);
 	enum line_kind kind = line_kind(body);
@@ -354,7 +299,8 @@ static int strace_line(struct input *input, char *line, struct error *err)
 		kind = line_kind(body);
 	}
 	/* A program's own output can look like a call, but for the time. */
-	if (kind == LINE_FOREIGN || (log->clock && !prefix.clock && !decode_find(name_at(body)))) {
+	if (kind == LINE_FOREIGN ||
+	    (log->clock && !prefix.clock && !decode_find(line_name(body)))) {
 		input_skip(input);
 		return 0;
 	}

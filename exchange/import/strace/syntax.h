@@ -32,6 +32,12 @@ static inline bool syntax_starts(struct word text, const char *start)
 	return word_length(text) >= strlen(start) && !memcmp(text.start, start, strlen(start));
 }
 
+static inline bool syntax_ends(struct word text, const char *end)
+{
+	return word_length(text) >= strlen(end) &&
+	       !memcmp(text.end - strlen(end), end, strlen(end));
+}
+
 static inline bool syntax_has(struct word text, const char *part)
 {
 	return memmem(text.start, word_length(text), part, strlen(part));

@@ -1,5 +1,5 @@
-/* Reads the start of a line of strace. */
-#include "prefix.h"
+/* Reads a line's prefix, and tells what kind of line it is. */
+#include "line.h"
 
 #include "base/clock.h"
 
@@ -62,4 +62,46 @@ struct prefix prefix_take(struct word *line)
 	for (int i = 0; i < 2 && syntax_starts(*line, "["); i++)
 		line->start = skip_past(*line, ']');
 	return prefix;
+}
+
+struct word line_name(struct word text)
+{
+	struct word name = { text.start, text.start };
+
+	while (name.end < text.end && ((*name.end >= 'a' && *name.end <= 'z') || *name.end == '_' ||
+				       (name.end > name.start && syntax_is_digit(*name.end))))
+		name.end++;
+	return name;
+}
+
+enum line_kind line_kind(struct word body)
+{
+	struct word name = line_name(body);
+
+	if (word_length(name))
+		return name.end < body.end && *name.end == '(' ? LINE_CALL : LINE_FOREIGN;
+	if (syntax_starts(body, "<... ") && syntax_has(body, " resumed>"))
+		return LINE_RESUMED;
+	if (syntax_starts(body, "+++ "))
+		return syntax_starts(body, "+++ superseded") ? LINE_SIGNAL : LINE_EXIT;
+	return syntax_starts(body, "--- ") && syntax_ends(body, " ---") ? LINE_SIGNAL
+									: LINE_FOREIGN;
+}
+
+bool line_is_unfinished(struct word body)
+{
+	return syntax_ends(body, " ...>");
+}
+
+bool line_has_result(struct word body)
+{
+	for (const char *at = body.end; (at = memrchr(body.start, '=', at - body.start));) {
+		const char *before = at;
+
+		while (before > body.start && word_is_space(before[-1]))
+			before--;
+		if (before < at && before > body.start && before[-1] == ')')
+			return true;
+	}
+	return false;
 }

@@ -1,4 +1,4 @@
-/* What strace puts before a call: a pid, a time, and what -i, -n and -Y add. */
+/* A line of strace: a prefix of pid, time and what -i, -n and -Y add; and then its body. */
 #pragma once
 
 #include "syntax.h"
@@ -17,5 +17,18 @@ struct prefix {
 	int64_t ns;
 };
 
+enum line_kind {
+	LINE_FOREIGN,
+	LINE_CALL,
+	LINE_RESUMED,
+	LINE_EXIT,
+	LINE_SIGNAL,
+};
+
 /* Takes it off the line. */
 struct prefix prefix_take(struct word *line);
+/* The name at the front; it may be empty. */
+struct word line_name(struct word text);
+enum line_kind line_kind(struct word body);
+bool line_is_unfinished(struct word body);
+bool line_has_result(struct word body);
