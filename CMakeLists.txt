@@ -38,8 +38,21 @@ include(cmake/bpf.cmake)
 include(cmake/tables.cmake)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
-add_executable(traintrace ${cli_sources})
-target_link_libraries(traintrace PRIVATE capture replay exchange)
+list(FILTER cli_sources EXCLUDE REGEX "/cli/(main\\.c|mpi/[^/]*)$")
+add_library(commands STATIC ${cli_sources})
+target_link_libraries(commands PUBLIC replay exchange)
+add_executable(traintrace cli/main.c)
+target_link_libraries(traintrace PRIVATE commands capture)
+
+# MPI libraries are not binary compatible with each other, so only this program links to one.
+find_package(MPI COMPONENTS C QUIET)
+if(MPI_C_FOUND)
+  file(GLOB mpi_sources CONFIGURE_DEPENDS cli/mpi/*.c)
+  add_executable(traintrace-mpi ${mpi_sources})
+  target_link_libraries(traintrace-mpi PRIVATE commands MPI::MPI_C)
+else()
+  message(STATUS "No MPI was found, so traintrace-mpi is not built")
+endif()
 
 include(CTest)
 pkg_check_modules(cunit IMPORTED_TARGET cunit)

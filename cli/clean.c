@@ -52,7 +52,7 @@ static int clean_run(int argc, char **argv)
 	struct error err;
 
 	argp_parse(&parser, argc, argv, 0, NULL, &options);
-	if (target_clean(options.target, &cleaning, &warnings, &err))
+	if (target_clean_hosts(command_team, options.target, &cleaning, &warnings, &err))
 		return command_fail(&err);
 	json_set_count(report, "removed_files", cleaning.files);
 	json_set_count(report, "removed_bytes", cleaning.bytes);

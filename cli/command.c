@@ -6,6 +6,8 @@
 #include "base/progress.h"
 #include "base/text.h"
 
+struct team *command_team;
+
 static void command_message(const char *prefix, const char *message)
 {
 	fputs(prefix, stderr);
@@ -15,7 +17,10 @@ static void command_message(const char *prefix, const char *message)
 
 int command_fail(const struct error *err)
 {
-	command_message("traintrace: ", err->message);
+	struct error agreed = *err;
+
+	team_agree(command_team, -EIO, &agreed);
+	command_message("traintrace: ", agreed.message);
 	return EXIT_FAILED;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "replay/team.h"
 
 enum exit_status {
 	EXIT_DONE = 0,
@@ -20,7 +21,21 @@ struct command {
 	int (*run)(int argc, char **argv);
 };
 
-/* Prints "traintrace: MESSAGE" to standard error, and gives EXIT_FAILED. */
+/* Set by traintrace-mpi before it runs a command, and else NULL. Only host 0's output is seen. */
+extern struct team *command_team;
+
+struct program {
+	const char *name;
+	const char *intro;		       /* of its help, before the commands */
+	const struct command *const *commands; /* up to a NULL */
+};
+
+/* Runs the command that the arguments name, and gives its exit status. */
+int program_run(const struct program *program, int argc, char **argv);
+/*
+ * Prints "traintrace: MESSAGE" to standard error, and gives EXIT_FAILED. In a team it ends the
+ * other hosts' work too, and the message is that of the first to fail.
+ */
 int command_fail(const struct error *err);
 /* Prints each as "warning: ..." to standard error. */
 void command_warn(const struct warnings *warnings);

@@ -1,5 +1,5 @@
 /* traintrace qualify: runs the DGX SuperPOD storage tests in a folder. */
-#include "qualify.h"
+#include "replay/qualify.h"
 
 #include <string.h>
 
@@ -73,7 +73,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 	return 0;
 }
 
-int qualify_command(int argc, char **argv, const struct qualify_hosts *hosts)
+static int run(int argc, char **argv)
 {
 	static const struct argp argp = {
 		options, parse, "--target DIR",
@@ -82,33 +82,26 @@ int qualify_command(int argc, char **argv, const struct qualify_hosts *hosts)
 	};
 	AUTO_JSON json_object *report = json_object_new_object();
 	struct meter meter;
-	struct arguments arguments = { { .hosts = hosts, .progress = &meter.progress } };
+	struct arguments arguments = { { .team = command_team, .progress = &meter.progress } };
 	struct warnings warnings = { 0 };
-	bool reports = !hosts || !hosts->index;
 	struct error err;
-	int rc, status = EXIT_DONE;
+	int rc, status;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
-	if (reports && arguments.html && html_check(arguments.html, &err))
+	if (arguments.html && html_check(arguments.html, &err))
 		return command_fail(&err);
 	command_catch_signals();
 	meter_start(&meter);
 	rc = qualify_run(&arguments.settings, report, &warnings, &err);
 	meter_clear(&meter);
-	if (rc && reports)
+	if (rc) {
 		command_fail(&err);
-	if (rc)
 		return rc == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
-	if (reports)
-		status = command_report(report, &warnings, arguments.json, qualify_text);
-	if (reports && !status && arguments.html)
+	}
+	status = command_report(report, &warnings, arguments.json, qualify_text);
+	if (!status && arguments.html)
 		status = qualify_page_write(arguments.html, report);
 	return json_get(report, "error") ? EXIT_FAILED : status;
-}
-
-static int run(int argc, char **argv)
-{
-	return qualify_command(argc, argv, NULL);
 }
 
 const struct command command_qualify = { "qualify", "Run the DGX SuperPOD storage tests", run };

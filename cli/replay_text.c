@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "hosts_text.h"
 #include "replay/replay.h"
 #include "sheet.h"
 #include "synth_text.h"
@@ -140,7 +141,11 @@ static void print_reads(json_object *result)
 		sheet_row("Read latency", "mean %s, median %s, p99 %s, p99.9 %s",
 			  SHEET_TIME(latency, "mean"), SHEET_TIME(latency, "p50"),
 			  SHEET_TIME(latency, "p99"), SHEET_TIME(latency, "p999"));
-	if (json_get(result, "queue_depth"))
+	if (json_length(json_get(result, "hosts")) > 1)
+		sheet_row("Queue depth", "mean %s over all hosts; at the drives, mean %s",
+			  SHEET_NUMBER(result, "queue_depth.mean"),
+			  SHEET_NUMBER(result, "device_mean_queue_depth"));
+	else if (json_get(result, "queue_depth"))
 		sheet_row("Queue depth", "mean %s, most %s; at the drive, mean %s",
 			  SHEET_NUMBER(result, "queue_depth.mean"),
 			  SHEET_COUNT(result, "queue_depth.max"),
@@ -192,9 +197,12 @@ void replay_text(json_object *result)
 		  json_get_text(settings, "level"), json_get_text(settings, "cache"),
 		  json_get_text(result, "engine"), SHEET_TIME(result, "lateness_s.p99"));
 	target_text(result);
+	hosts_text(result);
 	variation_text(result);
 	rules_text(result);
 	if (folder && !json_get(result, "checkpoints.bytes_each"))
-		sheet_row("Data set", "%s kept in %s; traintrace clean removes it",
-			  SHEET_SIZE(result, "data_set.bytes"), folder);
+		sheet_row("Data set", "%s kept in %s%s clean removes it",
+			  SHEET_SIZE(result, "data_set.bytes"), folder,
+			  json_length(json_get(result, "hosts")) > 1 ? "; traintrace-mpi"
+								     : "; traintrace");
 }

@@ -78,8 +78,13 @@ static int replay_point(void *context, uint32_t ranks, uint32_t room, json_objec
 	AUTO(target_cleanup) struct target *target = NULL;
 	struct variation variation = arguments->variation;
 	struct warnings warnings = { 0 };
-	int rc = target_open(&target, arguments->target.text, err)
-			 ?: target_configure(target, &arguments->target.options, err);
+	int rc;
+
+	/* The point before may have had no room. */
+	team_resume(command_team);
+	settings.idle_hosts = true;
+	rc = target_open(&target, arguments->target.text, err)
+		     ?: target_configure(target, &arguments->target.options, err);
 
 	workload_close(take_pointer(&subject->workload));
 	variation.ranks = ranks;
@@ -90,6 +95,7 @@ static int replay_point(void *context, uint32_t ranks, uint32_t room, json_objec
 		rc = variation_make(subject, variation, &settings, result, err);
 	if (!rc)
 		rc = replay_run(subject->workload, target, &settings, result, &warnings, err);
+	rc = team_agree(command_team, rc, err);
 	if (rc)
 		return rc;
 	replay_write_origin(subject, arguments->words, result);
@@ -177,10 +183,11 @@ static int run(int argc, char **argv)
 		settings->compute.floor_pct = arguments.floor_pct;
 	sweep.metric = settings->metric;
 	sweep.floor_pct = settings->compute.floor_pct;
-	sweep.first = arguments.variation.ranks;
+	sweep.first = arguments.variation.ranks ?: team_hosts(command_team);
 	sweep.most = arguments.most;
 	if (sweep_run(&sweep, report, &subject.warnings, &err))
 		return subject_fail(&subject, &err);
+	team_resume(command_team);
 	meter_clear(&subject.meter);
 	return report_sweep(&arguments, report);
 }

@@ -45,6 +45,8 @@ static void print_answer(json_object *report, json_object *point)
 	}
 	if (!limit)
 		sheet_line("The sweep ended early: %s.", json_get_text(report, "error"));
+	if (json_get(point, "hosts"))
+		sheet_row("Hosts", "%zu", json_length(json_get(point, "hosts")));
 	if (json_length(json_get(point, "target.drives")) > 1)
 		sheet_row("For each drive", "%s", SHEET_NUMBER(report, "accelerators_per_drive"));
 }

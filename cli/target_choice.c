@@ -33,6 +33,9 @@ static error_t target_choice_parse(int key, char *arg, struct argp_state *state)
 	struct error err;
 
 	switch (key) {
+	case ARGP_KEY_INIT:
+		options->team = command_team;
+		return 0;
 	case OPTION_TARGET:
 		choice->text = arg;
 		return 0;

@@ -6,6 +6,7 @@
 
 #include "engine.h"
 #include "pipeline.h"
+#include "replay/team.h"
 
 /* One loop's place, on cache lines of its own. */
 struct desk {
@@ -28,6 +29,14 @@ struct board {
 	_Atomic int64_t end_ns; /* when the loops may stop: the deadline, until the end is known */
 	_Atomic uint64_t steps_ended;
 	atomic_bool halted;
+
+	/* Where other hosts run other ranks. */
+	struct share share;
+	struct team *team;
+	atomic_bool asking;	  /* they have this host's part of a barrier */
+	bool parted;		  /* no more barriers are held in this epoch */
+	int64_t offset_ns;	  /* of host 0's clock, when the epoch began */
+	_Atomic int64_t drift_ns; /* what this host's has gained on it since */
 };
 
 /* Hands out the pipeline's first tasks. */
@@ -36,5 +45,12 @@ int board_finish_task(struct board *board, uint32_t loop, uint32_t lane,
 		      const struct effort *effort, struct error *err);
 /* Swaps the loop's inbox for an empty list of the same room. */
 void board_collect(struct board *board, uint32_t loop, struct task_list *mail);
+/*
+ * For the first loop: goes on from a barrier of hosts, if it is over. Virtual time must not pass
+ * what that may set off, so there it waits.
+ */
+int board_hear(struct board *board, struct error *err);
+/* Once the loops have stopped, with `rc`: leaves the epoch together with the other hosts. */
+int board_leave(struct board *board, int rc, struct error *err);
 /* Ends the epoch early, for every loop. */
 void board_halt(struct board *board);

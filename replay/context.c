@@ -4,7 +4,7 @@
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
-#include "result.h"
+#include "hosts.h"
 
 #define SECONDS_A_DAY 86400
 
@@ -77,6 +77,7 @@ void result_write_context(const struct measurement *last, const struct warnings 
 	json_set_text(report, "fingerprint", fingerprint);
 	json_set_text(report, "engine", last->engine);
 	json_set(report, "target", target_describe(last->target));
+	hosts_write_drives(report);
 	context_wear(report);
 	result_write_host(json_set_object(report, "host"));
 	member = json_set_object(report, "settings");

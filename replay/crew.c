@@ -34,11 +34,11 @@ static uint32_t cores_allowed(void)
 							       : CPU_COUNT(&allowed);
 }
 
-static uint32_t crew_size(const struct pipeline *pipeline, const struct workload *workload,
-			  const struct target *target, uint32_t wanted)
+static uint32_t crew_size(const struct pipeline *pipeline, const struct target *target,
+			  uint32_t wanted)
 {
 	/* Each rank has a lane for checkpoints, which seldom works beside the others. */
-	uint32_t lanes = max(pipeline_lanes(pipeline) - workload->ranks, 1U);
+	uint32_t lanes = max(pipeline_lanes(pipeline) - pipeline_ranks(pipeline), 1U);
 	uint32_t loops = min(cores_allowed(), (uint32_t)CREW_USUAL_MOST_LOOPS);
 
 	if (target_kind(target) == TARGET_SIM)
@@ -54,7 +54,7 @@ int crew_open(struct crew **out, struct pipeline *pipeline, const struct workloa
 	      struct target *target, const struct replay_settings *settings, struct error *err)
 {
 	AUTO(crew_cleanup) struct crew *crew = calloc(1, sizeof(*crew));
-	uint32_t loops = max(crew_size(pipeline, workload, target, settings->loops), 1U);
+	uint32_t loops = max(crew_size(pipeline, target, settings->loops), 1U);
 	struct engine_setup setup = { .workload = workload,
 				      .lanes = pipeline_lanes(pipeline),
 				      .engine = settings->engine,
@@ -69,6 +69,8 @@ int crew_open(struct crew **out, struct pipeline *pipeline, const struct workloa
 	crew->settings = settings;
 	crew->members = calloc(loops, sizeof(*crew->members));
 	board->pipeline = pipeline;
+	board->share = target_share(target);
+	board->team = share_is_part(board->share) ? target_team(target) : NULL;
 	board->desks = aligned_alloc(_Alignof(struct desk), loops * sizeof(*board->desks));
 	board->lane_loops = calloc(setup.lanes, sizeof(*board->lane_loops));
 	if (!crew->members || !board->desks || !board->lane_loops ||
@@ -130,7 +132,7 @@ int crew_run_epoch(struct crew *crew, int64_t most_ns, int64_t *ran_ns, struct e
 		}
 	}
 	*ran_ns += min(clock->calls->now_ns(clock), (int64_t)board->end_ns) - board->epoch_ns;
-	return rc;
+	return board_leave(board, rc, err);
 }
 
 void crew_counts(const struct crew *crew, struct loop_counts *sum)
@@ -141,19 +143,10 @@ void crew_counts(const struct crew *crew, struct loop_counts *sum)
 	for (uint32_t i = 0; i < crew->board.loops; i++) {
 		const struct loop_counts *counts = loop_counts(crew->members[i].loop);
 
-		sum->ops += counts->ops;
-		sum->read_ops += counts->read_ops;
-		sum->read_bytes += counts->read_bytes;
-		sum->write_ops += counts->write_ops;
-		sum->write_bytes += counts->write_bytes;
-		sum->padding_bytes += counts->padding_bytes;
-		sum->transfer_ns += counts->transfer_ns;
+		loop_counts_add(sum, counts);
 		all_cpu_ns += counts->cpu_ns;
-		sum->cpu_ns = max(sum->cpu_ns, max(counts->cpu_ns, all_cpu_ns / cores));
-		histogram_merge(&sum->read_latency_ns, &counts->read_latency_ns);
-		histogram_merge(&sum->lateness_ns, &counts->lateness_ns);
-		histogram_merge(&sum->depth, &counts->depth);
 	}
+	sum->cpu_ns = max(sum->cpu_ns, all_cpu_ns / cores);
 }
 
 uint32_t crew_loops(const struct crew *crew)

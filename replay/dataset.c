@@ -1,4 +1,4 @@
-/* Writes a data set: surveys what is there, checks the room, and fills in the rest. */
+/* Writes a data set: keeps what is there, and fills in the rest. */
 #include "dataset.h"
 
 #include <endian.h>
@@ -6,32 +6,17 @@
 #include <inttypes.h>
 #include <math.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include "base/arith.h"
-#include "base/map.h"
 #include "base/units.h"
 #include "noise.h"
 
 #define CHUNK_BYTES MIB
 #define STAT_BLOCK_BYTES 512
 
-/* What is still to be made. The amounts are doubles because a trace may ask for any sum. */
-struct need {
-	double bytes, room_bytes;
-	uint64_t inodes;
-	bool leftovers; /* of an earlier replay, whose removal will make room */
-};
-
 struct tally {
 	const struct progress *progress;
 	uint64_t done_bytes, total_bytes;
-};
-
-/* What stands under a file's name. */
-struct found {
-	bool present, whole;
-	uint64_t sound_bytes; /* of its start, which need not be written again */
 };
 
 static bool dataset_has_hole(int folder_fd, const char *name, off_t size_bytes)
@@ -42,8 +27,8 @@ static bool dataset_has_hole(int folder_fd, const char *name, off_t size_bytes)
 	return hole >= 0 && hole < size_bytes;
 }
 
-static int dataset_look(int folder_fd, const char *name, const struct workload_file *file,
-			struct found *found)
+int dataset_look(int folder_fd, const char *name, const struct workload_file *file,
+		 struct found *found)
 {
 	struct stat st;
 	bool suspect;
@@ -160,87 +145,12 @@ static void dataset_measure(struct dataset *dataset, struct preparation *prepara
 		workload_file(dataset->workload, i, &file);
 		traits = (file.type == FILE_FOLDER) << 2 | file.existed << 1 | file.written;
 		hash = mix64(mix64(hash + file.size_bytes) + ((uint64_t)file.folder << 3 | traits));
-		if (file.existed && file.type != FILE_FOLDER) {
+		if (file.existed && file.type != FILE_FOLDER && dataset_keeps(dataset, i)) {
 			preparation->files++;
 			preparation->bytes += min(file.size_bytes, UINT64_MAX - preparation->bytes);
 		}
 	}
 	snprintf(dataset->name.text, sizeof(dataset->name.text), "%016" PRIx64, hash);
-}
-
-static int dataset_survey(const struct dataset *dataset, uint64_t block_bytes, struct need *need,
-			  struct error *err)
-{
-	AUTO(store_walk_end) struct store_walk walk = STORE_WALK(dataset->fd);
-	AUTO(map_free) struct map new_folders = { 0 };
-
-	for (uint32_t i = 0; i < dataset->workload->files; i++) {
-		struct workload_file file;
-		struct found found = { 0 };
-		int rc = stop_requested ? -EINTR : 0;
-
-		workload_file(dataset->workload, i, &file);
-		if (!rc && dataset->fd >= 0 && store_walk_to(&walk, file.folder) >= 0)
-			rc = dataset_look(walk.fd, store_file_name(i).text, &file, &found);
-		else if (!rc && !map_put(&new_folders, file.folder))
-			rc = -ENOMEM;
-		if (rc)
-			return dataset_fail(dataset, i, rc, err);
-		need->inodes += !found.present;
-		need->leftovers |= found.present && !found.whole && !file.existed;
-		if (file.existed && file.type != FILE_FOLDER && !found.whole) {
-			need->bytes += (double)(file.size_bytes - found.sound_bytes);
-			need->room_bytes += (double)divide_up(file.size_bytes - found.sound_bytes,
-							      block_bytes) *
-					    (double)block_bytes;
-		}
-	}
-	need->inodes += new_folders.count;
-	need->room_bytes += (double)new_folders.count * (double)block_bytes;
-	return 0;
-}
-
-static int dataset_check_room(const struct dataset *dataset, struct need *need, struct error *err)
-{
-	struct statvfs fs;
-	double free_bytes, made_bytes = (double)dataset->workload->largest_made_bytes;
-	bool lone = dataset->workload->lone_checkpoint_bytes;
-	int rc;
-
-	if (fstatvfs(dataset->store.fd, &fs) < 0)
-		return fail(err, errno, "cannot find the free space of %s: %m", dataset->target);
-	/* Network file systems give their transfer size as the block size. */
-	rc = dataset_survey(dataset, min(max(fs.f_frsize, 1UL), 4 * KIB), need, err);
-	if (rc)
-		return rc;
-	free_bytes = (double)fs.f_bavail * (double)fs.f_frsize;
-	/* A total of 0 is a file system that does not tell. */
-	if (fs.f_blocks && need->room_bytes > free_bytes)
-		return fail(err, ENOSPC,
-			    "not enough space on target %s: the data set needs %s and %s is free; "
-			    "free some (traintrace clean removes old data sets), fold it with "
-			    "--dataset-size, or pick another target",
-			    dataset->target, units_size(need->room_bytes).text,
-			    units_size(free_bytes).text);
-	if (fs.f_blocks && !need->leftovers && need->room_bytes + made_bytes > free_bytes)
-		return fail(err, ENOSPC,
-			    "not enough space on target %s: the replay writes %s of %s, and %s "
-			    "would be "
-			    "left; free some, or give a smaller %s",
-			    dataset->target,
-			    lone ? "checkpoints, with a total" : "a checkpoint or other file",
-			    units_size(made_bytes).text,
-			    units_size(free_bytes - need->room_bytes).text,
-			    lone ? "total_bytes or num_checkpoints_write to synth --set"
-				 : "--fill, --dataset-size or --checkpoint");
-	if (fs.f_files && need->inodes > fs.f_favail)
-		return fail(
-			err, ENOSPC,
-			"not enough inodes on target %s: the data set needs %s and %s are free; "
-			"remove some files or pick another target",
-			dataset->target, units_count((double)need->inodes).text,
-			units_count((double)fs.f_favail).text);
-	return 0;
 }
 
 static int dataset_write_manifest(const struct dataset *dataset)
@@ -267,6 +177,17 @@ static int dataset_write_manifest(const struct dataset *dataset)
 	return fclose(out) && !rc ? -errno : rc;
 }
 
+static bool dataset_is_guest(const struct dataset *dataset)
+{
+	return dataset->common && team_host(dataset->team);
+}
+
+/* Another host may have made it. Trying to also makes NFS forget that it was missing. */
+static bool dataset_make_folder(const struct dataset *dataset, int parent_fd, const char *name)
+{
+	return !mkdirat(parent_fd, name, 0755) || (dataset->common && errno == EEXIST);
+}
+
 /* No file of a data set is made before its manifest is whole, so clean knows of them all. */
 static int dataset_claim(struct dataset *dataset, struct error *err)
 {
@@ -275,12 +196,13 @@ static int dataset_claim(struct dataset *dataset, struct error *err)
 	struct stat st;
 	int rc = 0;
 
-	if (dataset->fd < 0 && !mkdirat(dataset->store.fd, dataset->name.text, 0755))
+	if (dataset->fd < 0 && dataset_make_folder(dataset, dataset->store.fd, dataset->name.text))
 		dataset->fd = store_open_folder(dataset->store.fd, dataset->name.text);
 	if (dataset->fd < 0)
 		rc = -errno;
-	else if (!fstatat(dataset->fd, STORE_MANIFEST, &st, AT_SYMLINK_NOFOLLOW) &&
-		 st.st_size == whole_bytes)
+	else if (dataset_is_guest(dataset) ||
+		 (!fstatat(dataset->fd, STORE_MANIFEST, &st, AT_SYMLINK_NOFOLLOW) &&
+		  st.st_size == whole_bytes))
 		return 0;
 	if (!rc) {
 		unlinkat(dataset->fd, STORE_MANIFEST, 0);
@@ -304,9 +226,11 @@ static int dataset_write(struct dataset *dataset, struct tally *tally, struct er
 		struct workload_file file;
 		int rc;
 
+		if (!dataset_keeps(dataset, i))
+			continue;
 		workload_file(dataset->workload, i, &file);
 		if (store_walk_to(&walk, file.folder) < 0 && errno == ENOENT &&
-		    !mkdirat(dataset->fd, store_folder_name(file.folder).text, 0755))
+		    dataset_make_folder(dataset, dataset->fd, store_folder_name(file.folder).text))
 			store_walk_to(&walk, file.folder);
 		rc = walk.fd < 0 ? -errno : dataset_make(dataset, walk.fd, i, &file, tally);
 		if (rc || stop_requested)
@@ -323,20 +247,25 @@ int dataset_complete(struct dataset *dataset, const struct progress *progress,
 		     uint64_t *written_bytes, struct error *err)
 {
 	struct tally tally = { .progress = progress };
-	struct need need = { 0 };
+	double missing_bytes = 0;
 	int rc;
 
 	dataset->fd = store_open_folder(dataset->store.fd, dataset->name.text);
-	rc = dataset_check_room(dataset, &need, err);
-	if (!rc)
+	rc = team_agree(dataset->team, dataset_check_room(dataset, &missing_bytes, err), err);
+	if (!rc && !dataset_is_guest(dataset))
+		rc = dataset_claim(dataset, err);
+	rc = team_agree(dataset->team, rc, err);
+	if (!rc && dataset_is_guest(dataset))
 		rc = dataset_claim(dataset, err);
 	if (rc)
 		return rc;
-	tally.total_bytes = (uint64_t)fmin(need.bytes, 0x1p63);
+	tally.total_bytes = (uint64_t)fmin(missing_bytes, 0x1p63);
 	rc = dataset_write(dataset, &tally, err);
 	*written_bytes += tally.done_bytes;
+	if (dataset->common)
+		rc = team_agree(dataset->team, rc, err);
 	/* A data set that filled the target is of no use, and must not keep it full. */
-	if (rc == -ENOSPC || rc == -EDQUOT || rc == -EFBIG)
+	if ((rc == -ENOSPC || rc == -EDQUOT || rc == -EFBIG) && !dataset_is_guest(dataset))
 		store_remove_set(&dataset->store, dataset->name.text, &(struct cleaning){ 0 },
 				 &(struct error){ 0 });
 	return rc;
@@ -345,13 +274,19 @@ int dataset_complete(struct dataset *dataset, const struct progress *progress,
 int dataset_prepare(struct dataset *dataset, int target_fd, const struct progress *progress,
 		    struct preparation *preparation, struct error *err)
 {
-	int rc = store_open(&dataset->store, target_fd, dataset->target, true, err);
+	bool guest = dataset_is_guest(dataset);
+	int rc = guest ? 0 : store_open(&dataset->store, target_fd, dataset->target, true, err);
 
 	if (rc)
 		return rc;
+	rc = team_agree(dataset->team, 0, err);
+	if (!rc && guest) {
+		rc = store_open(&dataset->store, target_fd, dataset->target, true, err);
+		rc = rc == -EBUSY ? 0 : rc;
+	}
 	dataset_measure(dataset, preparation);
-	rc = dataset_complete(dataset, progress, &preparation->written_bytes, err);
-	if (rc)
+	rc = rc ?: dataset_complete(dataset, progress, &preparation->written_bytes, err);
+	if (rc && !guest)
 		store_remove_empty(&dataset->store, target_fd);
 	return rc;
 }
@@ -361,5 +296,6 @@ void dataset_close(struct dataset *dataset)
 	cleanup_fd(&dataset->fd);
 	store_close(&dataset->store);
 	free(dataset->noise);
+	free(dataset->needed);
 	*dataset = DATASET_CLOSED;
 }

@@ -1,6 +1,7 @@
 /* A data set: a workload's files, really written in a target's store. */
 #pragma once
 
+#include "replay/team.h"
 #include "store.h"
 
 struct dataset {
@@ -11,7 +12,25 @@ struct dataset {
 		name; /* a hash of its layout, so workloads with the same files share it */
 	int fd;
 	void *noise;
+	bool *needed;	   /* by file, where this host has no use for some; the data set frees it */
+	struct team *team; /* if other hosts prepare theirs at the same time */
+	uint32_t storage_host; /* those that have the same one draw on the same room */
+	bool common;	       /* all hosts have this very one, and host 0 holds its lock */
 };
+
+static inline bool dataset_needs(const struct dataset *dataset, uint32_t index)
+{
+	return !dataset->needed || dataset->needed[index];
+}
+
+/* Whether it is for this host to write the file, and to undo what a replay did to it. */
+static inline bool dataset_keeps(const struct dataset *dataset, uint32_t index)
+{
+	if (!dataset->common)
+		return dataset_needs(dataset, index);
+	return (uint64_t)index * team_hosts(dataset->team) / dataset->workload->files ==
+	       team_host(dataset->team);
+}
 
 #define DATASET_CLOSED ((struct dataset){ .store = STORE_CLOSED, .fd = -1 })
 
@@ -24,6 +43,18 @@ int dataset_prepare(struct dataset *dataset, int target_fd, const struct progres
 /* The same for one whose `store` is open and whose `name` is set. Adds to `written_bytes`. */
 int dataset_complete(struct dataset *dataset, const struct progress *progress,
 		     uint64_t *written_bytes, struct error *err);
+/* Fails, with what it needs, unless the rest fits. Gives the bytes that this host has to write. */
+int dataset_check_room(const struct dataset *dataset, double *missing_bytes, struct error *err);
+
+/* What stands under a file's name. */
+struct found {
+	bool present, whole;
+	uint64_t sound_bytes; /* of its start, which need not be written again */
+};
+
+/* Returns a negative errno. */
+int dataset_look(int folder_fd, const char *name, const struct workload_file *file,
+		 struct found *found);
 /* Undoes what a replay did to one file of the folder `folder_fd`. Returns a negative errno. */
 int dataset_restore(struct dataset *dataset, int folder_fd, uint32_t index,
 		    const struct workload_file *file);

@@ -61,15 +61,16 @@ static int evict_file(struct dataset *dataset, int folder_fd, uint32_t index,
 		      const struct workload_file *file, struct eviction *eviction)
 {
 	AUTO_FD int fd = -1;
-	int rc = file->written || !file->existed ? dataset_restore(dataset, folder_fd, index, file)
-						 : 0;
+	bool kept = dataset_keeps(dataset, index), changes = file->written || !file->existed;
+	int rc = changes && kept ? dataset_restore(dataset, folder_fd, index, file) : 0;
 
 	if (rc || !eviction->drop || !file->existed || file->type == FILE_FOLDER)
 		return rc;
 	fd = openat(folder_fd, store_file_name(index).text,
 		    O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	/* The host that keeps it may be making it anew. */
 	if (fd < 0 || (file->written && fdatasync(fd) < 0))
-		return -errno;
+		return changes && !kept ? 0 : -errno;
 	evict_pages(fd, eviction);
 	return 0;
 }
@@ -83,6 +84,8 @@ int64_t dataset_evict(struct dataset *dataset, bool drop, struct error *err)
 		struct workload_file file;
 		int rc;
 
+		if (!dataset_needs(dataset, i) && !dataset_keeps(dataset, i))
+			continue;
 		workload_file(dataset->workload, i, &file);
 		if (store_walk_to(&walk, file.folder) < 0)
 			return dataset_fail(dataset, i, -errno, err);

@@ -12,11 +12,12 @@
 /* Without a utilization to cost points: its lateness, beside the time that the transfers took. */
 #define MOST_LATE_SHARE 0.25
 
-static void doubt_cache(const struct measurement *measurement, struct warnings *doubts)
+void result_doubt_cache(const struct measurement *measurement, double share,
+			struct warnings *doubts)
 {
 	const struct workload *workload = measurement->workload;
 	double steps = (double)measurement->tally.all.steps;
-	double cold_bytes = (double)workload->cold_bytes * steps / (double)workload->steps;
+	double cold_bytes = share * (double)workload->cold_bytes * steps / (double)workload->steps;
 
 	/* Of an open loop's first pass, nothing says how much was read twice. */
 	if (workload->pace != PACE_CLOSED && !steps && workload->cold_bytes)
@@ -65,6 +66,6 @@ void result_doubt(const struct measurement *measurement, struct warnings *doubts
 	if (workload_trains(measurement->workload) &&
 	    measurement->tally.counted.steps + 1 < REPLAY_MIN_STEPS)
 		warnings_add(doubts, "too few steps were made; give a longer --duration");
-	doubt_cache(measurement, doubts);
+	result_doubt_cache(measurement, 1, doubts);
 	doubt_host(measurement, doubts);
 }

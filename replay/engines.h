@@ -12,6 +12,7 @@
 struct sim_drive {
 	uint64_t bytes_per_s, ops_per_s;
 	int64_t latency_ns;
+	bool per_host; /* else all hosts of a team share it */
 };
 
 /* A prepared data set. It outlasts the engine. */

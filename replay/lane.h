@@ -23,6 +23,7 @@ struct lane {
 	bool thinking; /* the clock stands at the next operation's due time */
 	struct op op;
 	struct cursor cursor;
+	bool foreign; /* another host counts its operations */
 };
 
 enum lane_state {

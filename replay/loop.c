@@ -89,7 +89,7 @@ static int loop_issue(struct loop *loop, uint32_t index, struct error *err)
 	request = &loop->requests[slot];
 	*request = (struct request){ .op = lane->op, .lane = index, .slot = slot };
 	loop->due_ns[slot] = lane->clock_ns;
-	loop->transfers += op_reads(&lane->op) || op_writes(&lane->op);
+	loop->transfers += !lane->foreign && (op_reads(&lane->op) || op_writes(&lane->op));
 	lane_issued(lane);
 	return loop->engine->calls->queue(loop->engine, request, err);
 }
@@ -120,14 +120,19 @@ static int loop_drive(struct loop *loop, uint32_t index, bool may_issue, struct 
 /* Starts the pipeline's new tasks, and issues what is due in the order in which it fell due. */
 static int loop_dispatch(struct loop *loop, struct error *err)
 {
+	bool hears = loop->board->team && !loop->index;
 	int rc = 0;
 
 	while (!rc) {
+		if (hears && (rc = board_hear(loop->board, err)))
+			break;
 		if (loop->mail.tasks.count) {
 			const struct task *task = &loop->mail.tasks.items[--loop->mail.tasks.count];
 
 			rc = lane_start(&loop->lanes[task->lane], loop->workload, task,
-					loop->board->epoch_ns, err);
+					loop->board->epoch_ns + loop->board->drift_ns, err);
+			loop->lanes[task->lane].foreign =
+				!share_has(loop->board->share, task->rank);
 			if (!rc)
 				rc = loop_drive(loop, task->lane, false, err);
 		} else if (atomic_load_explicit(&loop->desk->has_mail, memory_order_relaxed)) {
@@ -191,17 +196,11 @@ static int loop_check(const struct loop *loop, const struct request *request, st
 	return 0;
 }
 
-static int loop_complete(struct loop *loop, const struct request *request, struct error *err)
+static void loop_count(struct loop *loop, const struct request *request, int64_t due_ns)
 {
 	struct loop_counts *counts = &loop->counts;
-	struct lane *lane = &loop->lanes[request->lane];
-	int64_t due_ns = loop->due_ns[request->slot];
 	const struct op *op = &request->op;
-	int rc = loop_check(loop, request, err);
 
-	loop->spare[loop->spare_count++] = request->slot;
-	if (rc)
-		return rc;
 	counts->ops++;
 	histogram_add(&counts->lateness_ns, max(request->issued_ns - due_ns, 0));
 	if (op_reads(op)) {
@@ -219,6 +218,19 @@ static int loop_complete(struct loop *loop, const struct request *request, struc
 		counts->transfer_ns += (double)(request->done_ns - request->issued_ns);
 		counts->padding_bytes += request->padding_bytes;
 	}
+}
+
+static int loop_complete(struct loop *loop, const struct request *request, struct error *err)
+{
+	struct lane *lane = &loop->lanes[request->lane];
+	int64_t due_ns = loop->due_ns[request->slot];
+	int rc = loop_check(loop, request, err);
+
+	loop->spare[loop->spare_count++] = request->slot;
+	if (rc)
+		return rc;
+	if (!lane->foreign)
+		loop_count(loop, request, due_ns);
 	lane_completed(lane, due_ns, request->issued_ns, request->done_ns);
 	/* A lane that is thinking has its timer. */
 	return lane->thinking ? 0 : loop_drive(loop, request->lane, true, err);
@@ -327,6 +339,21 @@ int loop_run_epoch(struct loop *loop, const struct replay_settings *settings, st
 const struct loop_counts *loop_counts(const struct loop *loop)
 {
 	return &loop->counts;
+}
+
+void loop_counts_add(struct loop_counts *sum, const struct loop_counts *counts)
+{
+	sum->ops += counts->ops;
+	sum->read_ops += counts->read_ops;
+	sum->read_bytes += counts->read_bytes;
+	sum->write_ops += counts->write_ops;
+	sum->write_bytes += counts->write_bytes;
+	sum->padding_bytes += counts->padding_bytes;
+	sum->transfer_ns += counts->transfer_ns;
+	sum->cpu_ns = max(sum->cpu_ns, counts->cpu_ns);
+	histogram_merge(&sum->read_latency_ns, &counts->read_latency_ns);
+	histogram_merge(&sum->lateness_ns, &counts->lateness_ns);
+	histogram_merge(&sum->depth, &counts->depth);
 }
 
 void loop_close(struct loop *loop)

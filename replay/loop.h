@@ -26,5 +26,7 @@ int loop_open(struct loop **loop, struct board *board, uint32_t index, struct ta
  */
 int loop_run_epoch(struct loop *loop, const struct replay_settings *settings, struct error *err);
 const struct loop_counts *loop_counts(const struct loop *loop);
+/* `cpu_ns` becomes the greater of the two. */
+void loop_counts_add(struct loop_counts *sum, const struct loop_counts *counts);
 void loop_close(struct loop *loop);
 DEFINE_CLEANUP(loop)

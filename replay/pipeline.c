@@ -37,8 +37,10 @@ struct round {
 struct pipeline {
 	const struct workload *workload;
 	struct compute_scale scale;
-	struct tally *tally;
-	struct rank *ranks;
+	struct share share;
+	struct tally *tally, *own;
+	struct rank *ranks; /* those that run here */
+	uint32_t rank_count;
 	uint32_t *lane_ranks;
 	uint32_t lanes;
 	size_t depth;
@@ -48,6 +50,9 @@ struct pipeline {
 	uint32_t checkpointing;	    /* ranks that the others wait for */
 	uint32_t writing;	    /* and those with a checkpoint in the background */
 	struct moment met, resumed; /* the last barrier, and when the accelerators were next free */
+	bool held;		    /* all ranks wait for a checkpoint, and meet again after it */
+	bool meeting_open, meeting_due; /* with the other hosts; and it is yet to be handed out */
+	struct meeting meeting, own_meeting;
 };
 
 static struct round *pipeline_round(const struct pipeline *pipeline, uint64_t step)
@@ -58,16 +63,19 @@ static struct round *pipeline_round(const struct pipeline *pipeline, uint64_t st
 static int pipeline_build(struct pipeline *pipeline, struct error *err)
 {
 	const struct workload *workload = pipeline->workload;
-	uint64_t lanes = 0;
+	struct share run = pipeline->share.whole ? (struct share){ 0, 1 } : pipeline->share;
+	uint32_t ranks = share_ranks(run, workload->ranks);
+	uint64_t lanes = !ranks; /* an engine needs one */
 	uint32_t run_ahead = 0;
 
-	pipeline->ranks = calloc(workload->ranks, sizeof(*pipeline->ranks));
+	pipeline->ranks = calloc(ranks + 1ULL, sizeof(*pipeline->ranks));
 	if (!pipeline->ranks)
 		return fail_memory(err);
-	for (uint32_t i = 0; i < workload->ranks; i++) {
+	pipeline->rank_count = ranks;
+	for (uint32_t i = 0; i < ranks; i++) {
 		struct rank *rank = &pipeline->ranks[i];
 
-		if (!feed_init(&rank->feed, workload, i, &lanes))
+		if (!feed_init(&rank->feed, workload, run.host + i * run.hosts, &lanes))
 			return fail_memory(err);
 		rank->trainer_lane = lanes++;
 		if (lanes > PIPELINE_MAX_LANES)
@@ -82,7 +90,7 @@ static int pipeline_build(struct pipeline *pipeline, struct error *err)
 	if (!pipeline->lane_ranks || !pipeline->rounds ||
 	    !vector_reserve(&pipeline->ready.tasks, lanes))
 		return fail_memory(err);
-	for (uint32_t i = 0; i < workload->ranks; i++) {
+	for (uint32_t i = 0; i < ranks; i++) {
 		struct rank *rank = &pipeline->ranks[i];
 
 		rank->queue = calloc(pipeline->depth, sizeof(*rank->queue));
@@ -95,7 +103,8 @@ static int pipeline_build(struct pipeline *pipeline, struct error *err)
 }
 
 int pipeline_open(struct pipeline **out, const struct workload *workload,
-		  const struct compute_scale *scale, struct tally *tally, struct error *err)
+		  const struct compute_scale *scale, struct share share, struct tally *tally,
+		  struct tally *own, struct error *err)
 {
 	AUTO(pipeline_cleanup) struct pipeline *pipeline = calloc(1, sizeof(*pipeline));
 	int rc;
@@ -104,11 +113,16 @@ int pipeline_open(struct pipeline **out, const struct workload *workload,
 		return fail_memory(err);
 	if (!workload->ranks)
 		return fail(err, EPROTO, "the workload has no ranks");
-	*pipeline = (struct pipeline){ .workload = workload, .scale = *scale, .tally = tally };
+	*pipeline = (struct pipeline){ workload, *scale, share, tally, own };
 	rc = pipeline_build(pipeline, err);
 	if (!rc)
 		*out = take_pointer(&pipeline);
 	return rc;
+}
+
+uint32_t pipeline_ranks(const struct pipeline *pipeline)
+{
+	return pipeline->rank_count;
 }
 
 uint32_t pipeline_lanes(const struct pipeline *pipeline)
@@ -184,103 +198,143 @@ static bool pipeline_saves(const struct pipeline *pipeline, const struct rank *r
 /* Whether a checkpoint after the next step has to wait for one that is still being written. */
 static bool pipeline_awaits_writer(const struct pipeline *pipeline)
 {
-	for (uint32_t i = 0; i < pipeline->workload->ranks && pipeline->writing; i++)
+	for (uint32_t i = 0; i < pipeline->rank_count && pipeline->writing; i++)
 		if (pipeline->ranks[i].writing && pipeline_saves(pipeline, &pipeline->ranks[i]))
 			return true;
 	return false;
 }
 
+/* All ranks here have their batches for the next step: they compute, and come to the barrier. */
+static void pipeline_arrive(struct pipeline *pipeline)
+{
+	struct meeting *own = &pipeline->own_meeting, *all = &pipeline->meeting;
+
+	*own = *all = (struct meeting){ .met = pipeline->resumed, .outcome.samples_known = true };
+	for (uint32_t i = 0; i < pipeline->rank_count; i++) {
+		const struct rank *rank = &pipeline->ranks[i];
+		const struct queued_step *step = &rank->queue[pipeline->ended % pipeline->depth];
+		struct meeting *meeting = share_has(pipeline->share, rank->feed.rank) ? own : all;
+
+		meeting_add(meeting, pipeline->resumed,
+			    moment_later(step->taken, pipeline->resumed),
+			    pipeline_compute(pipeline, step->compute_ns));
+		meeting->outcome.bytes += step->bytes;
+		meeting->outcome.samples += step->samples;
+		meeting->outcome.samples_known &= step->samples != 0;
+		meeting->outcome.restores |= step->restores;
+		meeting->holds |= step->checkpoint;
+		if (pipeline_saves(pipeline, rank)) {
+			meeting->saves = true;
+			meeting->written = moment_later(meeting->written, rank->written);
+		}
+	}
+	meeting_merge(all, own);
+}
+
 static void pipeline_start_checkpoints(struct pipeline *pipeline)
 {
-	bool any = false;
-
-	for (uint32_t i = 0; i < pipeline->workload->ranks; i++) {
+	for (uint32_t i = 0; i < pipeline->rank_count; i++) {
 		struct rank *rank = &pipeline->ranks[i];
 
 		if (!pipeline_saves(pipeline, rank))
 			continue;
-		any = true;
 		rank->writing = !rank->queue[pipeline->ended % pipeline->depth].checkpoint;
 		pipeline->writing += rank->writing;
+		pipeline->checkpointing += !rank->writing;
 		rank->written = moment_later(rank->written, pipeline->met);
-		pipeline->resumed = moment_later(pipeline->resumed, rank->written);
 		pipeline->ready.tasks.items[pipeline->ready.tasks.count++] = (struct task){
 			rank->trainer_lane,
-			i,
+			rank->feed.rank,
 			PART_CHECKPOINT,
 			pipeline->ended,
 			rank->written.on[TIMELINE_REAL],
 		};
 	}
-	if (any && !pipeline->checkpointing)
-		tally_checkpoint(pipeline->tally, pipeline->resumed.on[TIMELINE_REAL] -
-							  pipeline->met.on[TIMELINE_REAL]);
 }
 
-/* All ranks have their batches for the next step: they compute, meet, and start checkpoints. */
-static void pipeline_meet(struct pipeline *pipeline)
+/* All hosts' ranks have met: after a step, or after the checkpoint that held them. */
+static int pipeline_meet(struct pipeline *pipeline, const struct meeting *meeting,
+			 struct error *err)
 {
-	uint32_t ranks = pipeline->workload->ranks;
-	struct step_outcome outcome = { .samples_known = true };
-	struct moment met = pipeline->resumed;
-
-	for (uint32_t i = 0; i < ranks; i++) {
-		const struct queued_step *step =
-			&pipeline->ranks[i].queue[pipeline->ended % pipeline->depth];
-		struct moment begun = moment_later(step->taken, pipeline->resumed);
-		struct moment compute = pipeline_compute(pipeline, step->compute_ns);
-
-		met = moment_later(met, moment_plus(begun, compute));
-		for (int t = 0; t < TIMELINES; t++) {
-			outcome.compute_ns[t] += (double)compute.on[t] / ranks;
-			outcome.starved_ns[t] +=
-				(double)(begun.on[t] - pipeline->resumed.on[t]) / ranks;
-		}
-		outcome.bytes += step->bytes;
-		outcome.samples += step->samples;
-		outcome.samples_known &= step->samples != 0;
-		outcome.restores |= step->restores;
-		pipeline->checkpointing += step->checkpoint;
-	}
-	outcome.span = moment_minus(met, pipeline->resumed);
-	tally_step(pipeline->tally, &outcome);
-	pipeline->met = pipeline->resumed = met;
-	pipeline_round(pipeline, pipeline->ended)->arrived = 0;
-	pipeline_start_checkpoints(pipeline);
-}
-
-void pipeline_end_epoch(struct pipeline *pipeline)
-{
-	struct moment period = { 0 };
-
-	for (uint32_t i = 0; i < pipeline->workload->ranks; i++)
-		period = moment_later(period, feed_period(&pipeline->ranks[i].feed));
-	tally_end_epoch(pipeline->tally, &period);
-}
-
-static int pipeline_end_step(struct pipeline *pipeline, struct error *err)
-{
+	uint32_t ranks = pipeline->workload->ranks, own_ranks = share_ranks(pipeline->share, ranks);
+	struct moment span = moment_minus(meeting->met, pipeline->resumed);
+	int64_t held_ns;
 	int rc = 0;
 
+	pipeline->resumed = moment_later(meeting->met, meeting->written);
+	if (!pipeline->held) {
+		meeting_tally(meeting, ranks, span, pipeline->tally);
+		meeting_tally(&pipeline->own_meeting, max(own_ranks, 1U), span, pipeline->own);
+		pipeline->met = meeting->met;
+		pipeline_round(pipeline, pipeline->ended)->arrived = 0;
+		pipeline_start_checkpoints(pipeline);
+	}
+	pipeline->held = meeting->holds;
+	if (pipeline->held)
+		return 0;
+	held_ns = pipeline->resumed.on[TIMELINE_REAL] - pipeline->met.on[TIMELINE_REAL];
+	if (meeting->saves) {
+		tally_checkpoint(pipeline->tally, held_ns);
+		tally_checkpoint(pipeline->own, held_ns);
+	}
 	pipeline_round(pipeline, pipeline->ended++)->resumed = pipeline->resumed;
-	for (uint32_t i = 0; i < pipeline->workload->ranks && !rc; i++)
+	for (uint32_t i = 0; i < pipeline->rank_count && !rc; i++)
 		rc = pipeline_take(pipeline, &pipeline->ranks[i], err);
 	return rc;
 }
 
-/* Ends every step for which all ranks have their batches. */
+/* Ends every step for which all ranks have their batches, or leaves it to a meeting of hosts. */
 static int pipeline_advance(struct pipeline *pipeline, struct error *err)
 {
 	int rc = 0;
 
-	while (!rc && !pipeline->checkpointing && pipeline->ended < pipeline->end &&
-	       pipeline_round(pipeline, pipeline->ended)->arrived == pipeline->workload->ranks &&
-	       !pipeline_awaits_writer(pipeline)) {
-		pipeline_meet(pipeline);
-		if (!pipeline->checkpointing)
-			rc = pipeline_end_step(pipeline, err);
+	while (!rc && !pipeline->meeting_open && !pipeline->checkpointing &&
+	       pipeline->ended < pipeline->end) {
+		if (pipeline->held)
+			pipeline->meeting = (struct meeting){ pipeline->resumed, .saves = true };
+		else if (pipeline_round(pipeline, pipeline->ended)->arrived ==
+				 pipeline->rank_count &&
+			 !pipeline_awaits_writer(pipeline))
+			pipeline_arrive(pipeline);
+		else
+			break;
+		if (share_is_part(pipeline->share))
+			pipeline->meeting_open = pipeline->meeting_due = true;
+		else
+			rc = pipeline_meet(pipeline, &pipeline->meeting, err);
 	}
 	return rc;
+}
+
+bool pipeline_next_meeting(struct pipeline *pipeline, struct meeting *meeting)
+{
+	if (!pipeline->meeting_due)
+		return false;
+	pipeline->meeting_due = false;
+	*meeting = pipeline->meeting;
+	return true;
+}
+
+int pipeline_finish_meeting(struct pipeline *pipeline, const struct meeting *meeting,
+			    struct error *err)
+{
+	pipeline->meeting_open = false;
+	return pipeline_meet(pipeline, meeting, err) ?: pipeline_advance(pipeline, err);
+}
+
+struct moment pipeline_period(const struct pipeline *pipeline)
+{
+	struct moment period = { 0 };
+
+	for (uint32_t i = 0; i < pipeline->rank_count; i++)
+		period = moment_later(period, feed_period(&pipeline->ranks[i].feed));
+	return period;
+}
+
+void pipeline_end_epoch(struct pipeline *pipeline, const struct moment *period)
+{
+	tally_end_epoch(pipeline->tally, period);
+	tally_end_epoch(pipeline->own, period);
 }
 
 static int pipeline_begin_rank(struct pipeline *pipeline, struct rank *rank, struct error *err)
@@ -304,7 +358,8 @@ static int pipeline_begin_rank(struct pipeline *pipeline, struct rank *rank, str
 int pipeline_begin_epoch(struct pipeline *pipeline, struct error *err)
 {
 	const struct workload *workload = pipeline->workload;
-	const struct workload_rank *shape = &pipeline->ranks[0].feed.shape;
+	struct workload_rank shape;
+	uint32_t wave;
 	int rc = 0;
 
 	if (pipeline->end == workload->steps)
@@ -316,10 +371,14 @@ int pipeline_begin_epoch(struct pipeline *pipeline, struct error *err)
 			break;
 	}
 	pipeline->resumed = (struct moment){ 0 };
-	tally_begin_epoch(pipeline->tally, pipeline->end - pipeline->first, shape->lead,
-			  shape->loader == LOADER_WORKERS ? shape->workers : 1);
-	for (uint32_t i = 0; i < workload->ranks && !rc; i++)
+	workload_rank(workload, 0, &shape);
+	wave = shape.loader == LOADER_WORKERS ? shape.workers : 1;
+	tally_begin_epoch(pipeline->tally, pipeline->end - pipeline->first, shape.lead, wave);
+	tally_begin_epoch(pipeline->own, pipeline->end - pipeline->first, shape.lead, wave);
+	for (uint32_t i = 0; i < pipeline->rank_count && !rc; i++)
 		rc = pipeline_begin_rank(pipeline, &pipeline->ranks[i], err);
+	/* A host without ranks is at the first barrier already. */
+	rc = rc ?: pipeline_advance(pipeline, err);
 	return rc ? rc : 1;
 }
 
@@ -352,11 +411,7 @@ int pipeline_finish_task(struct pipeline *pipeline, uint32_t lane, const struct 
 	} else if (lane == rank->trainer_lane) {
 		pipeline->resumed =
 			moment_later(pipeline->resumed, moment_plus(rank->written, span));
-		if (--pipeline->checkpointing)
-			return 0;
-		tally_checkpoint(pipeline->tally, pipeline->resumed.on[TIMELINE_REAL] -
-							  pipeline->met.on[TIMELINE_REAL]);
-		rc = pipeline_end_step(pipeline, err);
+		pipeline->checkpointing--;
 	} else {
 		feed_finish_part(&rank->feed, lane, span, &pipeline->ready);
 		rc = pipeline_take(pipeline, rank, err);
@@ -380,7 +435,7 @@ void pipeline_close(struct pipeline *pipeline)
 {
 	if (!pipeline)
 		return;
-	for (uint32_t i = 0; pipeline->ranks && i < pipeline->workload->ranks; i++) {
+	for (uint32_t i = 0; i < pipeline->rank_count; i++) {
 		feed_free(&pipeline->ranks[i].feed);
 		free(pipeline->ranks[i].queue);
 	}

@@ -6,8 +6,9 @@
 #pragma once
 
 #include "base/vector.h"
+#include "meeting.h"
 #include "replay/replay.h"
-#include "tally.h"
+#include "share.h"
 
 /* One part of a batch, or a checkpoint, for a lane to carry out. */
 struct task {
@@ -30,8 +31,12 @@ struct effort {
 
 struct pipeline;
 
+/* `tally` is of all hosts' ranks, and `own` of the share's alone. */
 int pipeline_open(struct pipeline **pipeline, const struct workload *workload,
-		  const struct compute_scale *scale, struct tally *tally, struct error *err);
+		  const struct compute_scale *scale, struct share share, struct tally *tally,
+		  struct tally *own, struct error *err);
+/* Those that it runs. */
+uint32_t pipeline_ranks(const struct pipeline *pipeline);
 uint32_t pipeline_lanes(const struct pipeline *pipeline);
 /* 1 when another epoch has begun, at time 0; 0 when there is none. */
 int pipeline_begin_epoch(struct pipeline *pipeline, struct error *err);
@@ -39,11 +44,18 @@ int pipeline_begin_epoch(struct pipeline *pipeline, struct error *err);
 bool pipeline_next_task(struct pipeline *pipeline, struct task *task);
 int pipeline_finish_task(struct pipeline *pipeline, uint32_t lane, const struct effort *effort,
 			 struct error *err);
+/* Hands out this host's part of a barrier, where other hosts run other ranks. */
+bool pipeline_next_meeting(struct pipeline *pipeline, struct meeting *meeting);
+/* Takes the merge of all hosts' parts. */
+int pipeline_finish_meeting(struct pipeline *pipeline, const struct meeting *meeting,
+			    struct error *err);
 /* When the epoch's last step ends, once that is known; else -1. */
 int64_t pipeline_epoch_end_ns(const struct pipeline *pipeline);
 /* The steps, over all epochs, whose ends are known. */
 uint64_t pipeline_steps_ended(const struct pipeline *pipeline);
+/* The slowest loader's time a batch in this epoch, had it never rested. */
+struct moment pipeline_period(const struct pipeline *pipeline);
 /* Ends an epoch's tally where it stands. */
-void pipeline_end_epoch(struct pipeline *pipeline);
+void pipeline_end_epoch(struct pipeline *pipeline, const struct moment *period);
 void pipeline_close(struct pipeline *pipeline);
 DEFINE_CLEANUP(pipeline)

@@ -2,7 +2,7 @@
 #include "replay/replay.h"
 
 #include "crew.h"
-#include "result.h"
+#include "hosts.h"
 
 int replay_check(const struct workload *workload, struct error *err)
 {
@@ -29,33 +29,33 @@ int replay_check(const struct workload *workload, struct error *err)
 	return 0;
 }
 
-static void counters_add_change(struct drive_counters *sum, const struct drive_counters *before,
-				const struct drive_counters *after)
+/*
+ * Emptying the cache is no part of the job, so it happens while the clocks stand still. Hosts may
+ * share a drive, so they wait for each other on both sides of each look at its counters.
+ */
+static int replay_epoch(struct measurement *measurement, struct pipeline *pipeline,
+			struct crew *crew, int64_t most_ns, struct error *err)
 {
-	sum->read_ops += after->read_ops - before->read_ops;
-	sum->read_bytes += after->read_bytes - before->read_bytes;
-	sum->read_ns += after->read_ns - before->read_ns;
-	sum->write_ops += after->write_ops - before->write_ops;
-	sum->write_bytes += after->write_bytes - before->write_bytes;
-	sum->write_ns += after->write_ns - before->write_ns;
-}
-
-/* Emptying the cache is no part of the job, so it happens while the clocks stand still. */
-static int replay_epoch(struct measurement *measurement, struct crew *crew, int64_t most_ns,
-			struct error *err)
-{
+	struct team *team = target_team(measurement->target);
 	struct drive_counters before, after;
+	struct moment period;
 	int rc = measurement->settings->cache == CACHE_WARM
 			 ? 0
 			 : target_evict(measurement->target, err);
 
+	rc = team_agree(team, rc, err);
 	if (rc)
 		return rc;
 	measurement->has_drive = target_counters(measurement->target, &before);
-	rc = crew_run_epoch(crew, most_ns, &measurement->ran_ns, err);
-	if (measurement->has_drive && target_counters(measurement->target, &after))
-		counters_add_change(&measurement->drive, &before, &after);
-	return rc;
+	rc = team_agree(team, 0, err) ?: crew_run_epoch(crew, most_ns, &measurement->ran_ns, err);
+	period = pipeline_period(pipeline);
+	rc = rc ?: hosts_end_epoch(team, &measurement->ran_ns, &period, err);
+	pipeline_end_epoch(pipeline, &period);
+	if (measurement->has_drive && target_counters(measurement->target, &after)) {
+		drive_counters_add(&measurement->drive, &after, 1);
+		drive_counters_add(&measurement->drive, &before, -1);
+	}
+	return team_agree(team, rc, err);
 }
 
 /* Once an operation has been issued, a failure is part of the measurement, with its text in `err`.
@@ -67,16 +67,20 @@ static int replay_once(struct measurement *measurement, struct error *err)
 	int64_t duration_ns = settings->duration_ns ? settings->duration_ns : MOMENT_MAX_NS;
 	AUTO(pipeline_cleanup) struct pipeline *pipeline = NULL;
 	AUTO(crew_cleanup) struct crew *crew = NULL;
-	int rc = pipeline_open(&pipeline, workload, &settings->compute, &measurement->tally, err);
+	struct team *team = target_team(measurement->target);
+	int rc = pipeline_open(&pipeline, workload, &settings->compute,
+			       target_share(measurement->target), &measurement->tally,
+			       &measurement->own, err);
 
 	if (!rc)
 		rc = crew_open(&crew, pipeline, workload, measurement->target, settings, err);
+	rc = team_agree(team, rc, err);
 	if (rc)
 		return rc;
 	while (!rc && !stop_requested && measurement->ran_ns < duration_ns &&
 	       (rc = pipeline_begin_epoch(pipeline, err)) > 0) {
-		rc = replay_epoch(measurement, crew, duration_ns - measurement->ran_ns, err);
-		pipeline_end_epoch(pipeline);
+		rc = replay_epoch(measurement, pipeline, crew, duration_ns - measurement->ran_ns,
+				  err);
 		if (!rc && !stop_requested && settings->duration_ns && !measurement->ran_ns)
 			rc = fail(err, ERANGE,
 				  "a pass takes no time on this target, so --duration would never "
@@ -84,6 +88,8 @@ static int replay_once(struct measurement *measurement, struct error *err)
 	}
 	if (!rc && stop_requested && pipeline_steps_ended(pipeline) < workload->steps)
 		rc = fail(err, EINTR, "it was stopped");
+	rc = team_agree(team, rc, err);
+	team_resume(team);
 	measurement->cut_short = rc ? err->message : NULL;
 	measurement->engine = crew_engine_name(crew);
 	measurement->loops = crew_loops(crew);
@@ -97,7 +103,8 @@ int replay_run(const struct workload *workload, struct target *target,
 {
 	AUTO_FREE struct measurement *last = calloc(1, sizeof(*last));
 	AUTO_JSON json_object *runs = json_object_new_array();
-	struct warnings doubts = settings->doubts;
+	AUTO(hosts_free) struct hosts hosts = { target_team(target) };
+	struct warnings doubts = settings->doubts, notes = { 0 };
 	struct preparation preparation;
 	struct error ignored;
 	uint32_t made = 0;
@@ -108,10 +115,12 @@ int replay_run(const struct workload *workload, struct target *target,
 			err, ENODATA,
 			"the trace does not show a step's compute time; give it with --step-time");
 	if (!rc)
-		rc = target_prepare(target, workload, settings->progress, &preparation, err);
+		rc = hosts_check(&hosts, workload, settings, err)
+			     ?: target_prepare(target, workload, settings->progress, &preparation,
+					       err);
 	for (; !rc && made < max(settings->runs, 1U) && !last->cut_short; made++) {
 		*last = (struct measurement){ workload, settings, target };
-		rc = replay_once(last, err);
+		rc = replay_once(last, err) ?: hosts_add_run(&hosts, last, err);
 		if (rc)
 			break;
 		/* A part of a run would spoil the mean of the whole ones. */
@@ -124,11 +133,14 @@ int replay_run(const struct workload *workload, struct target *target,
 	/* This removes the files that the replay made; the next one does, if it cannot. */
 	if (settings->cache != CACHE_WARM || last->cut_short)
 		target_evict(target, &ignored);
-	target_doubt(target, &doubts);
 	result_write_mean(runs, report);
-	result_write_context(last, &doubts, report, warnings);
 	target_write(target, made, report);
-	warnings_append(warnings, target_warnings(target));
+	rc = hosts_write(&hosts, last, &preparation, report, &doubts, &notes, err);
+	if (rc)
+		return rc;
+	result_write_context(last, &doubts, report, warnings);
+	warnings_append(warnings, &notes);
 	preparation_write(&preparation, json_set_object(report, "data_set"));
-	return 0;
+	/* What the hosts do next may depend on it. */
+	return hosts_spread(&hosts, report, err);
 }

@@ -8,7 +8,7 @@ struct measurement {
 	const struct workload *workload;
 	const struct replay_settings *settings;
 	struct target *target;
-	struct tally tally;
+	struct tally tally, own; /* of all ranks, and of this host's */
 	struct loop_counts counts;
 	const char *engine;
 	uint32_t loops;
@@ -21,6 +21,9 @@ struct measurement {
 void result_write_figures(const struct measurement *measurement, json_object *report);
 /* Adds the reasons, if any, why something other than the drive made the figures. */
 void result_doubt(const struct measurement *measurement, struct warnings *doubts);
+/* The part of it that looks for a cache, where this share of the job's reads was measured. */
+void result_doubt_cache(const struct measurement *measurement, double share,
+			struct warnings *doubts);
 /* Makes `report` the mean of a list of runs' figures, and adds their spread. */
 void result_write_mean(json_object *runs, json_object *report);
 /* Adds the verdict, the target, the host and the settings, once the figures are there. */

@@ -67,3 +67,6 @@ bool store_has_text(int fd, const char *text);
 /* Removes what a data set's manifest names, then the set if nothing else is in it. */
 int store_remove_set(const struct store *store, const char *name, struct cleaning *cleaning,
 		     struct error *err);
+/* Removes the store in a folder, if it has one, and adds to `cleaning`. */
+int store_clean(int target_fd, const char *folder, struct cleaning *cleaning,
+		struct warnings *warnings, struct error *err);

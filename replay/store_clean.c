@@ -109,18 +109,12 @@ static int clean_sets(const struct store *store, const char *folder, struct clea
 	return rc;
 }
 
-int target_clean(const char *folder, struct cleaning *cleaning, struct warnings *warnings,
-		 struct error *err)
+int store_clean(int target_fd, const char *folder, struct cleaning *cleaning,
+		struct warnings *warnings, struct error *err)
 {
-	AUTO_FD int target_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	AUTO(store_close) struct store store = STORE_CLOSED;
-	int rc;
+	int rc = store_open(&store, target_fd, folder, false, err);
 
-	*cleaning = (struct cleaning){ 0 };
-	if (target_fd < 0)
-		return fail(err, errno, "cannot clean %s: %m; give the folder that was the target",
-			    folder);
-	rc = store_open(&store, target_fd, folder, false, err);
 	if (rc)
 		return rc == -ENOENT ? 0 : rc;
 	rc = clean_sets(&store, folder, cleaning, warnings, err);

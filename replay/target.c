@@ -4,6 +4,8 @@
 #include "base/arith.h"
 #include "base/clock.h"
 #include "engine.h"
+#include "replay/team.h"
+#include "share.h"
 #include "target_type.h"
 
 /* The first that matches is taken. */
@@ -56,6 +58,18 @@ bool target_in_memory(const struct target *target)
 	return target->in_memory;
 }
 
+struct team *target_team(const struct target *target)
+{
+	return target->options.team;
+}
+
+struct share target_share(const struct target *target)
+{
+	struct team *team = target_team(target);
+
+	return (struct share){ team_host(team), team_hosts(team), target->one_model };
+}
+
 enum target_kind target_kind(const struct target *target)
 {
 	return target->type->kind;
@@ -76,16 +90,53 @@ static int target_settle(const struct target *target, const struct progress *pro
 	return 0;
 }
 
+static int target_check_hosts(struct target *target, const struct workload *workload,
+			      struct error *err)
+{
+	AUTO_JSON json_object *description = target_team(target) ? target_describe(target) : NULL;
+	char text[128];
+
+	if (!description)
+		return 0;
+	snprintf(text, sizeof(text), "fingerprint %016llx, %u ranks, %llu steps, %u files",
+		 (unsigned long long)workload->fingerprint, workload->ranks,
+		 (unsigned long long)workload->steps, workload->files);
+	return team_check_same(target_team(target),
+			       json_get_text(description, target->one_model ? "path" : "kind"),
+			       "another kind of target", err)
+		       ?: team_check_same(target_team(target), text, "another trace", err);
+}
+
+static void preparation_add(void *sum, const void *part)
+{
+	struct preparation *all = sum;
+	const struct preparation *one = part;
+
+	all->files += one->files;
+	all->bytes += one->bytes;
+	all->written_bytes += one->written_bytes;
+}
+
 int target_prepare(struct target *target, const struct workload *workload,
 		   const struct progress *progress, struct preparation *preparation,
 		   struct error *err)
 {
-	int rc;
+	struct team *team = target_team(target);
+	struct preparation all;
+	int rc = target_check_hosts(target, workload, err);
 
-	*preparation = (struct preparation){ 0 };
-	if (!target->type->prepare)
-		return 0;
+	*preparation =
+		(struct preparation){ .storage_host = target->one_model ? 0 : team_host(team) };
+	if (rc || !target->type->prepare)
+		return rc;
 	rc = target_failure(target->type->prepare(target, workload, progress, preparation, err));
+	all = *preparation;
+	rc = team_agree(team, rc, err)
+		     ?: team_reduce(team, &all, sizeof(all), preparation_add, err);
+	preparation->host_bytes = preparation->bytes;
+	preparation->files = all.files;
+	preparation->bytes = all.bytes;
+	preparation->written_bytes = all.written_bytes;
 	if (!rc)
 		rc = target_settle(target, progress, err);
 	if (!rc && !target->prepared)

@@ -7,6 +7,8 @@
 #include "dataset.h"
 #include "drives.h"
 #include "engines.h"
+#include "home.h"
+#include "share.h"
 #include "target_type.h"
 
 /* Longer than the 100 ms for which a cgroup's limit may hold reads back, unseen by the drive. */
@@ -19,6 +21,7 @@ struct folder {
 	char *path, *dataset_path;
 	struct mount mount;
 	struct drives drives;
+	struct home home;
 	struct dataset dataset;
 	bool replayed; /* so readahead may be under way */
 };
@@ -33,6 +36,7 @@ static int folder_open(struct target *target, const char *text, struct error *er
 	struct folder *folder = (struct folder *)target;
 
 	folder->dataset = DATASET_CLOSED;
+	folder->home = HOME_CLOSED;
 	folder->mount.backing_fd = -1;
 	folder->fd = open(text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (folder->fd < 0 || !(folder->path = realpath(text, NULL)))
@@ -92,13 +96,25 @@ static int folder_prepare(struct target *target, const struct workload *workload
 			  struct error *err)
 {
 	struct folder *folder = (struct folder *)target;
+	struct dataset *dataset = &folder->dataset;
+	struct team *team = target_team(target);
 	int rc;
 
-	dataset_close(&folder->dataset);
-	folder->dataset.workload = workload;
-	folder->dataset.target = folder->path;
-	rc = dataset_prepare(&folder->dataset, folder->fd, progress, preparation, err);
+	dataset_close(dataset);
+	home_close(&folder->home);
+	rc = share_find_files(target_share(target), workload, &dataset->needed, err)
+		     ?: home_open(&folder->home, team, folder->fd, folder->path,
+				  !workload->lends_files, err);
+	dataset->workload = workload;
+	dataset->target = folder->home.path;
+	dataset->team = team;
+	dataset->common = folder->home.common;
+	dataset->storage_host = preparation->storage_host = folder->home.storage_host;
 	if (!rc)
+		rc = dataset_prepare(dataset, folder->home.fd, progress, preparation, err);
+	/* Storage that hosts share is filled by one, once they all have their data sets on it. */
+	rc = team_agree(team, rc, err);
+	if (!rc && dataset->storage_host == team_host(team))
 		rc = ballast_write(&folder->dataset, target->options.fill_pct, progress,
 				   &preparation->written_bytes, err);
 	if (!rc && preparation->written_bytes)
@@ -108,7 +124,7 @@ static int folder_prepare(struct target *target, const struct workload *workload
 		return rc;
 	}
 	free(take_pointer(&folder->dataset_path));
-	if (asprintf(&folder->dataset_path, "%s/" STORE_NAME "/%s", folder->path,
+	if (asprintf(&folder->dataset_path, "%s/" STORE_NAME "/%s", folder->home.path,
 		     folder->dataset.name.text) < 0) {
 		folder->dataset_path = NULL;
 		return fail_memory(err);
@@ -159,6 +175,7 @@ static void folder_close(struct target *target)
 	struct folder *folder = (struct folder *)target;
 
 	dataset_close(&folder->dataset);
+	home_close(&folder->home);
 	drives_free(&folder->drives);
 	mount_close(&folder->mount);
 	cleanup_fd(&folder->fd);

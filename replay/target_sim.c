@@ -33,6 +33,12 @@ static int sim_set_latency(struct sim_drive *drive, const char *value, struct er
 	return units_parse_time(value, &drive->latency_ns, err);
 }
 
+static int sim_set_per(struct sim_drive *drive, const char *value, struct error *err)
+{
+	drive->per_host = !strcasecmp(value, "host");
+	return drive->per_host ? 0 : fail(err, EINVAL, "per can only be host");
+}
+
 static const struct {
 	const char *name;
 	int (*set)(struct sim_drive *drive, const char *value, struct error *err);
@@ -40,6 +46,7 @@ static const struct {
 	{ "bandwidth", sim_set_bandwidth },
 	{ "iops", sim_set_iops },
 	{ "latency", sim_set_latency },
+	{ "per", sim_set_per },
 };
 
 /* `seen` has a bit for each key. */
@@ -82,6 +89,7 @@ static int sim_open(struct target *target, const char *text, struct error *err)
 				"target %s: %s; the keys are bandwidth, iops and latency, as in "
 				"sim:bandwidth=6.8GB/s,iops=1M,latency=80us",
 				text, cause.message);
+	target->one_model = !sim->drive.per_host;
 	return 0;
 }
 

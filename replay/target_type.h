@@ -10,6 +10,7 @@ struct target {
 	struct target_options options;
 	json_object *prepared; /* its description before the run */
 	bool in_memory;
+	bool one_model; /* a modelled drive that serves all hosts */
 };
 
 /* The calls are those of replay/target.h. Those that a kind has no use for are NULL. */

@@ -20,6 +20,18 @@ static bool rule_write(json_object *rules, const char *name, double value, doubl
 	return value >= least;
 }
 
+/* Of a machine that runs several hosts, only the first gives it. */
+static double rules_memory_bytes(json_object *result)
+{
+	json_object *hosts = json_get(result, "hosts");
+	double bytes = json_get_number(result, "host.memory_bytes");
+
+	for (size_t i = 1; i < json_length(hosts); i++)
+		bytes += fmax(json_get_number(json_object_array_get_idx(hosts, i), "memory_bytes"),
+			      0);
+	return bytes;
+}
+
 void synthetic_write_rules(const struct generator *generator, json_object *result)
 {
 	json_object *rules = json_set_object(result, "rules");
@@ -30,7 +42,7 @@ void synthetic_write_rules(const struct generator *generator, json_object *resul
 	if (generator_trains(generator)) {
 		met &= rule_write(rules, "dataset_size",
 				  json_get_number(result, "data_set.bytes") ?: NAN,
-				  LEAST_MEMORIES * json_get_number(result, "host.memory_bytes"));
+				  LEAST_MEMORIES * rules_memory_bytes(result));
 		met &= rule_write(rules, "steps", steps, LEAST_STEPS);
 		/* The last may have been cut short. */
 		epochs = fmin(epochs, floor(json_get_number(result, "steps") / fmax(steps, 1)));

@@ -12,6 +12,8 @@
 #define WEIGHED_SAMPLES 65536UL
 /* A reader of tf.data holds up to this many. */
 #define READER_SAMPLES 2UL
+/* Beyond so many shuffled passes, it is not worth finding the files that a rank never meets. */
+#define ROAMING_PASSES 16
 /* The first of the noise's series that belong to ranks. */
 #define RANK_SERIES 2
 
@@ -178,6 +180,8 @@ static int synthetic_sum_up(struct synthetic *synthetic, uint32_t ranks, uint64_
 	const struct generator *generator = &synthetic->generator;
 	uint64_t checkpoint_bytes = generator->model_bytes + generator->optimizer_bytes;
 	struct workload *workload = &synthetic->workload;
+	bool shuffles = generator->shuffle_files || generator->shuffle_samples;
+	uint64_t pass_steps = generator->steps * generator->epochs;
 	double step_bytes, epochs;
 
 	workload->ranks = ranks;
@@ -193,6 +197,8 @@ static int synthetic_sum_up(struct synthetic *synthetic, uint32_t ranks, uint64_
 	workload->steps = steps ?: (uint64_t)fmax(epochs, 1) * generator->steps;
 	if (step_bytes * (double)workload->steps > MOST_COLD_BYTES)
 		return fail(err, EINVAL, "so many steps would read over 4 EiB; ask for fewer");
+	workload->roams = shuffles && workload->steps / ROAMING_PASSES > pass_steps;
+	workload->pass_steps = shuffles ? 0 : pass_steps;
 	workload->cold_bytes = (uint64_t)(step_bytes * (double)workload->steps);
 	return 0;
 }

@@ -257,6 +257,7 @@ int fold_wrap(struct workload **workload, uint64_t bytes, const struct survey *s
 	fold->layout = layout;
 	layout = (struct layout){ 0 };
 	(*workload)->files = fold->layout.files.count;
+	(*workload)->roams = (*workload)->lends_files = true;
 	fold->chunk_bytes = round_up(fold->layout.bytes / MOST_CHUNKS + 1, LEAST_CHUNK_BYTES);
 	fold->stand_ins = calloc(fold->layout.files.count, sizeof(*fold->stand_ins));
 	fold->queues = calloc(fold->layout.classes.count, sizeof(*fold->queues));

@@ -5,13 +5,14 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "../command.h"
 #include "../output.h"
 
 const char *html_option(const struct argp_state *state, const char *path)
 {
 	if (!*path || strcmp(path, "-") == 0)
 		argp_error(state, "--html takes a file's name; standard output has the report");
-	return path;
+	return team_host(command_team) ? NULL : path;
 }
 
 int html_check(const char *path, struct error *err)

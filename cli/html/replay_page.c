@@ -26,6 +26,17 @@ static const struct field drive_columns[] = {
 	{ 0 },
 };
 
+static const struct field host_columns[] = {
+	{ "Host", "host", units_count },
+	{ "Name", "name" },
+	{ "Accelerators", "accelerators", units_count },
+	{ "Read a second", "read_bytes_per_s", units_size },
+	{ "p99 latency", "read_latency_s.p99", units_time },
+	{ "Stalled by storage", "stall_s.storage", units_time },
+	{ "At the barrier", "stall_s.barrier", units_time },
+	{ 0 },
+};
+
 static void draw_time(FILE *out, json_object *history)
 {
 	size_t count = json_length(json_get(history, "utilization_pct"));
@@ -101,6 +112,7 @@ static void draw(FILE *out, json_object *result)
 	draw_time(out, json_get(result, "over_time"));
 	draw_causes(out, result);
 	page_figures(out, rows);
+	page_table(out, "Hosts", json_get(result, "hosts"), host_columns);
 	page_table(out, "Drives", json_get(result, "target.drives"), drive_columns);
 	page_warnings(out, warnings);
 	page_end(out);

@@ -8,21 +8,13 @@
 /* Above this share of its bytes, a cache made a test's rate. */
 #define QUALIFY_CACHED_PCT 10
 
-/* Hosts that run each test in step. */
-struct qualify_hosts {
-	uint32_t count, index;
-	/* Waits for all, and gives each the `size` bytes of every host, in order of index. */
-	int (*gather)(void *context, const void *own, void *all, size_t size, struct error *err);
-	void *context;
-};
-
 /* Zeroed but for `folder`, it is the defaults. */
 struct qualify_settings {
 	const char *folder;
 	uint64_t size_bytes;		      /* of one test's files together, on each host */
 	int64_t duration_ns;		      /* of one test at most */
 	uint32_t threads[QUALIFY_MAX_COUNTS]; /* the counts to try beside 1: rising, up to a 0 */
-	const struct qualify_hosts *hosts;    /* NULL for this one alone */
+	struct team *team; /* the hosts that run each test in step; NULL for this one alone */
 	const struct progress *progress;
 };
 

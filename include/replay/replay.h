@@ -32,6 +32,7 @@ struct replay_settings {
 	uint32_t loops;	     /* 0 for one a core */
 	uint32_t runs;	     /* 0 counts as 1 */
 	int64_t duration_ns; /* of each run at most; 0 is no limit */
+	bool idle_hosts;     /* a team may have more hosts than there are ranks */
 	const struct progress *progress;
 	struct warnings doubts; /* reasons, known beforehand, why the result cannot be valid */
 };

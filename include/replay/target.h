@@ -18,7 +18,19 @@ struct drive_counters {
 	int64_t read_ns, write_ns; /* summed over requests */
 };
 
+static inline void drive_counters_add(struct drive_counters *sum, const struct drive_counters *more,
+				      int sign)
+{
+	sum->read_ops += sign * more->read_ops;
+	sum->read_bytes += sign * more->read_bytes;
+	sum->read_ns += sign * more->read_ns;
+	sum->write_ops += sign * more->write_ops;
+	sum->write_bytes += sign * more->write_bytes;
+	sum->write_ns += sign * more->write_ns;
+}
+
 struct target;
+struct team;
 struct engine;
 struct engine_setup;
 
@@ -30,11 +42,14 @@ struct target_options {
 	bool allow_writes;
 	double fill_pct;   /* how full preparing leaves the drive, at least */
 	int64_t settle_ns; /* how long it then rests */
+	struct team
+		*team; /* the hosts, which all prepare and replay together; NULL for one alone */
 };
 
 /* Writes nothing, but refuses a device that must not be written. Wrong usage is -EINVAL. */
 int target_configure(struct target *target, const struct target_options *options,
 		     struct error *err);
+struct team *target_team(const struct target *target);
 enum target_kind target_kind(const struct target *target);
 /* Whether it is a folder on tmpfs or the like. */
 bool target_in_memory(const struct target *target);
@@ -42,6 +57,8 @@ bool target_in_memory(const struct target *target);
 struct preparation {
 	uint64_t files, bytes;	/* of the whole data set */
 	uint64_t written_bytes; /* by this call: less when an earlier one left some or all */
+	uint64_t host_bytes;	/* this host's part of `bytes` */
+	uint32_t storage_host;	/* the first host that sees the same folder */
 	const char *folder;	/* where it is, while the target is open; NULL if nowhere */
 };
 
@@ -73,3 +90,6 @@ struct cleaning {
 /* Removes all that this program made under a folder, and nothing else. */
 int target_clean(const char *folder, struct cleaning *cleaning, struct warnings *warnings,
 		 struct error *err);
+/* The same on each host of a team, which may be NULL. The counts are of them all. */
+int target_clean_hosts(struct team *team, const char *folder, struct cleaning *cleaning,
+		       struct warnings *warnings, struct error *err);

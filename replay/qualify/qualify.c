@@ -24,18 +24,15 @@ struct word {
 	struct rate rate;
 	uint64_t memory_bytes;
 	uint32_t cores;
-	int32_t rc;
 	bool in_memory;
-	char message[256];
 };
 
 struct suite {
 	struct qualify_settings settings;
-	struct qualify_hosts hosts;
+	uint32_t hosts;
 	struct target *target;
 	struct site site;
 	struct word own, *words;
-	bool adrift; /* the hosts can no longer meet */
 	json_object *by_host;
 	struct rates rates;
 	struct warnings doubts;
@@ -46,20 +43,10 @@ struct suite {
 /* Waits for the other hosts. All return the failure of the first that had one. */
 static int suite_meet(struct suite *suite, int rc, struct error *err)
 {
-	const struct qualify_hosts *hosts = &suite->hosts;
+	struct team *team = suite->settings.team;
 
-	suite->own.rc = rc;
-	snprintf(suite->own.message, sizeof(suite->own.message), "%s", rc ? err->message : "");
-	*suite->words = suite->own;
-	if (hosts->count == 1 || suite->adrift)
-		return rc;
-	rc = hosts->gather(hosts->context, &suite->own, suite->words, sizeof(suite->own), err);
-	suite->adrift = rc;
-	for (uint32_t i = 0; !rc && i < hosts->count; i++)
-		if (suite->words[i].rc)
-			rc = fail(err, -suite->words[i].rc, "host %u: %s", i,
-				  suite->words[i].message);
-	return rc;
+	return team_agree(team, rc, err)
+		       ?: team_gather(team, &suite->own, suite->words, sizeof(suite->own), err);
 }
 
 static int suite_open_target(struct suite *suite, struct error *err)
@@ -90,14 +77,14 @@ static int suite_settle(struct suite *suite, struct error *err)
 	uint64_t size_bytes = USUAL_MOST_BYTES;
 	uint32_t cores = USUAL_MOST_THREADS, most;
 
-	for (uint32_t i = 0; i < suite->hosts.count; i++) {
+	for (uint32_t i = 0; i < suite->hosts; i++) {
 		size_bytes = min(size_bytes, suite->words[i].memory_bytes / USUAL_MEMORY_SHARE);
 		cores = min(cores, suite->words[i].cores);
 		if (suite->words[i].in_memory)
 			warnings_add(&suite->doubts,
 				     "the target is in memory, so no drive was tested");
 	}
-	rates->hosts = suite->hosts.count;
+	rates->hosts = suite->hosts;
 	rates->threads[rates->counts++] = most = 1;
 	for (size_t i = 0; i < QUALIFY_MAX_COUNTS && settings->threads[i]; i++)
 		if (settings->threads[i] > most)
@@ -116,18 +103,14 @@ static int suite_settle(struct suite *suite, struct error *err)
 
 static int suite_open(struct suite *suite, struct error *err)
 {
-	const struct qualify_hosts *hosts = &suite->hosts;
+	const struct qualify_settings *settings = &suite->settings;
 	int rc = suite_meet(suite, suite_open_target(suite, err), err) ?: suite_settle(suite, err);
 
-	for (uint32_t turn = 0; !rc && turn < hosts->count; turn++) {
-		if (turn == hosts->index)
-			rc = site_open(&suite->site, suite->settings.folder, turn,
-				       suite->rates.threads[suite->rates.counts - 1], err);
-		rc = suite_meet(suite, rc, err);
-	}
-	if (rc)
-		return rc;
-	rc = site_check_room(&suite->site, hosts->count, suite->settings.size_bytes, err);
+	if (!rc)
+		rc = site_open(&suite->site, settings->team, settings->folder,
+			       suite->rates.threads[suite->rates.counts - 1], err)
+			     ?: site_check_room(&suite->site, settings->team, settings->size_bytes,
+						err);
 	return suite_meet(suite, rc, err);
 }
 
@@ -168,7 +151,7 @@ static void suite_sum(struct suite *suite, size_t mode, size_t count, enum phase
 {
 	struct rate *sum = &suite->rates.of[mode][count][phase];
 
-	for (uint32_t i = 0; i < suite->hosts.count; i++) {
+	for (uint32_t i = 0; i < suite->hosts; i++) {
 		const struct rate *rate = &suite->words[i].rate;
 
 		sum->bytes += rate->bytes;
@@ -235,10 +218,15 @@ static int suite_test_all(struct suite *suite, json_object *report, struct error
 {
 	int rc = 0;
 
-	suite->by_host = suite->hosts.count > 1 ? json_object_new_array() : NULL;
+	suite->by_host = suite->hosts > 1 ? json_object_new_array() : NULL;
 	json_set(report, "hosts", suite->by_host);
-	for (uint32_t i = 0; suite->by_host && i < suite->hosts.count; i++)
-		json_set_list(json_set_object(suite->by_host, NULL), "points");
+	for (uint32_t i = 0; suite->by_host && i < suite->hosts; i++) {
+		json_object *host = json_set_object(suite->by_host, NULL);
+
+		json_set_count(host, "host", i);
+		json_set_text(host, "name", team_name(suite->settings.team, i));
+		json_set_list(host, "points");
+	}
 	for (size_t mode = 0; mode < MODES; mode++)
 		for (size_t count = 0; count < suite->rates.counts; count++)
 			for (enum phase phase = 0; !rc && phase < PHASES; phase++)
@@ -256,7 +244,6 @@ static void suite_write(struct suite *suite, const char *error, json_object *rep
 	grades_write(&suite->rates, report, &suite->doubts, warnings);
 	for (size_t i = 0; i < suite->doubts.count; i++)
 		warnings_add(warnings, "the result is not valid: %s", suite->doubts.text[i]);
-	warnings_append(warnings, target_warnings(suite->target));
 	json_set_text(report, "error", error);
 	json_set(report, "target", target_describe(suite->target));
 	result_write_host(json_set_object(report, "host"));
@@ -272,9 +259,8 @@ static void suite_write(struct suite *suite, const char *error, json_object *rep
 int qualify_run(const struct qualify_settings *settings, json_object *report,
 		struct warnings *warnings, struct error *err)
 {
-	struct qualify_hosts hosts =
-		settings->hosts ? *settings->hosts : (struct qualify_hosts){ 1 };
-	AUTO_FREE struct word *words = calloc(hosts.count, sizeof(*words));
+	uint32_t hosts = team_hosts(settings->team);
+	AUTO_FREE struct word *words = calloc(hosts, sizeof(*words));
 	AUTO_FREE struct suite *suite = malloc(sizeof(*suite));
 	const char *error = NULL;
 	int rc;
@@ -286,9 +272,12 @@ int qualify_run(const struct qualify_settings *settings, json_object *report,
 	if (!rc && suite_test_all(suite, report, err))
 		error = err->message;
 	site_clear(&suite->site, warnings);
-	/* A shared store is empty only once every host has cleared its part. */
-	suite_meet(suite, 0, &(struct error){ 0 });
 	site_close(&suite->site);
+	if (!rc) {
+		team_resume(settings->team);
+		warnings_append(warnings, target_warnings(suite->target));
+		rc = team_collect_warnings(settings->team, warnings, err);
+	}
 	if (!rc)
 		suite_write(suite, error, report, warnings);
 	target_close(suite->target);

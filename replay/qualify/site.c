@@ -11,26 +11,7 @@ static void site_file(const struct workload *workload, uint32_t index, struct wo
 	*file = (struct workload_file){ .existed = index < ((const struct site *)workload)->kept };
 }
 
-static struct store_name site_name(uint32_t host)
-{
-	struct store_name name;
-
-	snprintf(name.text, sizeof(name.text), "qualify-%u", host);
-	return name;
-}
-
-/* How many of the first hosts have their files in this store. */
-static uint32_t site_sharers(const struct site *site, uint32_t hosts)
-{
-	uint32_t count = 0;
-
-	for (uint32_t i = 0; i < hosts; i++)
-		count += !faccessat(site->dataset.store.fd, site_name(i).text, F_OK,
-				    AT_SYMLINK_NOFOLLOW);
-	return count;
-}
-
-int site_open(struct site *site, const char *folder, uint32_t host, uint32_t files,
+int site_open(struct site *site, struct team *team, const char *folder, uint32_t files,
 	      struct error *err)
 {
 	static const struct workload_source source = { .file = site_file };
@@ -39,14 +20,14 @@ int site_open(struct site *site, const char *folder, uint32_t host, uint32_t fil
 
 	site->workload = (struct workload){ .source = &source, .files = files };
 	dataset->workload = &site->workload;
-	dataset->target = folder;
-	dataset->name = site_name(host);
+	dataset->name = (struct store_name){ "qualify" };
 	site->target_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (site->target_fd < 0)
 		return fail(err, errno, "cannot open target %s: %m", folder);
-	rc = store_open(&dataset->store, site->target_fd, folder, true, err);
-	/* The first host to reach a shared store holds its lock for all. */
-	if (rc && !(rc == -EBUSY && site_sharers(site, host))) {
+	rc = home_open(&site->home, team, site->target_fd, folder, false, err);
+	dataset->target = site->home.path;
+	rc = rc ?: store_open(&dataset->store, site->home.fd, dataset->target, true, err);
+	if (rc) {
 		store_close(&dataset->store);
 		return rc;
 	}
@@ -60,21 +41,26 @@ int site_open(struct site *site, const char *folder, uint32_t host, uint32_t fil
 	return site->folder_fd < 0 ? dataset_fail(dataset, 0, -errno, err) : 0;
 }
 
-int site_check_room(const struct site *site, uint32_t hosts, uint64_t host_bytes, struct error *err)
+int site_check_room(const struct site *site, struct team *team, uint64_t host_bytes,
+		    struct error *err)
 {
-	double needed_bytes = (double)host_bytes * site_sharers(site, hosts), free_bytes;
+	struct alike sharers;
+	double free_bytes;
 	struct statvfs fs;
+	int rc = team_find_alike(team, site->home.storage_host, (double)host_bytes, &sharers, err);
 
+	if (rc)
+		return rc;
 	/* A total of 0 is a file system that does not tell. */
 	if (fstatvfs(site->target_fd, &fs) < 0 || !fs.f_blocks)
 		return 0;
 	free_bytes = (double)fs.f_bavail * (double)fs.f_frsize;
-	if (needed_bytes <= free_bytes)
+	if (sharers.amount <= free_bytes)
 		return 0;
 	return fail(err, ENOSPC,
 		    "not enough space on target %s: the tests need %s and %s is free; give a "
 		    "smaller --size",
-		    site->dataset.target, units_size(needed_bytes).text,
+		    site->dataset.target, units_size(sharers.amount).text,
 		    units_size(free_bytes).text);
 }
 
@@ -103,8 +89,9 @@ void site_clear(struct site *site, struct warnings *warnings)
 void site_close(struct site *site)
 {
 	if (site->dataset.store.fd >= 0)
-		store_remove_empty(&site->dataset.store, site->target_fd);
+		store_remove_empty(&site->dataset.store, site->home.fd);
 	dataset_close(&site->dataset);
 	cleanup_fd(&site->folder_fd);
+	home_close(&site->home);
 	cleanup_fd(&site->target_fd);
 }

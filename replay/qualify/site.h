@@ -2,21 +2,27 @@
 #pragma once
 
 #include "../dataset.h"
+#include "../home.h"
 
 struct site {
 	struct workload workload; /* lists the files */
 	uint32_t kept;		  /* so many of them are to stay */
+	struct home home;
 	struct dataset dataset;
 	int target_fd, folder_fd;
 };
 
-#define SITE_CLOSED ((struct site){ .dataset = DATASET_CLOSED, .target_fd = -1, .folder_fd = -1 })
+#define SITE_CLOSED                                                                                \
+	((struct site){ .home = HOME_CLOSED,                                                       \
+			.dataset = DATASET_CLOSED,                                                 \
+			.target_fd = -1,                                                           \
+			.folder_fd = -1 })
 
-/* Hosts that share a folder must call this one after the other. It writes no data. */
-int site_open(struct site *site, const char *folder, uint32_t host, uint32_t files,
+/* It writes no data. */
+int site_open(struct site *site, struct team *team, const char *folder, uint32_t files,
 	      struct error *err);
 /* Whether the target has `host_bytes` free for each of the hosts that share it. */
-int site_check_room(const struct site *site, uint32_t hosts, uint64_t host_bytes,
+int site_check_room(const struct site *site, struct team *team, uint64_t host_bytes,
 		    struct error *err);
 /* Removes all but the first `kept` files, and drops those from the page cache if `drop`. */
 int site_reset(struct site *site, uint32_t kept, bool drop, struct error *err);

@@ -59,7 +59,7 @@ def test_memory_is_no_drive_and_the_page_says_so(traintrace, tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_run_reports_and_a_killed_one_is_cleaned(traintrace, latency_drive, number):
     with latency_drive(0.05, 64 * MIB) as drive:
-        data = drive.path / "traintrace-data/qualify-0/d0/f0"
+        data = drive.path / "traintrace-data/qualify/d0/f0"
         written = drive.counters().write_bytes + 8 * MIB
         with subprocess.Popen([traintrace.path, "qualify", "--json", "--target", drive.path,
                                "--size=8m", "--threads=1"], stdout=subprocess.PIPE) as process:

@@ -1,6 +1,5 @@
 /* The SuperPOD tests: their random order, their grades, and hosts that run them in step. */
 #include <math.h>
-#include <pthread.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -8,6 +7,7 @@
 #include "../../replay/qualify/trial.h"
 #include "base/units.h"
 #include "check.h"
+#include "fake_hosts.h"
 
 #define HOSTS 3
 
@@ -111,81 +111,37 @@ static void several_hosts_are_graded_as_a_scalable_unit(void)
 	CU_ASSERT(grades_are(&rates, 2, 0, 0, true));
 }
 
-struct host {
-	struct qualify_hosts hosts;
-	struct qualify_settings settings;
-	pthread_t thread;
-	json_object *report;
-	struct warnings warnings;
-	struct error err;
-	int rc;
-};
-
-struct meeting {
-	pthread_barrier_t barrier;
-	char words[HOSTS * 1024];
-	struct host hosts[HOSTS];
-};
-
-static struct meeting meeting;
-
-static int gather(void *context, const void *own, void *all, size_t size, struct error *err)
-{
-	(void)err;
-	memcpy(meeting.words + ((struct host *)context)->hosts.index * size, own, size);
-	pthread_barrier_wait(&meeting.barrier);
-	memcpy(all, meeting.words, HOSTS * size);
-	pthread_barrier_wait(&meeting.barrier);
-	return 0;
-}
-
-static void *host_run(void *context)
-{
-	struct host *host = context;
-
-	host->rc = qualify_run(&host->settings, host->report, &host->warnings, &host->err);
-	return NULL;
-}
-
 /* The first two share a folder. */
-static void run_hosts(const char *shared, const char *own)
+static int host_qualifies(struct fake_host *host)
 {
-	pthread_barrier_init(&meeting.barrier, NULL, HOSTS);
-	for (uint32_t i = 0; i < HOSTS; i++) {
-		struct host *host = &meeting.hosts[i];
+	struct qualify_settings settings = {
+		((const char **)host->context)[team_host(host->team)], MIB, 0, { 1 }, host->team,
+	};
 
-		json_object_put(host->report);
-		*host = (struct host){ { HOSTS, i, gather, host },
-				       { i < 2 ? shared : own, MIB, 0, { 1 }, &host->hosts },
-				       .report = json_object_new_object() };
-		pthread_create(&host->thread, NULL, host_run, host);
-	}
-	for (size_t i = 0; i < HOSTS; i++)
-		pthread_join(meeting.hosts[i].thread, NULL);
-	pthread_barrier_destroy(&meeting.barrier);
+	return qualify_run(&settings, host->report, &host->warnings, &host->err);
 }
 
 static void hosts_sum_their_bytes_and_fail_together(void)
 {
-	const char *shared = check_path("shared"), *own = check_path("own");
+	const char *shared = check_path("shared");
+	const char *folders[HOSTS] = { shared, shared, check_path("own") };
+	AUTO(fake_hosts_cleanup) struct fake_hosts *failed = NULL, *ran = NULL;
 
-	mkdir(shared, 0755);
-	run_hosts(shared, own);
+	mkdir(folders[0], 0755);
+	failed = fake_hosts_run(HOSTS, host_qualifies, folders);
+	mkdir(folders[2], 0755);
+	ran = fake_hosts_run(HOSTS, host_qualifies, folders);
 	for (size_t i = 0; i < HOSTS; i++) {
-		CHECK_EQUAL(meeting.hosts[i].rc, -ENOENT);
-		CHECK_CONTAINS(meeting.hosts[i].err.message, "host 2: cannot open target");
-	}
-	mkdir(own, 0755);
-	run_hosts(shared, own);
-	for (size_t i = 0; i < HOSTS; i++) {
-		json_object *report = meeting.hosts[i].report, *points = json_get(report, "points");
+		json_object *report = ran->of[i].report, *points = json_get(report, "points");
 
-		CHECK_OK(meeting.hosts[i].rc, &meeting.hosts[i].err);
+		CHECK_EQUAL(failed->of[i].rc, -ENOENT);
+		CHECK_CONTAINS(failed->of[i].err.message, "host 2 (node): cannot open target");
+		CHECK_OK(ran->of[i].rc, &ran->of[i].err);
 		CHECK_EQUAL(json_length(json_get(report, "hosts")), HOSTS);
 		REQUIRE(json_length(points) > PHASES);
 		CHECK_KEY(json_object_array_get_idx(points, PHASE_READ), "bytes", HOSTS * MIB);
 	}
-	CU_ASSERT(rmdir(shared) == 0 && rmdir(own) == 0);
+	CU_ASSERT(rmdir(folders[0]) == 0 && rmdir(folders[2]) == 0);
 }
 
 CU_TestInfo tests[] = {

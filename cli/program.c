@@ -1,0 +1,44 @@
+/* Picks a program's command and runs it. */
+#include <string.h>
+
+#include "base/text.h"
+#include "command.h"
+
+static void program_usage(const struct program *program, FILE *out)
+{
+	fprintf(out, "%s\n\n", program->intro);
+	for (const struct command *const *each = program->commands; *each; each++)
+		fprintf(out, "  %-10s %s\n", (*each)->name, (*each)->summary);
+	fprintf(out, "\nFor a command's options: %s COMMAND --help\n", program->name);
+}
+
+int program_run(const struct program *program, int argc, char **argv)
+{
+	char name[64];
+
+	argp_err_exit_status = EXIT_USAGE;
+	if (argc < 2) {
+		program_usage(program, stderr);
+		return EXIT_USAGE;
+	}
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+		program_usage(program, stdout);
+		return EXIT_DONE;
+	}
+	if (!strcmp(argv[1], "--version")) {
+		printf("%s " TRAINTRACE_VERSION "\n", program->name);
+		return EXIT_DONE;
+	}
+	for (const struct command *const *each = program->commands; *each; each++) {
+		if (strcasecmp(argv[1], (*each)->name) != 0)
+			continue;
+		snprintf(name, sizeof(name), "%s %s", program->name, (*each)->name);
+		argv[1] = name;
+		return (*each)->run(argc - 1, argv + 1);
+	}
+	fprintf(stderr, "%s: there is no command \"", program->name);
+	text_print(stderr, argv[1]);
+	fputs("\"\n\n", stderr);
+	program_usage(program, stderr);
+	return EXIT_USAGE;
+}

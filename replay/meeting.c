@@ -1,0 +1,45 @@
+/* Sums up the ranks at a barrier. */
+#include "meeting.h"
+
+void meeting_merge(void *sum, const void *part)
+{
+	struct meeting *all = sum;
+	const struct meeting *some = part;
+
+	all->met = moment_later(all->met, some->met);
+	all->written = moment_later(all->written, some->written);
+	for (int t = 0; t < TIMELINES; t++) {
+		all->outcome.compute_ns[t] += some->outcome.compute_ns[t];
+		all->outcome.starved_ns[t] += some->outcome.starved_ns[t];
+	}
+	all->outcome.bytes += some->outcome.bytes;
+	all->outcome.samples += some->outcome.samples;
+	all->outcome.samples_known &= some->outcome.samples_known;
+	all->outcome.restores |= some->outcome.restores;
+	all->saves |= some->saves;
+	all->holds |= some->holds;
+	all->left |= some->left;
+}
+
+void meeting_add(struct meeting *meeting, struct moment free, struct moment begun,
+		 struct moment compute)
+{
+	meeting->met = moment_later(meeting->met, moment_plus(begun, compute));
+	for (int t = 0; t < TIMELINES; t++) {
+		meeting->outcome.compute_ns[t] += (double)compute.on[t];
+		meeting->outcome.starved_ns[t] += (double)(begun.on[t] - free.on[t]);
+	}
+}
+
+void meeting_tally(const struct meeting *meeting, uint32_t ranks, struct moment span,
+		   struct tally *tally)
+{
+	struct step_outcome outcome = meeting->outcome;
+
+	outcome.span = span;
+	for (int t = 0; t < TIMELINES; t++) {
+		outcome.compute_ns[t] /= ranks;
+		outcome.starved_ns[t] /= ranks;
+	}
+	tally_step(tally, &outcome);
+}

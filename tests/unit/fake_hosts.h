@@ -1,0 +1,41 @@
+/* Hosts that are threads of the test, and pass their messages in memory. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/vector.h"
+#include "replay/team.h"
+
+#define FAKE_MOST_HOSTS 4
+#define FAKE_PATIENCE_NS 2000000000LL
+
+struct fake_host {
+	struct peers peers;
+	struct fake_hosts *all;
+	VECTOR(struct message) inbox;
+	pthread_t thread;
+
+	struct team *team;
+	void *context;
+	volatile sig_atomic_t stop;
+	atomic_bool mute; /* what it sends from now on is lost */
+	struct error abandoned;
+
+	int rc;
+	struct error err;
+	json_object *report;
+	struct warnings warnings;
+};
+
+struct fake_hosts {
+	pthread_mutex_t lock;
+	int (*work)(struct fake_host *host);
+	struct fake_host of[FAKE_MOST_HOSTS];
+};
+
+/* Runs `work` on each host, and has them agree on its result. CUnit's checks are not for it. */
+struct fake_hosts *fake_hosts_run(uint32_t count, int (*work)(struct fake_host *host),
+				  void *context);
+void fake_hosts_close(struct fake_hosts *hosts);
+DEFINE_CLEANUP(fake_hosts)
