@@ -58,6 +58,7 @@ static int analysis_second_pass(struct analysis *analysis, const struct analysis
 	analysis->recording.census = &analysis->census;
 	analysis->recording.plan = &analysis->plan;
 	analysis->streams.census = &analysis->census;
+	analysis->streams.scaled = analysis->scaling.ranks;
 	if (!rc)
 		rc = streams_start(&analysis->streams, options, analysis->plan.steps, err);
 	analysis->recording.keep_ops = options->for_replay && analysis->streams.pace == PACE_CLOSED;

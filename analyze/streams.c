@@ -27,8 +27,9 @@ int streams_start(struct streams *streams, const struct analysis_options *option
 	streams->has_steps = has_steps;
 	streams->level = streams_level(census, options);
 	streams->pace = options->pace_given ? options->pace
-			: has_steps	    ? PACE_CLOSED
-					    : PACE_RECORDED;
+			: has_steps && (streams->scaled || !options->prefers_recorded)
+				? PACE_CLOSED
+				: PACE_RECORDED;
 	if (!options->for_replay || streams->pace == PACE_CLOSED)
 		return 0;
 	if (!vector_cover(&streams->list, census->threads.count))

@@ -26,7 +26,7 @@ struct streams {
 	struct census *census;
 	enum pace pace;
 	enum level level;
-	bool has_steps;
+	bool has_steps, scaled;
 	VECTOR(struct stream) list; /* by thread */
 	struct addresses addresses;
 	struct footprint cold;

@@ -5,24 +5,42 @@
 
 #include "base/units.h"
 #include "command.h"
-#include "meter.h"
+#include "export_fio.h"
 #include "output.h"
+#include "variation.h"
 
 enum {
 	OPTION_FORMAT = OPTION_OWN
 };
 
-struct export_options {
-	const char *trace, *output;
-	const struct exporter *exporter;
-	bool force;
-};
+static void export_check(const struct argp_state *state, const struct export_options *options)
+{
+	const struct analysis_options *analysis = &options->subject->options;
+	const struct variation *variation = &options->variation;
+
+	if (!options->exporter)
+		argp_error(state, "name a format, such as --format %s", exporters[0]->name);
+	else if (!options->output)
+		argp_error(state, "name the output with -o FILE, or -o - for standard output");
+	else if (options->json && strcmp(options->output, "-") == 0)
+		argp_error(state, "--json and -o - both need standard output; give one");
+	else if (!options->exporter->iolog_version &&
+		 (options->target || options->json || analysis->path_count ||
+		  analysis->batch_size || analysis->pace_given || analysis->level_given ||
+		  variation_needs_steps(variation) || variation->dataset_bytes))
+		argp_error(state, "%s holds the whole trace, so it takes only -o and --force",
+			   options->exporter->name);
+}
 
 static error_t export_parse(int key, char *arg, struct argp_state *state)
 {
 	struct export_options *options = state->input;
 	struct error err;
 
+	if (key == ARGP_KEY_INIT) {
+		state->child_inputs[0] = options->subject;
+		state->child_inputs[1] = &options->variation;
+	}
 	if (key == OPTION_FORMAT)
 		command_check_option(state, "--format",
 				     exporter_find(&options->exporter, arg, &err), &err);
@@ -30,12 +48,14 @@ static error_t export_parse(int key, char *arg, struct argp_state *state)
 		options->output = arg;
 	else if (key == OPTION_FORCE)
 		options->force = true;
-	else if (key == ARGP_KEY_SUCCESS && !options->exporter)
-		argp_error(state, "name a format, such as --format %s", exporters[0]->name);
-	else if (key == ARGP_KEY_SUCCESS && !options->output)
-		argp_error(state, "name the output with -o FILE, or -o - for standard output");
+	else if (key == OPTION_TARGET)
+		options->target = arg;
+	else if (key == OPTION_JSON)
+		options->json = true;
+	else if (key == ARGP_KEY_SUCCESS)
+		export_check(state, options);
 	else
-		return command_parse_trace(key, arg, state, &options->trace);
+		return ARGP_ERR_UNKNOWN;
 	return 0;
 }
 
@@ -60,28 +80,17 @@ static int export_write(const struct export_options *options, struct export_job 
 {
 	AUTO(output_discard) struct output output = { 0 };
 	AUTO(meter_clear) struct meter meter = { 0 };
-	AUTO_FD int fd = output_open(&output, options->output, options->force, err);
-	char buffer[128 * KIB];
-	int rc;
+	int rc = output_open_stream(&output, options->output, options->force, err);
 
-	if (fd < 0)
-		return fd;
+	if (rc)
+		return rc;
 	job.progress = &meter.progress;
-	job.out_name = strcmp(options->output, "-") == 0 ? "standard output" : options->output;
+	job.out = output.stream;
+	job.out_name = output.name;
 	/* A bar would run through output that goes to the terminal too. */
-	if (!isatty(fd))
+	if (!isatty(fileno(job.out)))
 		meter_start(&meter);
-	job.out = fdopen(fd, "w");
-	if (!job.out)
-		return fail(err, errno, "cannot write %s: %m", job.out_name);
-	take_fd(&fd);
-	setvbuf(job.out, buffer, _IOFBF, sizeof(buffer));
-	rc = options->exporter->write(&job, err);
-	if (!rc && ferror(job.out))
-		rc = fail(err, errno, "cannot write %s: %m", job.out_name);
-	if (fclose(job.out) && !rc)
-		rc = fail(err, errno, "cannot write %s: %m", job.out_name);
-	return rc ? rc : output_commit(&output, err);
+	return options->exporter->write(&job, err) ?: output_commit(&output, err);
 }
 
 /* The analysis's warnings are about figures, which an export does not hold. */
@@ -104,28 +113,40 @@ static int export_run(int argc, char **argv)
 		{ "format", OPTION_FORMAT, "FORMAT", 0, "One of the formats below", 0 },
 		{ "output", 'o', "FILE", 0, "Where to write; - is standard output", 0 },
 		FORCE_OPTION,
+		{ .doc = "For fio:", .group = 1 },
+		{ "target", OPTION_TARGET, "DIR", 0, "Write the files that the log names under DIR",
+		  0 },
+		JSON_OPTION,
 		{ 0 },
 	};
-	static const struct argp argp = { known, export_parse, "TRACE",
-					  "Writes a trace in a format that other tools read.",
-					  .help_filter = export_help };
+	static const struct argp_child children[] = { { &subject_workload_argp },
+						      { &variation_argp },
+						      { 0 } };
+	static const struct argp argp = {
+		known,	  export_parse,
+		"TRACE",  "Writes a trace in a format that other tools read.",
+		children, .help_filter = export_help
+	};
 	AUTO(trace_reader_cleanup) struct trace_reader *reader = NULL;
 	AUTO(analysis_cleanup) struct analysis *analysis = NULL;
-	struct export_options options = { 0 };
+	AUTO(subject_close) struct subject subject = { 0 };
+	struct export_options options = { &subject };
 	struct export_job job = { 0 };
 	struct warnings warnings = { 0 };
 	const struct trace_status *status;
 	struct error err;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &options);
-	if (output_is_input(options.output, options.trace)) {
+	if (output_is_input(options.output, subject.trace)) {
 		error_set(&err, EINVAL,
 			  "the output is the trace itself; name another file with -o");
 		return command_fail(&err);
 	}
+	if (options.exporter->iolog_version)
+		return export_fio(&options);
 	if (options.exporter->needs_analysis
-		    ? export_analyze(options.trace, &analysis, &job.reader, &err)
-		    : trace_reader_open(&reader, options.trace, &err))
+		    ? export_analyze(subject.trace, &analysis, &job.reader, &err)
+		    : trace_reader_open(&reader, subject.trace, &err))
 		return command_fail(&err);
 	job.reader = job.reader ?: reader;
 	job.analysis = analysis;

@@ -7,6 +7,8 @@
 
 #include "base/cleanup.h"
 
+#define OUTPUT_BUFFER_BYTES (128 << 10)
+
 /* A pipe or a device such as /dev/null is written to, never replaced. */
 static int output_open_special(const char *path, const struct stat *st, struct error *err)
 {
@@ -50,10 +52,28 @@ int output_open(struct output *output, const char *path, bool force, struct erro
 	return fd;
 }
 
+int output_open_stream(struct output *output, const char *path, bool force, struct error *err)
+{
+	AUTO_FD int fd = output_open(output, path, force, err);
+
+	if (fd < 0)
+		return fd;
+	output->name = strcmp(path, "-") == 0 ? "standard output" : path;
+	output->buffer = malloc(OUTPUT_BUFFER_BYTES);
+	if (!output->buffer || !(output->stream = fdopen(fd, "w")))
+		return fail(err, errno, "cannot write %s: %m", output->name);
+	take_fd(&fd);
+	setvbuf(output->stream, output->buffer, _IOFBF, OUTPUT_BUFFER_BYTES);
+	return 0;
+}
+
 int output_commit(struct output *output, struct error *err)
 {
-	AUTO_FREE char *written = take_pointer(&output->written);
+	AUTO_FREE char *written = NULL;
 
+	if (output->stream && (ferror(output->stream) || fclose(take_pointer(&output->stream))))
+		return fail(err, errno, "cannot write %s: %m", output->name);
+	written = take_pointer(&output->written);
 	if (written && strcmp(written, output->path) != 0 && rename(written, output->path) < 0)
 		return fail(err, errno, "cannot replace %s: %m; the new file is %s", output->path,
 			    written);
@@ -62,6 +82,9 @@ int output_commit(struct output *output, struct error *err)
 
 void output_discard(struct output *output)
 {
+	if (output->stream)
+		fclose(take_pointer(&output->stream));
+	free(take_pointer(&output->buffer));
 	if (output->written)
 		unlink(output->written);
 	free(take_pointer(&output->written));

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 #include "base/error.h"
 
@@ -15,10 +16,15 @@
 struct output {
 	const char *path;
 	char *written; /* the file that is being written, if it is ours to remove */
+	FILE *stream;
+	char *buffer;
+	const char *name; /* of the stream, for messages */
 };
 
 /* Returns a descriptor, which the caller closes, or a negative errno. "-" is standard output. */
 int output_open(struct output *output, const char *path, bool force, struct error *err);
+/* The same as `stream`, which output_commit or output_discard closes. */
+int output_open_stream(struct output *output, const char *path, bool force, struct error *err);
 /* Puts the file in its place. */
 int output_commit(struct output *output, struct error *err);
 /* Removes a file that was not committed. For AUTO(); the struct starts zeroed. */

@@ -86,6 +86,12 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 
 const struct argp variation_argp = { options, parse };
 
+bool variation_needs_steps(const struct variation *variation)
+{
+	return variation->ranks || variation->steps || variation->workers_given ||
+	       variation->prefetch || variation->checkpoint_bytes;
+}
+
 int variation_make(struct subject *subject, struct variation variation,
 		   struct replay_settings *settings, json_object *report, struct error *err)
 {

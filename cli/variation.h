@@ -8,6 +8,8 @@
 /* A child parser, whose input is a zeroed struct variation. */
 extern const struct argp variation_argp;
 
+/* Whether it asks for what only a closed loop has. */
+bool variation_needs_steps(const struct variation *variation);
 /* Varies the subject's workload, endlessly for a duration. */
 int variation_make(struct subject *subject, struct variation variation,
 		   struct replay_settings *settings, json_object *report, struct error *err);

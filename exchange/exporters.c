@@ -3,8 +3,14 @@
 
 #include <string.h>
 
-const struct exporter *const exporters[] = { &exporter_jsonl, &exporter_csv, &exporter_perfetto,
-					     NULL };
+static const struct exporter exporter_fio = { "fio", "an iolog that fio 3.31 or later replays",
+					      .iolog_version = 3 };
+static const struct exporter exporter_fio_v2 = { "fio-v2", "the same for any fio, in milliseconds",
+						 .iolog_version = 2 };
+
+/* Those with `write` come first. */
+const struct exporter *const exporters[] = { &exporter_jsonl, &exporter_csv,	&exporter_perfetto,
+					     &exporter_fio,   &exporter_fio_v2, NULL };
 
 int exporter_find(const struct exporter **exporter, const char *name, struct error *err)
 {

@@ -133,6 +133,11 @@ static int folder_prepare(struct target *target, const struct workload *workload
 	return 0;
 }
 
+void target_file_path(uint32_t folder, uint32_t index, char path[TARGET_FILE_PATH_BYTES])
+{
+	memcpy(path, store_file_path(folder, index).text, TARGET_FILE_PATH_BYTES);
+}
+
 static bool folder_counters(struct target *target, struct drive_counters *counters)
 {
 	return drives_count(&((struct folder *)target)->drives, counters);

@@ -3,12 +3,21 @@
 
 #include "base/clock.h"
 #include "base/sysfs.h"
-#include "requests.h"
+#include "stages.h"
+
+/* On one CPU, a time further back than this begins another recording. */
+#define BLK_RESTART_NS (100 * NS_PER_MS)
+
+struct blk_text {
+	struct stages stages;
+	int64_t latest_ns;
+	bool summed_up; /* since the last event */
+};
 
 /* MAJOR,MINOR CPU SEQUENCE SECONDS PID ACTION RWBS [SECTOR [+ COUNT]] [(ELAPSED)] [NAME] */
 struct blk_line {
 	struct word device, action, rwbs, rest;
-	uint64_t major, minor, ns, pid;
+	uint64_t major, minor, cpu, sequence, ns, pid;
 };
 
 static bool blk_seconds(struct word word, uint64_t *ns)
@@ -29,17 +38,16 @@ static bool blk_seconds(struct word word, uint64_t *ns)
 static int blk_split(const char *text, struct blk_line *line)
 {
 	struct word *rest = &line->rest;
-	uint64_t unused;
 
 	*rest = word_of(text);
 	line->device = word_take_first(rest);
 	if (!word_pair(line->device, ',', &line->major, &line->minor))
 		return 0;
-	if (!word_number(word_take_first(rest), &unused) ||
-	    !word_number(word_take_first(rest), &unused) ||
+	if (!word_number(word_take_first(rest), &line->cpu) ||
+	    !word_number(word_take_first(rest), &line->sequence) ||
 	    !blk_seconds(word_take_first(rest), &line->ns) ||
 	    !word_number(word_take_first(rest), &line->pid) ||
-	    (line->major | line->minor | line->pid) > UINT32_MAX)
+	    (line->major | line->minor | line->cpu | line->pid) > UINT32_MAX)
 		return -1;
 	line->action = word_take_first(rest);
 	line->rwbs = word_take_first(rest);
@@ -111,7 +119,7 @@ static int blk_request(struct input *input, struct blk_line *line, struct event 
 	if (!open && (input->line.unended || !count))
 		return input_refuse(input, err, "the line is cut short");
 	line->rest.start = open ? open + 1 : line->rest.end;
-	line->rest.end -= word_length(line->rest) && line->rest.end[-1] == ']';
+	line->rest.end = memrchr(line->rest.start, ']', word_length(line->rest)) ?: line->rest.end;
 	if (count)
 		return input_set_range(input, event, sector, count, SYSFS_SECTOR_BYTES, err);
 	event->kind = event->flags & BLOCK_PREFLUSH ? EVENT_BLOCK_FLUSH : 0;
@@ -127,6 +135,41 @@ static uint16_t blk_status(struct word status)
 	return word_number(status, &code) ? min(code, (uint64_t)UINT16_MAX) : 0;
 }
 
+/* Reading from a pipe, blkparse prints the CPUs out of order; but each is in order itself. */
+static int blk_place(struct input *input, struct blk_line *line, uint32_t drive, struct error *err)
+{
+	struct blk_text *text = input->state;
+	int64_t ns = (int64_t)min(line->ns, TRACE_MAX_NS + 1UL);
+	struct stream *stream;
+	int rc = stages_stream(input, drive, line->cpu, &stream, err);
+	bool restarts;
+
+	if (rc)
+		return rc;
+	if (text->summed_up && input->base_ns + ns < text->latest_ns)
+		input->base_ns = text->latest_ns;
+	text->summed_up = false;
+	/* What it saw before the last restart no longer counts. */
+	stream->begun &= !input->base_ns || stream->ns > input->base_ns;
+	restarts = stream->begun && line->sequence <= stream->sequence &&
+		   input->base_ns + ns < stream->ns - BLK_RESTART_NS;
+	if (restarts) {
+		warnings_add(input->import->warnings,
+			     "%s:%lu: the time begins again, so what follows is put after the rest",
+			     input->path, input->line.number);
+		input->base_ns = text->latest_ns;
+	}
+	text->stages.repeated += !restarts && stream->begun && line->sequence <= stream->sequence;
+	ns += input->base_ns;
+	if (ns > TRACE_MAX_NS)
+		return input_over_limit(input, "the time", TRACE_MAX_NS / NS_PER_S, " seconds",
+					err);
+	*stream = (struct stream){ line->sequence, ns, true };
+	text->latest_ns = max(text->latest_ns, ns);
+	line->ns = ns;
+	return 0;
+}
+
 static int blk_line(struct input *input, char *text, struct error *err)
 {
 	struct event event = { 0 };
@@ -139,30 +182,36 @@ static int blk_line(struct input *input, char *text, struct error *err)
 				    "as blkparse prints without -f");
 	if (!rc && !blk_is_summary(text))
 		input_skip(input);
+	if (!rc && !strncasecmp(text, "Throughput", strlen("Throughput")))
+		((struct blk_text *)input->state)->summed_up = true;
 	action = rc && word_length(line.action) == 1 ? toupper(*line.action.start) : ' ';
 	if (!strchr("QDRC", action))
 		return 0;
 	rc = blk_request(input, &line, &event, err);
 	if (rc || !event.kind)
 		return rc;
-	rc = input_set_time(input, line.ns, 1, err)
-		     ?: input_drive(input, line.device, line.major << 32 | line.minor, err);
+	rc = input_drive(input, line.device, line.major << 32 | line.minor, err);
 	if (rc <= 0)
 		return rc;
 	event.object = rc;
-	return requests_act(input->state, input, action, &event,
-			    &(struct requester){ line.pid, line.rest },
-			    action == 'C' ? blk_status(line.rest) : 0, err);
-}
-
-static int blk_finish(struct input *input, struct error *err)
-{
-	return requests_finish(input->state, input, err);
+	rc = blk_place(input, &line, event.object, err);
+	if (!rc && (action == 'Q' || action == 'D'))
+		rc = stages_name(input, line.pid, line.rest, err);
+	return rc
+		       ?: stages_add(input,
+				     (struct block_record){
+					     .pid = line.pid,
+					     .status = action == 'C' ? blk_status(line.rest) : 0,
+					     .action = (char)action },
+				     &event, (int64_t)line.ns, err);
 }
 
 const struct importer importer_blkparse = {
-	"blkparse",	  "the text that blkparse prints",
-	blk_recognizes,	  sizeof(struct requests),
-	blk_line,	  blk_finish,
-	requests_release,
+	.name = "blkparse",
+	.summary = "the text that blkparse prints",
+	.recognizes = blk_recognizes,
+	.state_bytes = sizeof(struct blk_text),
+	.line = blk_line,
+	.finish = stages_finish,
+	.release = stages_release,
 };

@@ -2,17 +2,15 @@
 #include <byteswap.h>
 #include <linux/blktrace_api.h>
 
-#include "backlog.h"
 #include "base/clock.h"
 #include "base/sysfs.h"
 #include "base/units.h"
-#include "requests.h"
+#include "stages.h"
 
 #define BLK_NAME_BYTES 16
 #define BLK_CGROUP_FLAG 0x100
 #define BLK_CGROUP_BYTES 8
 #define BLK_MINOR_BITS 20
-#define BLK_MAX_STREAMS (1U << 20) /* pairs of a device and a CPU */
 
 /* Where the fields lie that the versions place differently. */
 static const struct blk_layout {
@@ -27,21 +25,12 @@ struct blk_record {
 	uint16_t status, payload_bytes;
 };
 
-struct blk_name {
-	char text[BLK_NAME_BYTES + 1];
-};
-
 struct blk_log {
-	struct requests requests;
-	struct backlog backlog;
-	struct map drives;    /* by device: its id plus one */
-	struct map name_of;   /* by pid: its place in `names` plus one */
-	struct map sequences; /* by device and CPU: the last number */
-	VECTOR(struct blk_name) names;
-	uint64_t missing, repeated; /* records, by their numbers */
-	int64_t first_ns, last_ns;
+	struct stages stages;
+	struct map drives; /* by device: its id plus one */
+	uint64_t missing;  /* records, by their numbers */
+	int64_t last_ns;
 	bool begun;
-	bool issues[IMPORT_MAX_DRIVES + 1];
 };
 
 static uint64_t blk_field(const char *at, size_t size, bool swapped)
@@ -99,39 +88,20 @@ static struct blk_record blk_decode(const char *at, const struct blk_layout *lay
 	};
 }
 
-static int blk_note_name(struct input *input, uint32_t pid, struct word name, struct error *err)
-{
-	struct blk_log *log = input->state;
-	uint64_t *place = map_put(&log->name_of, pid);
-
-	if (!place || !vector_cover(&log->names, log->name_of.count))
-		return fail_memory(err);
-	if (log->names.count > IMPORT_MAX_THREADS)
-		return input_over_limit(input, "the count of threads", IMPORT_MAX_THREADS, "", err);
-	*place = *place ?: log->names.count;
-	snprintf(log->names.items[*place - 1].text, sizeof(struct blk_name), "%.*s",
-		 WORD_SHOWN(name));
-	return 0;
-}
-
-/* Each CPU numbers its records of each device. */
 static int blk_count_missing(struct input *input, const struct blk_record *record,
 			     struct error *err)
 {
 	struct blk_log *log = input->state;
-	uint64_t *last = map_put(&log->sequences, (uint64_t)record->device << 32 | record->cpu);
+	struct stream *stream;
+	int rc = stages_stream(input, record->device, record->cpu, &stream, err);
 	int32_t step;
 
-	if (!last)
-		return fail_memory(err);
-	if (log->sequences.count > BLK_MAX_STREAMS)
-		return input_over_limit(input, "the count of devices times CPUs", BLK_MAX_STREAMS,
-					"", err);
-	step = (int32_t)(record->sequence - *last);
-	if (*last && step > 0)
-		log->missing += step - 1;
-	log->repeated += *last && step <= 0;
-	*last = record->sequence;
+	if (rc)
+		return rc;
+	step = stream->begun ? (int32_t)(record->sequence - stream->sequence) : 1;
+	log->missing += max(step, 1) - 1;
+	log->stages.repeated += step <= 0;
+	*stream = (struct stream){ record->sequence, .begun = true };
 	return 0;
 }
 
@@ -152,7 +122,7 @@ static int blk_drive(struct input *input, uint32_t device, struct error *err)
 }
 
 /* Leaves the kind 0 for what moves no sectors and flushes nothing, such as a SCSI command. */
-static void blk_classify(const struct blk_record *record, struct block_record *request)
+static void blk_classify(const struct blk_record *record, struct event *request)
 {
 	uint64_t traits = record->action >> BLK_TC_SHIFT;
 
@@ -180,31 +150,22 @@ static int blk_keep(struct input *input, const struct blk_record *record, struct
 		[__BLK_TA_REQUEUE] = 'R',
 		[__BLK_TA_COMPLETE] = 'C',
 	};
-	struct block_record request = { .pid = record->pid,
-					.status = record->status,
-					.action = actions[record->action & 0xff] };
-	struct blk_log *log = input->state;
-	struct event range = { 0 };
+	struct block_record stage = { .pid = record->pid,
+				      .status = record->status,
+				      .action = actions[record->action & 0xff] };
+	uint64_t sector = record->bytes ? min(record->sector, TRACE_MAX_BYTES / 256) : 0;
+	struct event event = { 0 };
 	int rc;
 
-	blk_classify(record, &request);
-	if (!request.action || !request.kind)
+	blk_classify(record, &event);
+	if (!stage.action || !event.kind)
 		return 0;
 	rc = blk_drive(input, record->device, err);
-	if (rc <= 0 || (request.action == 'Q' && log->issues[rc]))
-		return min(rc, 0);
-	log->issues[rc] |= request.action == 'D';
-	request.drive = rc;
-	range.kind = request.kind;
-	rc = input_set_range(
-		input, &range,
-		record->bytes ? min(record->sector, TRACE_MAX_BYTES) * SYSFS_SECTOR_BYTES : 0,
-		record->bytes, 1, err);
-	request.offset = range.offset;
-	request.length = range.length;
-	/* On a coarse clock, a completion must not come before its issue on another CPU. */
-	request.key = (int64_t)(2 * record->ns + (request.action == 'C'));
-	return rc ?: backlog_add(&log->backlog, &request, err);
+	if (rc <= 0)
+		return rc;
+	event.object = rc;
+	return input_set_range(input, &event, sector * SYSFS_SECTOR_BYTES, record->bytes, 1, err)
+		       ?: stages_add(input, stage, &event, (int64_t)record->ns, err);
 }
 
 static int blk_event(struct input *input, const struct blk_record *record, struct error *err)
@@ -212,13 +173,31 @@ static int blk_event(struct input *input, const struct blk_record *record, struc
 	struct blk_log *log = input->state;
 	int64_t ns = (int64_t)min(record->ns, (uint64_t)INT64_MAX);
 
-	log->first_ns = log->begun ? min(log->first_ns, ns) : ns;
+	log->stages.origin_ns = log->begun ? min(log->stages.origin_ns, ns) : ns;
 	log->last_ns = max(log->last_ns, ns);
 	log->begun = true;
-	if (ns > INT64_MAX / 2 || log->last_ns - log->first_ns > TRACE_MAX_NS)
+	if (ns > STAGES_MAX_NS || log->last_ns - log->stages.origin_ns > TRACE_MAX_NS)
 		return input_over_limit(input, "the time", TRACE_MAX_NS / NS_PER_S, " seconds",
 					err);
 	return blk_count_missing(input, record, err) ?: blk_keep(input, record, err);
+}
+
+/* blktrace grows its files ahead of its records, and does not always cut them back. */
+static int blk_pass_zeroes(struct input *input, struct error *err)
+{
+	const char *at;
+	int count;
+
+	while ((count = unpack_view(input->bytes, 1, &at, err)) > 0 && !*at) {
+		int zeroes = 0;
+
+		while (zeroes < count && !at[zeroes])
+			zeroes++;
+		unpack_advance(input->bytes, zeroes);
+	}
+	if (count > 0)
+		input_skip(input);
+	return min(count, 1);
 }
 
 static int blk_record(struct input *input, struct error *err)
@@ -234,6 +213,8 @@ static int blk_record(struct input *input, struct error *err)
 	if (count <= 0)
 		return count;
 	input->line.number++;
+	if (!*at)
+		return blk_pass_zeroes(input, err);
 	version = blk_version(at, count, &swapped);
 	layout += version == layout[1].version;
 	if (version < 0 && count >= 4)
@@ -255,7 +236,7 @@ static int blk_record(struct input *input, struct error *err)
 		if (!(record.action & BLK_TC_ACT(BLK_TC_NOTIFY)))
 			rc = blk_event(input, &record, err);
 		else if ((record.action & 0xff) == __BLK_TN_PROCESS && name.start < name.end)
-			rc = blk_note_name(input, record.pid, name, err);
+			rc = stages_name(input, record.pid, name, err);
 		rc = rc ?: unpack_skip(input->bytes, layout->size + record.payload_bytes, err);
 	}
 	if (!rc)
@@ -263,54 +244,26 @@ static int blk_record(struct input *input, struct error *err)
 	return rc;
 }
 
-static int blk_replay(struct input *input, const struct block_record *request, struct error *err)
-{
-	struct blk_log *log = input->state;
-	const uint64_t *place = map_find(&log->name_of, request->pid);
-	struct event event = block_record_event(request);
-
-	input->now_ns = request->key / 2 - log->first_ns;
-	return requests_act(
-		&log->requests, input, request->action, &event,
-		&(struct requester){ request->pid,
-				     word_of(place ? log->names.items[*place - 1].text : "") },
-		request->status, err);
-}
-
 static int blk_finish(struct input *input, struct error *err)
 {
-	struct blk_log *log = input->state;
-	int rc = backlog_drain(&log->backlog, input, blk_replay, err);
+	const struct blk_log *log = input->state;
+	int rc = stages_finish(input, err);
 
-	if (rc)
-		return rc;
-	if (log->missing)
+	if (!rc && log->missing)
 		warnings_add(
 			input->import->warnings,
 			"%s of blktrace's records are missing, by their sequence numbers; were "
 			"the files filtered or damaged?",
 			units_count((double)log->missing).text);
-	if (log->repeated)
-		warnings_add(input->import->warnings,
-			     "blktrace's sequence numbers go back %s time%s; if a file was given "
-			     "twice, its requests count twice",
-			     units_count((double)log->repeated).text,
-			     log->repeated == 1 ? "" : "s");
-	warnings_add(&input->import->unknowns,
-		     "events that blktrace reported as dropped leave no sign in its files");
-	return requests_finish(&log->requests, input, err);
+	return rc;
 }
 
 static void blk_release(void *state)
 {
 	struct blk_log *log = state;
 
-	requests_release(&log->requests);
-	backlog_free(&log->backlog);
+	stages_release(&log->stages);
 	map_free(&log->drives);
-	map_free(&log->name_of);
-	map_free(&log->sequences);
-	vector_free(&log->names);
 }
 
 const struct importer importer_blktrace = {

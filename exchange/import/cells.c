@@ -49,13 +49,47 @@ bool cells_split(struct cells *cells, const char *line, char separator)
 	}
 }
 
+/* Spreadsheets and %g round to six digits. A double's fifteen or more are all that it had. */
+static bool cell_scientific(struct word cell, uint64_t *number)
+{
+	const char *mark = cell.start;
+	uint64_t power, value = 0;
+	struct word exponent;
+	unsigned digits = 0;
+
+	for (; mark < cell.end && (isdigit((unsigned char)*mark) || mark == cell.start + 1);
+	     mark++) {
+		if (*mark == '.')
+			continue;
+		if (!isdigit((unsigned char)*mark))
+			break;
+		value = value * 10 + (*mark - '0');
+		digits++;
+	}
+	if (!digits || digits > 19 || mark == cell.end || tolower((unsigned char)*mark) != 'e' ||
+	    (digits > 1 && cell.start[1] != '.'))
+		return false;
+	exponent = (struct word){ mark + 1 + (mark + 1 < cell.end && mark[1] == '+'), cell.end };
+	if (!word_number(exponent, &power) || power > 18 ||
+	    (power >= max(digits, 6U) && digits < 15))
+		return false;
+	for (; digits <= power; digits++)
+		value *= 10;
+	for (; digits > power + 1 && value % 10 == 0; digits--)
+		value /= 10;
+	*number = value;
+	return digits == power + 1;
+}
+
 bool cell_number(struct word cell, uint64_t *number)
 {
 	uint64_t fraction;
 
 	/* 4.000 may be four thousand. */
-	return word_number(cell, number) || (word_pair(cell, '.', number, &fraction) && !fraction &&
-					     (word_length(cell) < 5 || cell.end[-4] != '.'));
+	return word_number(cell, number) ||
+	       (word_pair(cell, '.', number, &fraction) && !fraction &&
+		(word_length(cell) < 5 || cell.end[-4] != '.')) ||
+	       cell_scientific(cell, number);
 }
 
 bool cell_is_name(struct word cell, const char *name)

@@ -15,7 +15,7 @@ struct cells {
 char cells_separator(const char *line);
 /* False for a quote that is not closed, or too many cells. */
 bool cells_split(struct cells *cells, const char *line, char separator);
-/* A whole number, also as "4096.0". */
+/* A whole number, also as "4096.0", or with an exponent where that hides no digit. */
 bool cell_number(struct word cell, uint64_t *number);
 /* In any letter case, and whatever spaces and punctuation either has. */
 bool cell_is_name(struct word cell, const char *name);

@@ -75,6 +75,9 @@ static int input_open(struct input *input, struct error *err)
 
 	if (count <= 0)
 		return count;
+	/* A blktrace that was killed leaves zeroes for an idle CPU. */
+	if (!*start && siblings_named(input->path))
+		input->importer = &importer_blktrace;
 	for (size_t i = 0; importers[i] && !input->importer; i++)
 		if (importers[i]->record && importers[i]->recognizes_start(start, count))
 			input->importer = importers[i];
@@ -89,9 +92,10 @@ static int input_open(struct input *input, struct error *err)
 			input->importer = importers[i];
 	if (!input->importer)
 		return fail(err, EINVAL,
-			    "%s: its first lines are empty or of no known format (%s); if it is "
-			    "one of these, name it with --format",
-			    input->path, importer_names().text);
+			    "%s begins \"%.*s\", and is of no known format (%s); if it is one of "
+			    "these, name it with --format, to hear what is wrong with it",
+			    input->path, WORD_SHOWN(lines_first(input->lines)),
+			    importer_names().text);
 	if (input->importer->takes_comments)
 		lines_keep_comments(input->lines);
 	if (input->importer->long_lines)

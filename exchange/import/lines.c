@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/arith.h"
-#include "words.h"
 
 #define CHUNK_BYTES UNPACK_VIEW_BYTES
 #define UTF8_BOM "\xef\xbb\xbf"
@@ -188,6 +187,16 @@ bool lines_any(const struct lines *lines, bool (*test)(const char *line), bool c
 			return true;
 	}
 	return false;
+}
+
+struct word lines_first(const struct lines *lines)
+{
+	struct word line = { lines->text, lines->text + lines->count };
+
+	while (line.start < line.end && (*line.start == '\n' || word_is_space(*line.start)))
+		line.start++;
+	line.end = memchr(line.start, '\n', word_length(line)) ?: line.end;
+	return line;
 }
 
 void lines_close(struct lines *lines)

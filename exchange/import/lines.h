@@ -2,6 +2,7 @@
 #pragma once
 
 #include "unpack.h"
+#include "words.h"
 
 #define LINES_MAX_BYTES 16384
 #define LINES_MAX_LONG_BYTES (1 << 20)
@@ -25,5 +26,7 @@ void lines_allow_long(struct lines *lines);
 int lines_next(struct lines *lines, struct line *line, struct error *err);
 /* Before the first lines_next: whether `test` is true of one of the file's first lines. */
 bool lines_any(const struct lines *lines, bool (*test)(const char *line), bool comments);
+/* Likewise: the first line, for a message. */
+struct word lines_first(const struct lines *lines);
 void lines_close(struct lines *lines);
 DEFINE_CLEANUP(lines)

@@ -1,6 +1,8 @@
 /* Finds a CSV file's columns, and turns its rows into the requests of a drive for each volume. */
 #include "volumes.h"
 
+#include <ctype.h>
+
 #include "base/clock.h"
 #include "base/units.h"
 #include "cells.h"
@@ -96,6 +98,16 @@ static unsigned row_read(struct row *row, const struct dialect *dialect,
 	return i;
 }
 
+/* Titles and notes: what could not be a row, however damaged. */
+static bool cells_are_prose(const struct cells *cells)
+{
+	unsigned numbers = 0;
+
+	for (unsigned i = 0; i < cells->count; i++)
+		numbers += word_length(cells->at[i]) && (unsigned)*cells->at[i].start - '0' <= 9;
+	return numbers < 2 && (!numbers || (unsigned)*cells->at[0].start - '0' > 9);
+}
+
 bool volumes_recognize(const struct dialect *dialect, const char *line)
 {
 	struct layout layout = layout_usual(dialect, cells_separator(line));
@@ -104,8 +116,12 @@ bool volumes_recognize(const struct dialect *dialect, const char *line)
 
 	if (!cells_split(&cells, line, layout.separator))
 		return false;
+	/* What is nearly of the format is taken, to be refused with its cause. */
 	if (cells.count != layout.count || row_read(&row, dialect, &layout, &cells) < layout.count)
-		return !header_read(dialect, line).missing;
+		return header_read(dialect, line).named >= dialect->count - 1 ||
+		       (cells.count == layout.count && !dialect->numbered_kinds &&
+			layout.separator != ' ' && !cells_are_prose(&cells) &&
+			kind_read(dialect, cells.at[layout.places[COLUMN_KIND]]));
 	return row.values[COLUMN_TIME] >= dialect->least_time &&
 	       row.values[COLUMN_TIME] <= dialect->most_time;
 }
@@ -147,16 +163,6 @@ static int row_refuse(const struct dialect *dialect, struct input *input, const 
 					  : "R, Read, W or Write");
 }
 
-/* Titles and notes: what could not be a row, however damaged. */
-static bool cells_are_prose(const struct cells *cells)
-{
-	unsigned numbers = 0;
-
-	for (unsigned i = 0; i < cells->count; i++)
-		numbers += word_length(cells->at[i]) && (unsigned)*cells->at[i].start - '0' <= 9;
-	return numbers < 2 && (!numbers || (unsigned)*cells->at[0].start - '0' > 9);
-}
-
 /* Gives 1 for a header, which it takes, and 0 for another line. */
 static int volumes_header(const struct dialect *dialect, struct input *input, const char *line,
 			  struct error *err)
@@ -187,7 +193,8 @@ static int volumes_drive(struct input *input, const struct row *row, struct erro
 	if (length > sizeof(name))
 		return input_over_limit(input, "the volume's name", sizeof(name), " bytes", err);
 	if (word_length(row->host)) {
-		end = mempcpy(end, row->host.start, word_length(row->host));
+		for (const char *at = row->host.start; at < row->host.end; at++)
+			*end++ = (char)tolower((unsigned char)*at);
 		*end++ = '_';
 	}
 	end = mempcpy(end, row->volume.start, word_length(row->volume));
@@ -234,14 +241,16 @@ static int volumes_other_line(const struct dialect *dialect, struct input *input
 {
 	int rc = volumes_header(dialect, input, line, err);
 
-	if (rc || *line == '#')
+	/* A spreadsheet's #N/A or #VALUE! does not begin a comment. */
+	if (rc ||
+	    (*line == '#' && !(isupper((unsigned char)line[1]) && cells->count == dialect->count)))
 		return min(rc, 0);
 	/* Before the first row, a title may hold a date and a time. */
 	if (!cells_are_prose(cells) &&
 	    (((struct volumes *)input->state)->widest_last || strpbrk(line, ",;|\t")))
 		return row_refuse(dialect, input, cells, wrong, err);
 	/* Excel takes a first line of "sep=;" as the separator's name. */
-	if (cells->count && strncasecmp(line, "sep=", 4) != 0)
+	if (cells->count && *line != '#' && strncasecmp(line, "sep=", 4) != 0)
 		input_skip(input);
 	return 0;
 }
@@ -255,6 +264,7 @@ int volumes_line(const struct dialect *dialect, struct input *input, const char 
 	size_t width;
 	unsigned wrong;
 	char separator;
+	int rc;
 
 	if (volumes->input != input) {
 		volumes->input = input;
@@ -272,13 +282,14 @@ int volumes_line(const struct dialect *dialect, struct input *input, const char 
 		return volumes_other_line(dialect, input, line, &cells, wrong, err);
 	volumes->layout.separator = separator;
 	width = word_length(cells.at[cells.count - 1]);
-	if (input->line.unended && width < volumes->widest_last)
+	rc = volumes_keep(dialect, input, &row, err);
+	if (!rc && input->line.unended && width < volumes->widest_last)
 		warnings_add(input->import->warnings,
 			     "%s:%lu: the last line has no end, so its \"%.*s\" may be cut short",
 			     input->path, input->line.number,
 			     WORD_SHOWN(cells.at[cells.count - 1]));
 	volumes->widest_last = max(volumes->widest_last, width);
-	return volumes_keep(dialect, input, &row, err);
+	return rc;
 }
 
 static int volumes_write(struct input *input, const struct block_record *request, struct error *err)

@@ -19,6 +19,7 @@ struct analysis_options {
 	enum pace pace;
 	enum level level;
 	bool pace_given, level_given;
+	bool prefers_recorded; /* as the default pace, also with steps, unless it was scaled */
 	const struct progress *progress;
 };
 

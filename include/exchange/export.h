@@ -21,6 +21,8 @@ struct exporter {
 	/* Fails with -EINTR when stop_requested is set. */
 	int (*write)(const struct export_job *job, struct error *err);
 	bool needs_analysis;
+	unsigned
+		iolog_version; /* in place of `write`: it is made from a workload, by iolog_write */
 };
 
 /* Ends with NULL. */

@@ -66,6 +66,10 @@ struct preparation {
 int target_prepare(struct target *target, const struct workload *workload,
 		   const struct progress *progress, struct preparation *preparation,
 		   struct error *err);
+#define TARGET_FILE_PATH_BYTES 24
+
+/* Fills in a workload's file's path from the preparation's folder. */
+void target_file_path(uint32_t folder, uint32_t index, char path[TARGET_FILE_PATH_BYTES]);
 /* Drops the workload's files from the page cache, and removes those that a replay creates. */
 int target_evict(struct target *target, struct error *err);
 /* False where there are none: on network and memory file systems, null and sim. */

@@ -1,5 +1,6 @@
 """Fixtures of the end-to-end tests. One that cannot be had skips its test, and says why."""
 
+import json
 import os
 import shutil
 import tempfile
@@ -70,6 +71,24 @@ def fast_drive(loop_devices):
 def out(tmp_path):
     """Where to write a trace."""
     return tmp_path / "job.ttr"
+
+
+@pytest.fixture
+def load(traintrace, tmp_path, out):
+    """load(CONTENT..., status=0) imports logs; gives the report and the events, or the error."""
+    def run(*contents, options=(), status=0):
+        paths = [tmp_path / f"log{i}" for i in range(len(contents))]
+        for path, content in zip(paths, contents):
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        out.unlink(missing_ok=True)
+        result = traintrace.run("import", *paths, "-o", out, "--json", *options, status=status)
+        if status:
+            assert not out.exists()
+            return result.stderr
+        text = traintrace.run("export", out, "--format", "jsonl", "-o", "-").stdout
+        return json.loads(result.stdout), [row for row in map(json.loads, text.splitlines())
+                                           if "start_ns" in row]
+    return run
 
 
 @pytest.fixture

@@ -7,6 +7,8 @@ import subprocess
 
 import pytest
 
+from rig.imports import columns
+
 FIO_V2 = """fio version 2 iolog
 /data/a add
 /data/b é add
@@ -45,27 +47,6 @@ CPU0 (8,0):
  Reads Queued:           2,        8KiB  Writes Queued:           0,        0KiB
 Throughput (R/W): 0KiB/s / 0KiB/s
 """
-
-
-@pytest.fixture
-def load(traintrace, tmp_path, out):
-    """load(CONTENT..., status=0) gives the report and the events, or the error message."""
-    def run(*contents, status=0):
-        paths = [tmp_path / f"log{i}" for i in range(len(contents))]
-        for path, content in zip(paths, contents):
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        result = traintrace.run("import", *paths, "-o", out, "--force", "--json", status=status)
-        if status:
-            assert not out.exists()
-            return result.stderr
-        text = traintrace.run("export", out, "--format", "jsonl", "-o", "-").stdout
-        return json.loads(result.stdout), [row for row in map(json.loads, text.splitlines())
-                                           if "start_ns" in row]
-    return run
-
-
-def columns(events, *keys):
-    return [tuple(event.get(key, 0) for key in keys) for event in events]
 
 
 def test_a_log_of_the_real_fio_has_fios_totals(traintrace, tmp_path, out):

@@ -9,7 +9,7 @@ import pytest
 from rig.dftracer import SAMPLE_BYTES, Run
 from rig.jobs import Dataset, Job
 from rig.paths import JOB_PYTHON, JOBS
-from test_import import columns, load  # noqa: F401
+from rig.imports import columns
 
 needs_strace = pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
 
@@ -94,7 +94,7 @@ def test_a_pytorch_job_under_strace_gives_its_steps(traintrace, tmp_path, out):
     assert workload["step_source"] == "loader_handoffs"
 
 
-def test_straces_parts_are_joined_and_its_waits_have_their_wakers(load):  # noqa: F811
+def test_straces_parts_are_joined_and_its_waits_have_their_wakers(load):
     events = load(STRACE)[1]
     reads = [event for event in events if event["kind"] == "read"]
     assert sorted(columns(reads, "start_ns", "duration_ns", "offset", "length", "result")) == [
@@ -104,7 +104,7 @@ def test_straces_parts_are_joined_and_its_waits_have_their_wakers(load):  # noqa
         (2, 900_000)]
 
 
-def test_a_time_of_day_passes_midnight(load):  # noqa: F811
+def test_a_time_of_day_passes_midnight(load):
     events = load('23:59:59.900000 pread64(3</a>, "", 9, 0) = 9\n'
                   '00:00:00.100000 pread64(3</a>, "", 9, 9) = 9\n')[1]
     assert columns(events, "start_ns") == [(0,), (200_000_000,)]
@@ -117,20 +117,20 @@ def test_a_time_of_day_passes_midnight(load):  # noqa: F811
     ("9 1700000000.002000 io_submit(0x1, 1, []) = 1 <0.000001>\n", "Linux AIO"),
     ("9 1700000000.002000 mmap(NULL, 9999, PROT_READ, MAP_SHARED, 4</d/b>, 0) = 0x7f <0.000001>\n",
      "through a mapping")])
-def test_what_strace_does_not_show_is_reported(load, line, warning):  # noqa: F811
+def test_what_strace_does_not_show_is_reported(load, line, warning):
     report, events = load(STRACE + line)
     assert moves(events) == moves(load(STRACE)[1])
     assert warning in " ".join(report["warnings"])
 
 
-def test_a_long_log_out_of_order_is_sorted(load):  # noqa: F811
+def test_a_long_log_out_of_order_is_sorted(load):
     rows = [f"X_POSIX 0 read 0 {i * 7919 % 70000} 1 {i * 7919 % 70000} {i * 7919 % 70000}.5\n"
             for i in range(70000)]
     events = load("# DXT, file_id: 1, file_name: /a\n" + "".join(rows))[1]
     assert [event.get("offset", 0) for event in events] == list(range(70000))
 
 
-def test_dxt_counts_posix_rows_alone_in_the_order_of_time(load):  # noqa: F811
+def test_dxt_counts_posix_rows_alone_in_the_order_of_time(load):
     report, events = load(DXT)
     assert columns(events, "kind", "start_ns", "duration_ns", "offset", "result") == [
         ("read", 10_000_000, 50_000_000, 0, 4096), ("write", 210_000_000, 10_000_000, 8192, 100),
@@ -138,7 +138,7 @@ def test_dxt_counts_posix_rows_alone_in_the_order_of_time(load):  # noqa: F811
     assert (report["format"], report["files"], report["warnings"]) == ("dxt", 1, [])
 
 
-def test_dxt_takes_mpi_rows_where_there_are_no_others(load):  # noqa: F811
+def test_dxt_takes_mpi_rows_where_there_are_no_others(load):
     report, events = load("".join(row for row in DXT.splitlines(True) if "X_POSIX" not in row))
     assert moves(events) == [("read", 0, 4000), ("read", 4000, 4000)]
     assert "lack 3 of the rows" in report["warnings"][0]
@@ -150,7 +150,7 @@ def pfw(*records):
                    for i, (cat, name, args) in enumerate(records))
 
 
-def test_dftracers_positions_follow_seeks_streams_and_late_names(load):  # noqa: F811
+def test_dftracers_positions_follow_seeks_streams_and_late_names(load):
     report, events = load(pfw(
         ("POSIX", "open", {"fhash": "a1", "flags": 0o40000}),
         ("POSIX", "lseek64", {"fhash": "a1", "fd": 4, "offset": 512, "whence": 0, "ret": 512}),
@@ -177,7 +177,7 @@ def test_dftracers_positions_follow_seeks_streams_and_late_names(load):  # noqa:
     (pfw(("POSIX", "read", {"fname": "a", "ret": "4k"})), ":1: read needs"),
     (pfw(("POSIX", "read", {"fname": "a", "ret": 2**64})), ":1: the length is over"),
     (pfw(("POSIX", "close", {})) + '{"name": "read"\n', ":2: the line is not a whole")])
-def test_bad_logs_are_refused_with_the_line_and_cause(load, log, cause):  # noqa: F811
+def test_bad_logs_are_refused_with_the_line_and_cause(load, log, cause):
     assert cause in load(log, status=1)
 
 

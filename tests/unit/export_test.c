@@ -80,7 +80,7 @@ static void each_is_found_by_its_name(void)
 
 static void each_writes_printable_lines(void)
 {
-	for (size_t i = 0; exporters[i]; i++) {
+	for (size_t i = 0; exporters[i]->write; i++) {
 		AUTO_FREE char *empty = export_text(exporters[i], 0);
 		AUTO_FREE char *text = export_text(exporters[i], COUNT_OF(paths));
 		uint32_t code;
@@ -96,7 +96,7 @@ static void each_writes_printable_lines(void)
 
 static void each_tells_of_a_full_disk(void)
 {
-	for (size_t i = 0; exporters[i]; i++) {
+	for (size_t i = 0; exporters[i]->write; i++) {
 		AUTO_FILE FILE *full = fopen("/dev/full", "we");
 		struct error err;
 

@@ -1,0 +1,106 @@
+/* Merges the lanes or ranks of a workload by time. */
+#include "timetable.h"
+
+#include "base/arith.h"
+
+#define TIMETABLE_MAX_IDLE (1U << 26)
+
+static void strand_wait(struct strand *strand, int64_t ns)
+{
+	strand->due_ns = min(strand->due_ns + min(ns, TRACE_MAX_NS), TRACE_MAX_NS);
+}
+
+/* Opens the rank's next part, or moves it to its next step. 0 at its end. */
+static int timetable_move_rank(struct timetable *timetable, uint32_t rank, struct error *err)
+{
+	const struct workload *workload = timetable->workload;
+	struct strand *strand = &timetable->strands.items[rank];
+	struct step *step = &strand->step;
+	uint32_t part = strand->next_part++;
+
+	if (part == step->parts)
+		strand_wait(strand, step->host_ns + step->tidy_ns + step->compute_ns);
+	strand->open = part < step->parts || (part == step->parts && step->checkpoint);
+	if (strand->open)
+		return workload_open(workload, rank, strand->next_step - 1,
+				     part < step->parts ? part : PART_CHECKPOINT, &strand->cursor,
+				     err)
+			       ?: 1;
+	strand->next_part = 0;
+	if (strand->next_step == workload->steps)
+		return 0;
+	return workload_step(workload, rank, strand->next_step++, step, err) ?: 1;
+}
+
+/* Finds a strand's next operation, and gives it a place among those due. */
+static int timetable_advance(struct timetable *timetable, uint32_t index, struct error *err)
+{
+	struct strand *strand = &timetable->strands.items[index];
+	bool closed = timetable->workload->pace == PACE_CLOSED;
+	int rc = 0;
+
+	while (!strand->open ||
+	       !(rc = workload_next(timetable->workload, &strand->cursor, &strand->op, err))) {
+		rc = closed ? timetable_move_rank(timetable, index, err) : 0;
+		if (rc <= 0)
+			return rc;
+		if (++timetable->idle > TIMETABLE_MAX_IDLE)
+			return fail(err, E2BIG, "over %u steps in a row have no I/O, the limit",
+				    TIMETABLE_MAX_IDLE);
+	}
+	if (rc < 0)
+		return rc;
+	timetable->idle = 0;
+	if (!closed) {
+		uint32_t depth = max(strand->depth, strand->op.overlap + 1U);
+
+		strand_wait(strand, strand->op.think_ns);
+		timetable->depth += depth - strand->depth;
+		strand->depth = depth;
+	}
+	return heap_push(&timetable->due, strand->due_ns, index) ? 0 : fail_memory(err);
+}
+
+static int timetable_start(struct timetable *timetable, struct error *err)
+{
+	const struct workload *workload = timetable->workload;
+	bool closed = workload->pace == PACE_CLOSED;
+	struct workload_rank rank;
+	int rc = 0;
+
+	workload_rank(workload, 0, &rank);
+	if (!vector_cover(&timetable->strands, closed ? workload->ranks : rank.workers))
+		return fail_memory(err);
+	for (uint32_t i = 0; i < timetable->strands.count && !rc; i++) {
+		struct strand *strand = &timetable->strands.items[i];
+
+		strand->open = !closed;
+		if (closed) {
+			workload_rank(workload, i, &rank);
+			timetable->depth += (uint64_t)rank.workers * workload->most_in_flight;
+		} else {
+			rc = workload_open(workload, 0, 0, i, &strand->cursor, err);
+		}
+		rc = rc ?: timetable_advance(timetable, i, err);
+	}
+	return rc;
+}
+
+int timetable_next(struct timetable *timetable, struct op *op, int64_t *due_ns, struct error *err)
+{
+	int rc = timetable->strands.count ? 0 : timetable_start(timetable, err);
+	struct heap_item first;
+
+	if (rc || !heap_count(&timetable->due))
+		return rc;
+	first = heap_pop(&timetable->due);
+	*op = timetable->strands.items[first.value].op;
+	*due_ns = first.key;
+	return timetable_advance(timetable, first.value, err) ?: 1;
+}
+
+void timetable_free(struct timetable *timetable)
+{
+	vector_free(&timetable->strands);
+	heap_free(&timetable->due);
+}

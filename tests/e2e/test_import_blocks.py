@@ -1,0 +1,200 @@
+"""Importing blktrace's files and the block CSVs, packed in every way.
+
+tests/golden/blktrace was recorded by blktrace 1.2.0 on an emulated NVMe drive, under Linux 6.12
+with three CPUs. The totals that are expected of it are the kernel's counters for that time.
+"""
+
+import gzip
+import io
+import random
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+
+from rig import block_logs as logs
+from rig.block_logs import COMPLETE, ISSUE, READ, Record
+from rig.imports import columns
+from rig.paths import REPOSITORY
+
+RECORDING = REPOSITORY / "tests/golden/blktrace"
+MSR = """128166372003061629,hm,0,Read,7014609920,24576,41286
+128166372003061729,hm,0,Write,1317441536,8192,1963
+128166372016382155,hm,1,Read,512,4096,1000
+"""
+ALIBABA = "12,W,8192,4096,1577808000000626\n7,R,512,1024,1577808000000126\n"
+TENCENT = "1538323200,16,8,0,1063\n1538323202,24,128,1,1360\n"
+HEADERS = {MSR: "Timestamp,Hostname,DiskNumber,Type,Offset,Size,ResponseTime\n",
+           ALIBABA: "device_id,opcode,offset,length,timestamp\n",
+           TENCENT: "Timestamp,Offset,Size,IOType,VolumeID\n"}
+SHAPE = ("kind", "start_ns", "duration_ns", "offset", "length")
+
+
+def zstd(data):
+    return subprocess.run(["zstd"], input=data, capture_output=True, check=True).stdout
+
+
+def tar(*members):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for index, data in enumerate(members):
+            info = tarfile.TarInfo(f"{'long/' * 30}{index}")
+            info.size = len(data)
+            archive.addfile(info, io.BytesIO(data))
+    return packed.getvalue()
+
+
+@pytest.mark.parametrize("name", ["nvme", "nvme.blktrace", "nvme.blktrace.1", "*"])
+def test_any_name_of_a_recording_gives_all_of_it_once(traintrace, out, name):
+    report = traintrace.json("import", *(sorted(RECORDING.glob(name)) or [RECORDING / name]),
+                             "-o", out)
+    assert report["block_io"] == {"read_ops": 12, "read_bytes": 98304,
+                                  "write_ops": 7, "write_bytes": 28672}
+    assert (report["events"], report["warnings"]) == (22, [])
+
+
+def test_a_missing_cpu_is_asked_for(traintrace, tmp_path, out):
+    shutil.copy(RECORDING / "nvme.blktrace.1", tmp_path)
+    assert "no " + str(tmp_path / "nvme.blktrace.0") in traintrace.json(
+        "import", tmp_path / "nvme", "-o", out)["warnings"][0]
+
+
+def test_the_real_blkparse_agrees(load):
+    if not shutil.which("blkparse"):
+        pytest.skip("blkparse is not installed")
+    text = subprocess.run(["blkparse", "-D", RECORDING, "nvme"], capture_output=True).stdout
+    report, events = load(text)
+    binary = load(b"".join(path.read_bytes() for path in RECORDING.iterdir()))[1]
+    assert not report["warnings"] and len(events) == len(binary) == 22
+    for one, other in zip(events, binary):
+        for key in "start_ns", "duration_ns":  # blkparse counts from its first note
+            assert one.pop(key) == pytest.approx(other.pop(key), abs=100)
+        assert one == other
+
+
+@pytest.mark.parametrize("order, version", [("<", 7), (">", 7), ("<", 8), (">", 8)])
+def test_records_of_each_order_and_version(load, order, version):
+    write = logs.WRITE | logs.FLUSH | logs.FUA | logs.CGROUP
+    records = [
+        Record(1, 10_900, 8, 4096, READ | COMPLETE, cpu=1, status=65536 - 5),
+        Record(0, 0, 0, 0, logs.NOTIFY | logs.CGROUP, payload=b"cgroupidloader\0"),
+        Record(0, 0, 8, 4096, logs.NOTIFY | logs.QUEUE, payload=bytes(8)),
+        Record(1, 10_000, 8, 4096, READ | ISSUE),
+        Record(2, 10_100, 0, 36, READ | logs.SCSI | ISSUE, payload=bytes(200)),
+        Record(3, 10_200, 16, 512, write | ISSUE, payload=bytes(8)),
+        Record(4, 10_300, 16, 512, write | logs.REQUEUE, payload=bytes(8)),
+        Record(7, 10_400, 16, 512, write | ISSUE, payload=bytes(8))]
+    report, events = load(b"".join(record.pack(order, version) for record in records) + bytes(999))
+    assert sorted(columns(events, *SHAPE, "result")) == [
+        ("block_read", 0, 900, 4096, 4096, -5), ("block_write", 400, 0, 8192, 512, 0)]
+    assert [warning[:24] for warning in report["warnings"]] == ["2 of blktrace's records "]
+
+
+def test_a_cut_record_is_counted_and_damage_refused(load):
+    data = b"".join(logs.blktrace(3))
+    assert load(data[:-5])[0]["skipped_lines"] == 1
+    assert "log0:2: this record does not" in load(data[:48] + b"x" + data[48:], status=1)
+    assert "of version 9" in load(b"\x09" + data[1:], status=1)
+    late = Record(9, 1 << 57, 0, 512, READ | ISSUE).pack()
+    assert "log0:10: the time is over the limit" in load(data + late, status=1)
+
+
+def test_blkparse_from_a_pipe_is_sorted_and_a_second_recording_follows(load):
+    text = ("8,0 1 1 0.5 0 C R 0 + 8 [0]\n8,0 1 2 0.6 7 D R 8 + 8 [a]\n"
+            "8,0 0 1 0.1 7 D R 0 + 8 [a]\n")
+    first = [(100_000_000, 400_000_000), (600_000_000, 0)]
+    assert columns(load(text)[1], "start_ns", "duration_ns") == first
+    assert sorted(columns(load(text + "Throughput (R/W): 0\n" + text)[1],
+                          "start_ns", "duration_ns")) == \
+        first + [(start + 600_000_000, duration) for start, duration in first]
+
+
+def test_each_csv_has_its_units(load):
+    assert [columns(load(text)[1], *SHAPE, "drive") for text in HEADERS] == [
+        [("block_write", 10_000, 196_300, 1317441536, 8192, 1),
+         ("block_read", 0, 4_128_600, 7014609920, 24576, 1),
+         ("block_read", 1_332_052_600, 100_000, 512, 4096, 2)],
+        [("block_read", 0, 0, 512, 1024, 2), ("block_write", 500_000, 0, 8192, 4096, 1)],
+        [("block_read", 0, 0, 8192, 4096, 1), ("block_write", 2 * 10**9, 0, 12288, 65536, 2)]]
+
+
+def by_rows(change):
+    return lambda text: "".join(",".join(change(line.split(","))) + "\n"
+                                for line in text.splitlines())
+
+
+SAVED = {
+    "header": lambda text: text,
+    "semicolons": lambda text: "sep=;\r\n" + text.replace(",", ";").replace("\n", ";;\r\n;;;\r\n"),
+    "tabs and case": lambda text: text.replace(",", "\t").swapcase(),
+    "spaces": lambda text: text.replace(",", "   "),
+    "quotes": by_rows(lambda cells: [f' "{cell}"' for cell in cells]),
+    "exponents": lambda text: text.replace(",4096,", ",4.096E+03,").replace(",8,", ",8.0,"),
+    "other order": by_rows(lambda cells: ["9", *reversed(cells)]),
+    "header in a comment": lambda text: "# " + by_rows(reversed)(text),
+    "gzip members": lambda text: gzip.compress(text[:70].encode()) + gzip.compress(
+        text[70:].encode()) + bytes(9),
+    "zstd frames": lambda text: zstd(text[:70].encode()) + zstd(text[70:].encode()),
+    "tgz": lambda text: gzip.compress(tar(b"", text.encode("utf-16"))),
+}
+
+
+@pytest.mark.parametrize("text", HEADERS, ids=["msr", "alibaba", "tencent"])
+def test_the_way_of_saving_changes_nothing(load, text):
+    clean = load(text)
+    for name, save in SAVED.items():
+        assert load(save(HEADERS[text] + text)) == clean, name
+
+
+def test_rows_in_any_order_and_files_on_one_clock(load):
+    rows = list(logs.alibaba(80_000))
+    random.Random(1).shuffle(rows)
+    report, events = load("".join(rows[:50_000]), "".join(rows[50_000:]),
+                          options=["--drives", "0-899"])
+    assert report["drives"] == 900
+    assert columns(events, "start_ns", "offset") == [
+        (i * 9000, logs.sector(i) * 512) for i in range(80_000) if i * 31 % 1000 < 900]
+
+
+def test_drives_are_chosen_by_name(load):
+    assert load(MSR)[0]["busiest_drives"][0] == {"name": "hm_0", "requests": 2}
+    report, events = load(MSR, options=["--drives", "HM_1,x"])
+    assert (len(events), report["warnings"]) == (1, ["the log has no drive x"])
+    assert "its first is hm_0" in load(MSR, options=["--drives", "x"], status=1)
+    assert load(b"".join(logs.blktrace(3)), options=["--drives", "259:0"])[0]["events"] == 3
+
+
+@pytest.mark.parametrize("text, cut, warning", [
+    (ALIBABA, "7,R,0,512,157780800000", "skipped 1 line"),
+    (MSR, "1281663,hm,1,Re", "skipped 1 line"),
+    (TENCENT, "1538323202,24,8,1,13", "may be cut short")], ids=["time", "cells", "volume"])
+def test_a_cut_row_is_told(load, text, cut, warning):
+    assert warning in load(text + cut)[0]["warnings"][0]
+
+
+def test_cut_zstd_loses_its_last_row(load):
+    whole = zstd("".join(logs.tencent(20_000)).encode())
+    report, events = load(whole[:len(whole) // 2], options=["--drives", "0-999,1000-1010"])
+    assert events and "cut short" in report["warnings"][0]
+    assert "the log has no drive 0-999" in report["warnings"]
+
+
+@pytest.mark.parametrize("content, cause", [
+    (MSR + "1.28166E+17,hm,0,Read,0,512,1\n", "log0:4: Timestamp is \"1.28166E+17\""),
+    (MSR + "#N/A,hm,0,Read,0,512,1\n", "log0:4: Timestamp is"),
+    ("device_id,opcode,offset,length\n1,R,0,512\n", "log0:2: the row has 4 cells, not the 5"),
+    (ALIBABA + "1,T,0,512,1577808000000626\n", "log0:3: opcode is \"T\""),
+    (ALIBABA + "1,R,0,4.000,1577808000000626\n", "log0:3: length is"),
+    (ALIBABA + "1,R,0,4,096,1577808000000626\n", "log0:3: the row has 6 cells"),
+    (ALIBABA + "1,R,0,512,1577808000\n", "log0:3: the time is over the limit"),
+    ("disk,opcode,length,offset,timestamp\n" + ALIBABA, "log0:1: the header does not name"),
+    (TENCENT + "1538323202,0,9999999,1,1\n", "log0:3: the length is over the limit"),
+    ("4851300,1,524288,0,16\n", "no known format"),
+    (tar(MSR.encode(), MSR.encode()), "several files"),
+    (b"\xfd7zXZ\0", "packed with xz"),
+    (gzip.compress(MSR.encode())[:-8] + bytes(8), "gzip data is damaged"),
+    (gzip.compress(MSR.encode() + b"\n" * 17_000_000), "in a row are blank"),
+], ids=lambda value: value[:24] if str(value)[0].isalpha() and isinstance(value, str) else "")
+def test_bad_input_is_refused_with_its_cause(load, content, cause):
+    assert cause in load(content, status=1)
