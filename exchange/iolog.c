@@ -14,7 +14,7 @@
 #define IOLOG_BUFFER_BYTES GIB
 /* fio holds a log in memory, at about 100 bytes a line. */
 #define IOLOG_MAX_LINES (1ULL << 28)
-#define IOLOG_MANY_FILES 20000
+#define IOLOG_MANY_FILES 10000
 #define IOLOG_CHECK_OPS 4096
 
 struct iolog_file {

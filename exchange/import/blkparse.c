@@ -173,7 +173,7 @@ static int blk_place(struct input *input, struct blk_line *line, uint32_t drive,
 static int blk_line(struct input *input, char *text, struct error *err)
 {
 	struct event event = { 0 };
-	struct blk_line line;
+	struct blk_line line = { 0 };
 	int rc = blk_split(text, &line), action;
 
 	if (rc < 0)

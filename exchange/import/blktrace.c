@@ -205,7 +205,7 @@ static int blk_record(struct input *input, struct error *err)
 	const struct blk_layout *layout = blk_layouts;
 	struct blk_record record;
 	const char *at;
-	bool swapped;
+	bool swapped = false;
 	int count = unpack_view(input->bytes, BLK_LONGEST_BYTES + BLK_CGROUP_BYTES + BLK_NAME_BYTES,
 				&at, err);
 	int version, rc = 0;

@@ -68,7 +68,7 @@ static void inputs_free(struct inputs *inputs)
 /* 0 for an empty file, else 1. */
 static int input_open(struct input *input, struct error *err)
 {
-	const char *start = NULL;
+	const char *start = "";
 	int count = unpack_open(&input->bytes, input->path, err)
 			    ?: unpack_view(input->bytes, UNPACK_VIEW_BYTES, &start, err);
 	int rc;

@@ -259,7 +259,7 @@ int volumes_line(const struct dialect *dialect, struct input *input, const char 
 		 struct error *err)
 {
 	struct volumes *volumes = input->state;
-	struct row row = { 0 };
+	struct row row = { .volume = word_of("") };
 	struct cells cells;
 	size_t width;
 	unsigned wrong;

@@ -25,10 +25,10 @@ class Record:
     payload: bytes = b""
 
     def pack(self, order: str = "<", version: int = 7) -> bytes:
-        sequence, ns, sector, length, action, pid, *rest, payload = astuple(self)
+        sequence, ns, sector, length, action, pid, *rest, _ = astuple(self)
         middle, form = ((action, pid), "IIIIHH") if version == 7 else ((pid, action), "IQIIHH12x")
         return struct.pack(f"{order}IIQQI{form}", 0x65617400 | version, sequence, ns, sector,
-                           length, *middle, *rest, len(payload)) + payload
+                           length, *middle, *rest, len(self.payload)) + self.payload
 
 
 def sector(index: int) -> int:
