@@ -3,7 +3,7 @@
 
 #include "tasks.h"
 
-#include "capture/cuda.h"
+#include "bpf/cuda_record.h"
 
 #define NOTICES_BYTES (256 * 1024)
 #define CUDA_PROCESSES 4096

@@ -3,7 +3,7 @@
 
 #include "kernel.h"
 
-#include "capture/record.h"
+#include "bpf/record.h"
 
 const volatile struct settings settings = {};
 struct tallies tallies = {};

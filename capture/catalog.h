@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "base/vector.h"
-#include "capture/record.h"
+#include "bpf/record.h"
 #include "file_systems.h"
 #include "format/trace.h"
 

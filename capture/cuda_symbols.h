@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "capture/cuda.h"
+#include "bpf/cuda_record.h"
 
 #define CUDA_NAME_BYTES 48
 #define CUDA_SYMBOLS_MAX 256

@@ -6,7 +6,7 @@
 
 #include "base/arith.h"
 #include "base/sysfs.h"
-#include "capture/record.h"
+#include "bpf/record.h"
 
 uint64_t device_from_kernel(uint32_t device)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "capture/record.h"
+#include "bpf/record.h"
 #include "drives.h"
 
 struct btf;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "capture/record.h"
+#include "bpf/record.h"
 
 struct btf;
 struct programs;

@@ -4,8 +4,8 @@
 #include <sys/types.h>
 
 #include "base/json.h"
+#include "bpf/record.h"
 #include "capture/capture.h"
-#include "capture/record.h"
 #include "ring.h"
 
 /* Zeroed is closed. */
