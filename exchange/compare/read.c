@@ -1,8 +1,8 @@
 /* Reads a result file as any system saved it, and names its entry. */
-#include <iconv.h>
 #include <string.h>
 
 #include "base/units.h"
+#include "base/wide.h"
 #include "entry.h"
 
 /* json-c takes about 1 KiB for an object and 100 bytes for a value, however short their text. */
@@ -12,39 +12,18 @@
 #define HOW_TO_MAKE "save the output of replay, sweep or qualify with --json"
 #define SPACE " \t\r\n"
 
-/* JSON begins with ASCII, so zeros tell the encoding where no mark does. */
-static const char *read_encoding(const char *bytes, size_t size)
-{
-	if (size < 4)
-		return NULL;
-	if (!memcmp(bytes, "\xff\xfe\0\0", 4))
-		return "UTF-32LE";
-	if (!memcmp(bytes, "\xff\xfe", 2) || (bytes[0] && !bytes[1] && bytes[2] && !bytes[3]))
-		return "UTF-16LE";
-	if (!memcmp(bytes, "\xfe\xff", 2) || (!bytes[0] && bytes[1] && !bytes[2] && bytes[3]))
-		return "UTF-16BE";
-	return NULL;
-}
-
 /* `text` has room for twice the size, and is zeroed. */
 static int read_decode(const char *file, const char *bytes, size_t size, char *text,
 		       struct error *err)
 {
-	const char *encoding = read_encoding(bytes, size);
-	char *in = (char *)bytes, *out = text;
-	size_t room = 2 * size;
+	const struct wide_encoding *encoding = wide_find(bytes, size);
+	char *out = text;
 
 	if (encoding) {
-		iconv_t decoder = iconv_open("UTF-8", encoding);
-		bool broken;
-
-		if ((intptr_t)decoder == -1)
-			return fail(err, errno, "cannot decode the %s of %s: %m", encoding, file);
-		broken = iconv(decoder, &in, &size, &out, &room) == (size_t)-1;
-		iconv_close(decoder);
-		if (broken)
+		out = wide_decode(encoding, bytes, &size, text);
+		if (!out || size)
 			return fail(err, EILSEQ, "%s: its %s is broken; save it as UTF-8", file,
-				    encoding);
+				    encoding->name);
 	} else if (size) {
 		out = mempcpy(text, bytes, size);
 	}

@@ -1,10 +1,10 @@
 /* Decodes a text file, and hands out its lines. */
 #include "lines.h"
 
-#include <iconv.h>
 #include <string.h>
 
 #include "base/arith.h"
+#include "base/wide.h"
 
 #define CHUNK_BYTES UNPACK_VIEW_BYTES
 #define UTF8_BOM "\xef\xbb\xbf"
@@ -12,8 +12,7 @@
 struct lines {
 	const char *path;
 	struct unpack *bytes;
-	bool wide; /* UTF-16, which `decoder` turns into UTF-8 */
-	iconv_t decoder;
+	const struct wide_encoding *wide; /* NULL for UTF-8 */
 	bool ended, after_cr, keeps_comments;
 	uint64_t number;
 	size_t at, count, most_bytes;
@@ -41,19 +40,17 @@ static int lines_read(struct lines *lines, struct error *err)
 {
 	const char *raw;
 	int got = unpack_view(lines->bytes, CHUNK_BYTES, &raw, err);
-	char *in = (char *)raw, *out = lines->text + lines->count;
-	size_t from = lines->count, room = sizeof(lines->text) - 1 - from, left = max(got, 0);
+	char *out = lines->text + lines->count;
+	size_t from = lines->count, left = max(got, 0);
 
 	if (got < 0)
 		return got;
 	if (!lines->wide) {
-		out = mempcpy(out, in, left);
+		out = mempcpy(out, raw, left);
 		left = 0;
-	} else if (iconv(lines->decoder, &in, &left, &out, &room) == (size_t)-1 &&
-		   errno == EILSEQ) {
-		return fail(err, EILSEQ,
-			    "%s: its UTF-16 is broken after line %lu; save it as UTF-8",
-			    lines->path, lines->number);
+	} else if (!(out = wide_decode(lines->wide, raw, &left, out))) {
+		return fail(err, EILSEQ, "%s: its %s is broken after line %lu; save it as UTF-8",
+			    lines->path, lines->wide->name, lines->number);
 	}
 	unpack_advance(lines->bytes, got - left);
 	lines->ended = left == (size_t)got;
@@ -66,18 +63,11 @@ static int lines_find_encoding(struct lines *lines, struct error *err)
 {
 	const char *raw;
 	int got = unpack_view(lines->bytes, 4, &raw, err);
-	bool little, big;
 
-	if (got < 4)
-		return min(got, 0);
-	little = !memcmp(raw, "\xff\xfe", 2) || (raw[0] && !raw[1] && raw[2] && !raw[3]);
-	big = !memcmp(raw, "\xfe\xff", 2) || (!raw[0] && raw[1] && !raw[2] && raw[3]);
-	if (!little && !big)
-		return 0;
-	lines->decoder = iconv_open("UTF-8", little ? "UTF-16LE" : "UTF-16BE");
-	lines->wide = (intptr_t)lines->decoder != -1;
-	return lines->wide ? 0
-			   : fail(err, errno, "cannot decode the UTF-16 of %s: %m", lines->path);
+	if (got < 0)
+		return got;
+	lines->wide = wide_find(raw, got);
+	return 0;
 }
 
 int lines_open(struct lines **out, struct unpack *bytes, const char *path, struct error *err)
@@ -201,9 +191,5 @@ struct word lines_first(const struct lines *lines)
 
 void lines_close(struct lines *lines)
 {
-	if (!lines)
-		return;
-	if (lines->wide)
-		iconv_close(lines->decoder);
 	free(lines);
 }

@@ -1,4 +1,5 @@
 /* The units, containers, histogram, text, JSON and errors of base/. */
+#include <iconv.h>
 #include <math.h>
 #include <string.h>
 
@@ -8,6 +9,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/wide.h"
 #include "check.h"
 
 static struct error err;
@@ -218,6 +220,40 @@ static void errors_nest_and_warnings_do_not_repeat(void)
 	CU_ASSERT_STRING_EQUAL(warnings.text[5], "5");
 }
 
+/* Every three units from around the edges, in each encoding, cut at each byte. */
+static void wide_text_is_decoded_as_iconv_does(void)
+{
+	static const uint16_t edges[] = { 0,	  0x10,	  0x11,	  0x7f,	  0x80,	  0x7ff, 0x800,
+					  0xd7ff, 0xd800, 0xdbff, 0xdc00, 0xdfff, 0xe000 };
+	static const char marks[][4] = { "\xff\xfe#", "\xfe\xff", "\xff\xfe" };
+	const size_t count = sizeof(edges) / sizeof(*edges);
+	unsigned differences = 0;
+
+	for (size_t mark = 0; mark < 3; mark++) {
+		const struct wide_encoding *encoding = wide_find(marks[mark], 4);
+		iconv_t peer = iconv_open("UTF-8", encoding->name);
+
+		for (size_t i = 0; i < count * count * count * 7; i++) {
+			uint16_t units[] = { edges[i % count], edges[i / count % count],
+					     edges[i / count / count % count] };
+			char bytes[6], ours[9], theirs[9], *in = bytes, *out = theirs, *end;
+			size_t left = i % 7, unread = left, room = sizeof(theirs);
+
+			for (size_t at = 0; at < sizeof(bytes); at++)
+				bytes[at] = units[at / 2] >> 8 * (at % 2 != encoding->big_endian);
+			end = wide_decode(encoding, bytes, &left, ours);
+			if (iconv(peer, &in, &unread, &out, &room) == (size_t)-1 && errno == EILSEQ)
+				differences += end != NULL;
+			else
+				differences += !end || left != unread ||
+					       end - ours != out - theirs ||
+					       memcmp(ours, theirs, out - theirs);
+		}
+		iconv_close(peer);
+	}
+	CHECK_EQUAL(differences, 0);
+}
+
 CU_TestInfo tests[] = {
 	TEST(quantities_are_parsed),
 	TEST(bad_quantities_are_refused),
@@ -227,6 +263,7 @@ CU_TestInfo tests[] = {
 	TEST(a_vector_zeroes_what_it_covers_and_survives_failure),
 	TEST(the_histogram_keeps_its_precision),
 	TEST(text_is_made_safe),
+	TEST(wide_text_is_decoded_as_iconv_does),
 	TEST(json_is_built_and_read),
 	TEST(errors_nest_and_warnings_do_not_repeat),
 	CU_TEST_INFO_NULL,
