@@ -4,10 +4,10 @@
 #include <ctype.h>
 #include <grp.h>
 #include <limits.h>
-#include <pwd.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
+
+#include "account.h"
 
 static int caller_parse_id(const char *variable, id_t *id, struct error *err)
 {
@@ -26,23 +26,12 @@ static int caller_parse_id(const char *variable, id_t *id, struct error *err)
 
 static int caller_find_account(struct caller *caller, struct error *err)
 {
-	const struct passwd *account = getpwuid(caller->uid);
-
 	caller->groups = calloc(NGROUPS_MAX, sizeof(gid_t));
 	caller->own_groups = calloc(NGROUPS_MAX, sizeof(gid_t));
 	if (!caller->groups || !caller->own_groups)
 		return fail_memory(err);
 	caller->own_group_count = getgroups(NGROUPS_MAX, caller->own_groups);
-	if (!account)
-		return 0;
-	caller->name = strdup(account->pw_name);
-	caller->home = strdup(account->pw_dir);
-	if (!caller->name || !caller->home)
-		return fail_memory(err);
-	caller->group_count = NGROUPS_MAX;
-	if (getgrouplist(caller->name, caller->gid, caller->groups, &caller->group_count) < 0)
-		return fail(err, E2BIG, "user %s is in too many groups", caller->name);
-	return 0;
+	return account_find(caller, err);
 }
 
 int caller_find(struct caller *caller, struct error *err)
