@@ -165,6 +165,13 @@ def test_dftracers_positions_follow_seeks_streams_and_late_names(load):
     assert "direct" in events[-1]["flags"]
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_dftracer_log_that_was_made_one_list_is_the_same(load, indent):
+    log = pfw(("POSIX", "read", {"fname": "/a{", "ret": 7, "list": [{"ret": 1}, {}]}),
+              ("POSIX", "write", {"fname": "/b", "ret": 9}))
+    assert load(json.dumps(list(map(json.loads, log.splitlines())), indent=indent)) == load(log)
+
+
 @pytest.mark.parametrize("log, cause", [
     (STRACE.replace("= 4096 <0.0001", "= 99999999999 <0.0001"), ":11: the length is over"),
     (STRACE.replace("st_size=99999", f"st_size={2**62}"), ":2: the size is over"),
@@ -176,7 +183,7 @@ def test_dftracers_positions_follow_seeks_streams_and_late_names(load):
     (pfw(("POSIX", "read", {})), ":1: the record names no file"),
     (pfw(("POSIX", "read", {"fname": "a", "ret": "4k"})), ":1: read needs"),
     (pfw(("POSIX", "read", {"fname": "a", "ret": 2**64})), ":1: the length is over"),
-    (pfw(("POSIX", "close", {})) + '{"name": "read"\n', ":2: the line is not a whole")])
+    (pfw(("POSIX", "close", {})) + '{"name": "read"\n', ":2: the record is not a whole")])
 def test_bad_logs_are_refused_with_the_line_and_cause(load, log, cause):
     assert cause in load(log, status=1)
 

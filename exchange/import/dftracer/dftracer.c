@@ -183,28 +183,52 @@ static bool dftracer_recognizes(const char *line)
 	struct word text = skip_list_marks(word_of(line));
 	struct record record;
 
+	if (word_is(text, "\"cat\": \"dftracer\",") || word_is(text, "\"cat\": \"POSIX\","))
+		return true;
 	return record_take(&text, &record) && record.name.start && record.cat.start &&
 	       record.pid.start && (record.ph.start || record.dur.start);
 }
 
-static int dftracer_line(struct input *input, char *line, struct error *err)
+static int dftracer_records(struct input *input, struct word text, struct error *err)
 {
-	struct word text = skip_list_marks(word_of(line));
 	struct record record;
 	int rc = 0;
 
-	if (word_length(text) && *text.start != '{') {
-		input_skip(input);
-		return 0;
-	}
 	for (; word_length(text) && !rc; text = skip_list_marks(text)) {
 		if (!record_take(&text, &record))
-			return input_refuse(input, err,
-					    "the line is not a whole JSON object; if the log was "
-					    "reformatted, jq -c '.[]' gives it one a line again");
+			return input_refuse(input, err, "the record is not a whole JSON object");
 		rc = dftracer_record(input, &record, err);
 	}
 	return rc;
+}
+
+/* A log that was pretty-printed has a line for each field. */
+static int dftracer_continue(struct input *input, struct word line, struct error *err)
+{
+	struct dftracer_log *log = &((struct dftracer *)input->state)->log;
+	size_t count = log->spread.count + word_length(line);
+
+	if (count > LINES_MAX_LONG_BYTES)
+		return input_over_limit(input, "the record", LINES_MAX_LONG_BYTES, " bytes", err);
+	if (!vector_reserve(&log->spread, count + 1))
+		return fail_memory(err);
+	memcpy(log->spread.items + log->spread.count, line.start, word_length(line) + 1);
+	log->depth += (line.end[-1] == '{') - (*line.start == '}');
+	log->spread.count = log->depth ? count : 0;
+	return log->depth ? 0 : dftracer_records(input, word_of(log->spread.items), err);
+}
+
+static int dftracer_line(struct input *input, char *line, struct error *err)
+{
+	const struct dftracer *all = input->state;
+	struct word text = skip_list_marks(word_of(line));
+
+	if (all->log.depth || word_is(text, "{"))
+		return dftracer_continue(input, all->log.depth ? word_of(line) : text, err);
+	if (!word_length(text) || *text.start == '{')
+		return dftracer_records(input, text, err);
+	input_skip(input);
+	return 0;
 }
 
 static void log_free(struct dftracer_log *log)
@@ -212,6 +236,7 @@ static void log_free(struct dftracer_log *log)
 	map_free(&log->places);
 	vector_free(&log->lanes);
 	map_free(&log->heads);
+	vector_free(&log->spread);
 	*log = (struct dftracer_log){ 0 };
 }
 
@@ -222,6 +247,8 @@ static int dftracer_end_file(struct input *input, struct error *err)
 
 	for (size_t i = 0; i < log->lanes.count && !rc; i++)
 		rc = lane_release(input, &log->lanes.items[i], err);
+	if (log->depth)
+		input_skip(input);
 	if (log->aggregates)
 		warnings_add(
 			input->import->warnings,

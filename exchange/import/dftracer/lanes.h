@@ -13,8 +13,10 @@ struct lane {
 struct dftracer_log {
 	struct map places; /* from pid and tid to a lane, plus one */
 	VECTOR(struct lane) lanes;
-	struct map heads; /* from a pid to its first task */
-	uint64_t host;	  /* the first that it names */
+	struct map heads;    /* from a pid to its first task */
+	uint64_t host;	     /* the first that it names */
+	VECTOR(char) spread; /* a record over several lines, so far */
+	int depth;	     /* of its braces */
 	int64_t unit_ns;
 	uint64_t aggregates;
 };

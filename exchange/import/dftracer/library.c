@@ -62,6 +62,14 @@ static const struct function *function_find(struct word name)
 	return NULL;
 }
 
+/* A tool that rewrote the log may have given its numbers a fraction. */
+static uint64_t hash_key(struct word hash)
+{
+	if (word_length(hash) > 2 && !memcmp(hash.end - 2, ".0", 2))
+		hash.end -= 2;
+	return calls_hash(hash);
+}
+
 static int library_name(struct input *input, struct word value, struct error *err)
 {
 	char buffer[TRACE_MAX_PATH + 4];
@@ -80,7 +88,7 @@ int library_define_file(struct input *input, const struct record *record, struct
 	name = library_name(input, record->args.name, err);
 	if (name < 0)
 		return name;
-	known = map_put(&calls->hashes, calls_hash(record->args.value));
+	known = map_put(&calls->hashes, hash_key(record->args.value));
 	if (!known)
 		return fail_memory(err);
 	if (calls->hashes.count > IMPORT_MAX_FILES)
@@ -98,7 +106,7 @@ int library_define_file(struct input *input, const struct record *record, struct
 static int library_hashed_name(struct input *input, struct word hash, struct error *err)
 {
 	struct calls *calls = input->import->calls;
-	uint64_t *known = map_put(&calls->hashes, calls_hash(hash));
+	uint64_t *known = map_put(&calls->hashes, hash_key(hash));
 	char text[80];
 	int name;
 

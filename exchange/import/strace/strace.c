@@ -322,6 +322,9 @@ static void strace_tell(struct input *input)
 			     "%s, so calls follow without a pause and show no steps; use -ttt",
 			     log->clock ? "the times of -r mean nothing under -ff"
 					: "the log has no times");
+	else if (log->relative)
+		warnings_add(unknowns, "the times begin near 0, so each is taken to count from the "
+				       "line before, as under -r");
 	else if (!log->fine)
 		warnings_add(unknowns, "times are in whole seconds, so each second's calls are "
 				       "spread evenly over it; use -ttt");
