@@ -21,9 +21,12 @@ static int analysis_find_steps(struct analysis *analysis, const struct analysis_
 {
 	struct evidence evidence = { &analysis->census, options, warnings, analysis->reader };
 	struct plan *plan = &analysis->plan;
+	bool hidden = json_get_bool(trace_reader_header(analysis->reader), "import.hides_steps");
 	int rc = 0;
 
 	for (size_t i = 0; i < COUNT_OF(finders) && !rc && !plan->steps; i++) {
+		if (hidden && finders[i] != &finder_user)
+			continue;
 		plan_free(plan);
 		rc = finders[i]->asks_for_runs ? 0 : evidence_need_runs(&evidence, err);
 		if (!rc)

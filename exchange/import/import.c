@@ -290,6 +290,7 @@ static void import_describe(const struct import *import, const struct inputs *in
 	json_set_count(object, "skipped_lines", skipped);
 	json_set_bool(object, "has_times", import->has_times);
 	json_set_bool(object, "has_durations", import->has_durations);
+	json_set_bool(object, "hides_steps", import->hides_steps);
 }
 
 static int import_finish(struct import *import, const struct inputs *inputs, json_object *report,

@@ -50,6 +50,7 @@ struct import {
 	uint64_t events;
 	struct totals file_io, block_io;
 	bool has_times, has_durations; /* set by the importers */
+	bool hides_steps;	       /* any that were found in it would be false */
 };
 
 struct input {

@@ -104,6 +104,19 @@ def test_straces_parts_are_joined_and_its_waits_have_their_wakers(load):
         (2, 900_000)]
 
 
+@pytest.mark.parametrize("prefixes, steps", [
+    (["7 {:.6f}"], 19), (["7 {:.0f}"], None), (["7 {:.6f}", "8 {:.6f}"], None)])
+def test_rough_times_or_unrelated_tasks_give_no_false_steps(load, traintrace, out, prefixes, steps):
+    # The log ends with its 20th batch, so no compute shows a 20th step.
+    report = load("".join(
+        f"{prefix.format(1.7e9 + i // 4 * 5 + i % 4 / 100 + j / 1e4)} {call} <0.000001>\n"
+        for i in range(80) for who, prefix in enumerate(prefixes)
+        for j, call in enumerate([f'open("/d/{who}_{i}.jpg", O_RDONLY) = 3',
+                                  'read(3, "", 99999) = 50000'])))[0]
+    assert report["hides_steps"] == (not steps)
+    assert traintrace.json("analyze", out)["workload"]["steps"] == steps
+
+
 def test_a_time_of_day_passes_midnight(load):
     events = load('23:59:59.900000 pread64(3</a>, "", 9, 0) = 9\n'
                   '00:00:00.100000 pread64(3</a>, "", 9, 9) = 9\n')[1]
@@ -243,6 +256,15 @@ def test_a_wait_for_another_ranks_checkpoint_is_no_input(traintrace, tmp_path, o
         return result["overall_utilization_pct"]
 
     assert overall_pct(5_000_000) == pytest.approx(overall_pct(1_000), abs=0.1)
+
+
+@pytest.mark.parametrize("span, steps", [("compute", None), ("__getitem__", 24)])
+def test_workers_without_one_kind_of_span(traintrace, tmp_path, out, span, steps):
+    logs = Run(workers=2).write(tmp_path)
+    for log in logs:
+        log.write_text(log.read_text().replace(span, "other"))
+    assert "the log has" in traintrace.json("import", *logs, "-o", out)["notes"][0]
+    assert traintrace.json("analyze", out)["workload"]["steps"] == steps
 
 
 def test_a_run_without_some_workers_logs_is_not_valid(traintrace, tmp_path, out):

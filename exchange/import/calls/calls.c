@@ -102,6 +102,7 @@ int calls_add(struct input *input, struct call *call, struct error *err)
 	call->place = call->place ?: input->line.number;
 	calls->first_ns = min(calls->first_ns, call->start_ns);
 	task->first_ns = min(task->first_ns, call->start_ns);
+	task->reads |= call->kind == EVENT_READ;
 	calls->count++;
 	return spool_add(&calls->spool, call, err);
 }

@@ -20,7 +20,7 @@ struct task {
 	uint32_t host;
 	uint32_t rank;	  /* plus one, where known ahead: such tasks get their ids in that order */
 	int64_t first_ns; /* of its calls */
-	bool ignored;
+	bool reads, ignored;
 };
 
 struct calls {

@@ -125,6 +125,23 @@ static int player_meet(struct player *player, uint32_t number, struct error *err
 	return min(rc, 0);
 }
 
+/* Without their clones, a loader's threads and workers would pass for ranks. */
+static int player_meet_stranger(struct player *player, uint32_t number, struct error *err)
+{
+	uint64_t *founder = map_put(&player->founders, player->calls->tasks.items[number].space);
+
+	if (!founder)
+		return fail_memory(err);
+	*founder = *founder ?: number;
+	if (*founder != number && !player->calls->tasks.items[number].rank) {
+		player->import->hides_steps = true;
+		warnings_add(&player->import->unknowns,
+			     "the log does not show which task made which, so it shows no steps; "
+			     "trace the job from its start, with its clone calls");
+	}
+	return player_meet(player, number, err);
+}
+
 static int compare_tasks(const void *a, const void *b, void *context)
 {
 	const struct task *tasks = context;
@@ -236,7 +253,7 @@ static int player_take(struct player *player, struct error *err)
 	if (task->ignored || (!player->life->table && call->kind == EVENT_EXIT))
 		return 0;
 	player_set_time(player);
-	rc = (player->life->table ? 0 : player_meet(player, call->task, err))
+	rc = (player->life->table ? 0 : player_meet_stranger(player, call->task, err))
 		     ?: player_dispatch(player, err);
 	if (!rc && player->openings.descriptors > PLAYER_MAX_DESCRIPTORS)
 		return input_over_limit(player->input, "the count of open descriptors",
@@ -284,6 +301,7 @@ static void player_close(struct player *player)
 		return;
 	for (size_t i = 0; i < player->lives.count; i++)
 		descriptors_release(player->lives.items[i].table);
+	map_free(&player->founders);
 	vector_free(&player->lives);
 	vector_free(&player->openings.list);
 	vector_free(&player->files_of_names);

@@ -36,7 +36,8 @@ struct player {
 	VECTOR(uint32_t) files_of_names; /* that need no folder: a file plus one, or 0 */
 	VECTOR(struct file_state) files;
 	struct wake wakes[PLAYER_WAKES];
-	uint64_t inodes; /* made up so far, for channels whose own the log lacks */
+	struct map founders; /* from a space to the first task of it that no clone made */
+	uint64_t inodes;     /* made up so far, for channels whose own the log lacks */
 	uint64_t unknown_calls, unknown_bytes, unplaced_calls;
 	int64_t second_ns;  /* of the last rough call */
 	uint64_t in_second; /* rough calls so far */

@@ -263,9 +263,18 @@ static int dftracer_finish(struct input *input, struct error *err)
 {
 	const struct dftracer *all = input->state;
 	struct import *import = input->import;
+	int rc = lanes_find_parents(input, err);
+	bool has_workers = false;
 
 	import->has_times = import->has_durations = true;
-	if (!all->steps)
+	for (size_t i = 1; !all->steps && import->calls && i < import->calls->tasks.count; i++)
+		has_workers |= calls_get_task(input, i)->parent && calls_get_task(input, i)->reads;
+	import->hides_steps |= has_workers;
+	if (has_workers)
+		warnings_add(
+			&import->unknowns,
+			"the log has worker processes but no compute spans, so it shows no steps");
+	else if (!all->steps)
 		warnings_add(&import->unknowns,
 			     "the log has no compute spans, so any steps are found from the I/O");
 	else if (!all->samples)
@@ -281,7 +290,7 @@ static int dftracer_finish(struct input *input, struct error *err)
 			"no FH record names %s of the files; import all of the run's logs",
 			units_count((double)(import->calls->unnamed - import->calls->aliases.count))
 				.text);
-	return lanes_find_parents(input, err);
+	return rc;
 }
 
 static void dftracer_release(void *state)

@@ -327,7 +327,7 @@ static void strace_tell(struct input *input)
 				       "line before, as under -r");
 	else if (!log->fine)
 		warnings_add(unknowns, "times are in whole seconds, so each second's calls are "
-				       "spread evenly over it; use -ttt");
+				       "spread evenly over it, and show no steps; use -ttt");
 	if (log->file_pid && input->import->input_count > 1 && (log->timeless || !log->fine))
 		warnings_add(unknowns, "nothing orders one task's calls among another's, so "
 				       "offsets on descriptors that they share may be wrong");
@@ -372,6 +372,7 @@ static int strace_end_file(struct input *input, struct error *err)
 	if (log->has_calls) {
 		input->import->has_times |= !log->timeless;
 		input->import->has_durations |= log->timed_calls;
+		input->import->hides_steps |= log->timeless || !log->fine;
 		strace_tell(input);
 	}
 	strace_release(log);
