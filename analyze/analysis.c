@@ -115,11 +115,10 @@ static int analysis_generate(struct analysis *analysis, const struct analysis_op
 	if (rc <= 0)
 		return rc;
 	analysis->generated = true;
-	if (options->pace != PACE_CLOSED || options->level != LEVEL_FILE)
-		return fail(
-			err, EINVAL,
-			"a synthetic trace has file calls with no times of their own, so it is "
-			"replayed at --pace closed and --level file, on a folder, null or sim:");
+	analysis->mode = (struct synthetic_mode){ options->pace, options->level };
+	if (options->pace == PACE_RECORDED)
+		return fail(err, EINVAL,
+			    "a synthetic trace has no recorded times; give --pace closed or max");
 	generator->compute_s = (step_ns ? (double)step_ns / 1e9 : generator->compute_s) / speedup;
 	generator->compute_deviation_s *= step_ns ? 0 : 1 / speedup;
 	rc = generator_set_ranks(generator, scaling->ranks ?: generator->ranks, err);
@@ -221,7 +220,7 @@ static int analysis_block_workload(struct analysis *analysis, struct workload **
 int analysis_workload(struct analysis *analysis, struct workload **workload, struct error *err)
 {
 	if (analysis->generated)
-		return synthetic_open(workload, &analysis->generator, err);
+		return synthetic_open(workload, &analysis->generator, analysis->mode, err);
 	if (analysis->streams.pace != PACE_CLOSED)
 		return streamed_open(workload, &analysis->streams,
 				     footprint_bytes(&analysis->recording.cold), err);

@@ -118,6 +118,12 @@ void findings_warn(const struct analysis *analysis, bool for_replay, struct warn
 			     "%s cuFile reads have no durations, so latency leaves them out and "
 			     "their waits count as CPU work; capture with --cuda-returns",
 			     units_count((double)analysis->traffic.file.reads.untimed).text);
+	if (analysis->mode.level == LEVEL_BLOCK)
+		warnings_add(
+			warnings,
+			"at block level, each of a synthetic workload's reads and writes is one "
+			"request, with no file system, readahead or metadata; a folder gives "
+			"the figure with those");
 	if (analysis->plan.lead_assumed)
 		findings_warn_of_lead(&analysis->plan.ranks.items[0].shape, warnings);
 	findings_warn_of_crowding(analysis, warnings);

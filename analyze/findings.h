@@ -23,6 +23,7 @@ struct analysis {
 	struct scaling scaling;
 	bool generated; /* the trace declares a generator, and any events count for nothing */
 	struct generator generator;
+	struct synthetic_mode mode;
 };
 
 /* Says what weakens the figures. */

@@ -52,18 +52,42 @@ void scaling_apply(const struct scaling *scaling, struct plan *plan, struct cade
 	}
 }
 
+static void scale_counts(json_object *object, const char *const *keys, double factor)
+{
+	for (; *keys; keys++)
+		if (json_get(object, *keys))
+			json_set_count(
+				object, *keys,
+				(uint64_t)fmin(round(json_get_number(object, *keys) * factor),
+					       0x1p63));
+}
+
 void scaling_write(const struct scaling *scaling, json_object *report)
 {
-	static const char *const growing[] = { "dataset_files", "dataset_bytes" };
-	json_object *workload = json_get(report, "workload");
-	double captured = json_get_number(workload, "ranks");
+	static const char *const files[] = { "dataset_files", "dataset_bytes", NULL };
+	static const char *const reads[] = { "read_ops", "read_bytes", "metadata_ops", NULL };
+	json_object *workload = json_get(report, "workload"),
+		    *set = json_get(report, "working_set");
+	json_object *diagnosis = json_get(report, "diagnosis");
+	double captured = json_get_number(workload, "ranks"), share = scaling->ranks / captured;
 
 	json_set_number(workload, "scaled_from_ranks", scaling->ranks ? captured : NAN);
 	if (!scaling->ranks || isnan(captured))
 		return;
 	json_set_count(workload, "ranks", scaling->ranks);
-	for (size_t i = 0; i < COUNT_OF(growing); i++)
-		json_set_number(workload, growing[i],
-				json_get_number(workload, growing[i]) *
-					ceil(scaling->ranks / captured));
+	/* A copy has all the capture's files, also where it has only some of its ranks. */
+	scale_counts(workload, files, ceil(share));
+	scale_counts(json_get(report, "file_io"), reads, share);
+	scale_counts(json_get(report, "block_io"), reads, share);
+	scale_counts(report, (const char *const[]){ "touched_bytes", NULL }, share);
+	scale_counts(set, (const char *const[]){ "bytes", NULL }, share);
+	/* Nothing says how much memory the scaled job's hosts have. */
+	json_set(set, "memory_bytes", NULL);
+	json_set(set, "memory_source", NULL);
+	json_set(set, "storage_class", NULL);
+	json_set(report, "step_period_s", NULL);
+	json_set(diagnosis, "bound_by", NULL);
+	json_set_text(diagnosis, "text",
+		      "Only a replay gives its utilization. Latencies, queue depth, cache hits and "
+		      "charts are those of the capture.");
 }

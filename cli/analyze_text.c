@@ -53,9 +53,17 @@ static void render_answer(json_object *report)
 {
 	const char *accelerator = json_get_text(report, "accelerator_type");
 
-	sheet_line("Utilization as captured: %s%s%s%s", SHEET_PCT(report, "utilization_pct"),
-		   accelerator ? " on " : "", accelerator ? accelerator : "",
-		   loss_note(report).text);
+	if (json_get(report, "workload.scaled_from_ranks"))
+		sheet_line("Scaled to %s %s%s, from a capture of %s rank%s",
+			   SHEET_COUNT(report, "workload.ranks"),
+			   accelerator ? accelerator : "accelerator",
+			   SHEET_PLURAL(report, "workload.ranks"),
+			   SHEET_COUNT(report, "workload.scaled_from_ranks"),
+			   SHEET_PLURAL(report, "workload.scaled_from_ranks"));
+	else
+		sheet_line("Utilization as captured: %s%s%s%s",
+			   SHEET_PCT(report, "utilization_pct"), accelerator ? " on " : "",
+			   accelerator ? accelerator : "", loss_note(report).text);
 	render_paragraph(json_get_text(report, "diagnosis.text"));
 }
 

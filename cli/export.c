@@ -160,6 +160,9 @@ static int export_run(int argc, char **argv)
 	if (json_get(trace_reader_header(job.reader), "workload.generator"))
 		warnings_add(&warnings, "a synthetic trace declares its workload and holds no "
 					"events; --format fio lists its operations");
+	else if (json_get(trace_reader_header(job.reader), "workload.clone"))
+		warnings_add(&warnings, "the trace was scaled, but its events are those of the "
+					"capture, with that number of ranks");
 	if (status->lost_events)
 		warnings_add(&warnings, "the capture lost %s events",
 			     units_count((double)status->lost_events).text);

@@ -24,10 +24,11 @@ struct arguments {
 	struct variation variation;
 	struct replay_choice choice;
 	json_object *words;
+	json_object *made; /* the folders of the data sets that this sweep wrote */
 	const char *html;
 	double floor_pct; /* NAN for the workload's */
 	uint32_t most;
-	bool json, required;
+	bool json, required, ran;
 };
 
 static const struct argp_option options[] = {
@@ -69,10 +70,9 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 }
 
 /* Each point has a target and a workload of its own, so that it is the result of a plain replay. */
-static int replay_point(void *context, uint32_t ranks, uint32_t room, json_object *result,
-			struct error *err)
+static int replay_alone(struct arguments *arguments, uint32_t ranks, uint32_t room,
+			json_object *result, struct error *err)
 {
-	struct arguments *arguments = context;
 	struct subject *subject = arguments->subject;
 	struct replay_settings settings = arguments->choice.settings;
 	AUTO(target_cleanup) struct target *target = NULL;
@@ -103,6 +103,31 @@ static int replay_point(void *context, uint32_t ranks, uint32_t room, json_objec
 	json_set_warnings(result, "warnings", &warnings);
 	warnings_append(&subject->warnings, &warnings);
 	return 0;
+}
+
+/* Earlier points' data sets make way where room is short. One that was there before stays. */
+static int replay_point(void *context, uint32_t ranks, uint32_t room, json_object *result,
+			struct error *err)
+{
+	struct arguments *arguments = context;
+	json_object *made = arguments->made;
+	int rc = replay_alone(arguments, ranks, room, result, err);
+
+	while (rc == -ENOSPC && json_length(made) && !command_team) {
+		rc = target_clean_set(arguments->target.text,
+				      json_get_text(json_object_array_get_idx(made, 0), ""), err);
+		json_object_array_del_idx(made, 0, 1);
+		rc = rc ?: replay_alone(arguments, ranks, room, result, err);
+	}
+	if (!rc && json_get_text(result, "data_set.folder") &&
+	    json_get_number(result, "data_set.written_bytes") >=
+		    json_get_number(result, "data_set.bytes"))
+		json_set(made, NULL, json_object_get(json_get(result, "data_set.folder")));
+	/* Once a point has run, only the count is new: so many readers outgrow --dataset-size. */
+	if (rc == -EINVAL && arguments->ran)
+		return -E2BIG;
+	arguments->ran |= !rc;
+	return rc;
 }
 
 static int check_target(const struct arguments *arguments)
@@ -152,7 +177,8 @@ static int run(int argc, char **argv)
 	AUTO(subject_close) struct subject subject = { .options.pace_given = true };
 	AUTO_JSON json_object *report = json_object_new_object();
 	AUTO_JSON json_object *words = replay_arguments(argc, argv);
-	struct arguments arguments = { &subject, .words = words, .floor_pct = NAN };
+	AUTO_JSON json_object *made = json_object_new_array();
+	struct arguments arguments = { &subject, .words = words, .made = made, .floor_pct = NAN };
 	struct replay_settings *settings = &arguments.choice.settings;
 	struct sweep sweep = { .replay = replay_point, .context = &arguments };
 	struct error err;

@@ -16,6 +16,8 @@ static const struct {
 		    "perfect drive too." },
 	{ "host", "This host was the limit, not the drive: the result for one more is not valid.",
 	  true },
+	{ "not_valid", "The target's limit was not found: the result for one more is not valid.",
+	  true },
 	{ "maximum", "No more were tried.", true },
 	{ "room", "There was no room to try more; --dataset-size folds the data set.", true },
 };
@@ -33,6 +35,15 @@ static void print_answer(json_object *report, json_object *point)
 	for (size_t i = 0; limit && i < COUNT_OF(limits); i++) {
 		if (strcmp(limits[i].name, limit) != 0)
 			continue;
+		if (limits[i].lower_bound && json_get_number(report, "max_accelerators") < 1) {
+			sheet_line("No count: the result for one accelerator is NOT VALID");
+			sheet_line("Not valid: %s.",
+				   json_get_text(json_object_array_get_idx(
+							 json_get(point, "not_valid_because"), 0),
+						 ""));
+			sheet_line("%s", "");
+			return;
+		}
 		sheet_line("Feeds %s%s %s%s at %s%% %s", limits[i].lower_bound ? "at least " : "",
 			   SHEET_COUNT(report, "max_accelerators"), type ? type : "accelerator",
 			   SHEET_PLURAL(report, "max_accelerators"),
@@ -40,7 +51,9 @@ static void print_answer(json_object *report, json_object *point)
 			   metric_words(json_get_text(report, "metric")));
 		sheet_line("%s", limits[i].sentence);
 		sheet_line("%s", "");
-		sheet_row("Other metric", "%s %s", SHEET_COUNT(report, "other_max_accelerators"),
+		sheet_row("Other metric", "%s%s %s",
+			  json_get_bool(report, "other_lower_bound") ? "at least " : "",
+			  SHEET_COUNT(report, "other_max_accelerators"),
 			  metric_words(json_get_text(report, "other_metric")));
 	}
 	if (!limit)

@@ -1,5 +1,6 @@
 /* Judges whether the drive is what made a run's figures. */
 #include <math.h>
+#include <string.h>
 
 #include "base/units.h"
 #include "result.h"
@@ -11,6 +12,9 @@
 #define MOST_LOOP_CPU_SHARE 0.9
 /* Without a utilization to cost points: its lateness, beside the time that the transfers took. */
 #define MOST_LATE_SHARE 0.25
+
+#define RAN_LATE "the replayer ran late"
+#define CPU_LIMITS "this host's CPU may be the limit"
 
 void result_doubt_cache(const struct measurement *measurement, double share,
 			struct warnings *doubts)
@@ -42,19 +46,17 @@ static void doubt_host(const struct measurement *measurement, struct warnings *d
 
 	if (measurement->workload->lone_checkpoint_bytes && measurement->has_drive &&
 	    measurement->counts.lateness_ns.sum > MOST_LATE_SHARE * measurement->counts.transfer_ns)
-		warnings_add(doubts, "the replayer ran late; use an idle or faster host");
+		warnings_add(doubts, RAN_LATE "; use an idle or faster host");
 	if (!measurement->workload->lone_checkpoint_bytes && late_points > MOST_REPLAYER_POINTS)
-		warnings_add(
-			doubts,
-			"the replayer ran late, which cost %.1f points; use an idle or faster host",
-			late_points);
+		warnings_add(doubts,
+			     RAN_LATE ", which cost %.1f points; use an idle or faster host",
+			     late_points);
 	if (target_kind(measurement->target) != TARGET_SIM && cpu_share > MOST_LOOP_CPU_SHARE &&
 	    (storage_points > MOST_REPLAYER_POINTS || !workload_trains(measurement->workload)))
-		warnings_add(
-			doubts,
-			"an event loop was busy for %.0f%% of the run, so this host's CPU may be "
-			"the limit, and not the drive",
-			100 * min(cpu_share, 1.0));
+		warnings_add(doubts,
+			     "an event loop was busy for %.0f%% of the run, so " CPU_LIMITS
+			     ", and not the drive",
+			     100 * min(cpu_share, 1.0));
 }
 
 void result_doubt(const struct measurement *measurement, struct warnings *doubts)
@@ -68,4 +70,17 @@ void result_doubt(const struct measurement *measurement, struct warnings *doubts
 		warnings_add(doubts, "too few steps were made; give a longer --duration");
 	result_doubt_cache(measurement, 1, doubts);
 	doubt_host(measurement, doubts);
+}
+
+bool replay_blames_host(json_object *report)
+{
+	json_object *doubts = json_get(report, "not_valid_because");
+
+	for (size_t i = 0; i < json_length(doubts); i++) {
+		const char *doubt = json_get_text(json_object_array_get_idx(doubts, i), "");
+
+		if (!strstr(doubt, RAN_LATE) && !strstr(doubt, CPU_LIMITS))
+			return false;
+	}
+	return json_length(doubts);
 }

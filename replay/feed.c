@@ -36,6 +36,8 @@ void feed_begin_epoch(struct feed *feed, uint64_t first, uint64_t end)
 	feed->busy_batches = 0;
 	/* A worker's first batch holds its start-up, so it is left out where there are enough. */
 	feed->busy_from = first + (end - first >= 3ULL * wave ? wave : 0);
+	/* A last wave that lacks some workers has more of the drive for each. */
+	feed->busy_to = end - (end - first > wave ? (end - first) % wave : 0);
 	for (uint32_t i = 0; i < feed->shape.workers; i++)
 		feed->workers[i] = (struct worker){ .next = first };
 }
@@ -79,6 +81,7 @@ int feed_release(struct feed *feed, struct moment when, struct task_list *out, s
 		return rc;
 	feed->released++;
 	batch->released = batch->built = when;
+	batch->busy = (struct moment){ 0 };
 	if (feed_is_shared(feed)) {
 		batch->builders = feed->shape.workers;
 		for (uint32_t i = 0; i < feed->shape.workers; i++)
@@ -105,12 +108,20 @@ void feed_finish_part(struct feed *feed, uint32_t lane, struct moment span, stru
 		return;
 	batch->built = moment_later(batch->built, worker->free);
 	batch->builders--;
-	if (worker->next >= feed->busy_from) {
-		feed->busy = moment_plus(feed->busy, moment_minus(worker->free, worker->started));
-		feed->busy_batches += !batch->builders;
-	}
+	batch->busy = moment_plus(batch->busy, moment_minus(worker->free, worker->started));
 	worker->next++;
 	feed_employ(feed, index, out);
+}
+
+void feed_count(struct feed *feed, uint64_t index, struct moment busy, bool checkpoint)
+{
+	if (index >= feed->busy_from && index < feed->busy_to) {
+		feed->busy = moment_plus(feed->busy, busy);
+		feed->busy_batches++;
+	}
+	/* The next ones share the drive with it, in time that utilization leaves out. */
+	if (checkpoint)
+		feed->busy_from = max(feed->busy_from, index + 1 + feed->shape.lead);
 }
 
 const struct batch *feed_built(const struct feed *feed, uint64_t index)

@@ -6,7 +6,8 @@
 struct batch {
 	struct step step;
 	struct moment released, built;
-	uint32_t builders; /* workers that have yet to finish it */
+	struct moment busy; /* the workers' time on it */
+	uint32_t builders;  /* workers that have yet to finish it */
 };
 
 struct worker {
@@ -25,7 +26,7 @@ struct feed {
 	struct worker *workers;
 	struct moment busy; /* the workers' time on `busy_batches` of this epoch */
 	uint64_t busy_batches;
-	uint64_t busy_from; /* the first batch that counts towards it */
+	uint64_t busy_from, busy_to; /* the batches that count towards it */
 };
 
 /* Takes the lanes from *lanes on, and moves that past them. False when memory ran out. */
@@ -34,6 +35,8 @@ void feed_begin_epoch(struct feed *feed, uint64_t first, uint64_t end);
 /* Lets the workers start on one more batch, from the given moment. */
 int feed_release(struct feed *feed, struct moment when, struct task_list *out, struct error *err);
 void feed_finish_part(struct feed *feed, uint32_t lane, struct moment span, struct task_list *out);
+/* Counts a batch towards the period once its step is over, and any blocking checkpoint is known. */
+void feed_count(struct feed *feed, uint64_t index, struct moment busy, bool checkpoint);
 /* NULL until the batch is built. It lasts until the next release. */
 const struct batch *feed_built(const struct feed *feed, uint64_t index);
 /* The time from one batch to the next if the workers never rested. */

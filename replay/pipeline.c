@@ -15,6 +15,7 @@ struct queued_step {
 	uint64_t bytes;
 	uint32_t samples;
 	bool checkpoint, background_checkpoint, restores;
+	struct moment busy; /* the workers' time on its batch */
 };
 
 struct rank {
@@ -133,9 +134,9 @@ uint32_t pipeline_lanes(const struct pipeline *pipeline)
 static struct moment pipeline_compute(const struct pipeline *pipeline, int64_t recorded_ns)
 {
 	const struct compute_scale *scale = &pipeline->scale;
-	struct moment span;
+	struct moment span = { 0 };
 
-	for (int i = 0; i < TIMELINES; i++) {
+	for (int i = 0; i < TIMELINES && pipeline->workload->pace == PACE_CLOSED; i++) {
 		double speedup = i == TIMELINE_SLOWEST	 ? scale->least_speedup
 				 : i == TIMELINE_FASTEST ? scale->greatest_speedup
 							 : scale->speedup;
@@ -175,7 +176,7 @@ static int pipeline_take(struct pipeline *pipeline, struct rank *rank, struct er
 		rank->queue[rank->next % pipeline->depth] = (struct queued_step){
 			rank->taken,	step->compute_ns, step->bytes,
 			step->samples,	step->checkpoint, step->background_checkpoint,
-			step->restores,
+			step->restores, batch->busy,
 		};
 		pipeline_round(pipeline, rank->next++)->arrived++;
 		if (step->checkpoint)
@@ -267,6 +268,13 @@ static int pipeline_meet(struct pipeline *pipeline, const struct meeting *meetin
 		meeting_tally(&pipeline->own_meeting, max(own_ranks, 1U), span, pipeline->own);
 		pipeline->met = meeting->met;
 		pipeline_round(pipeline, pipeline->ended)->arrived = 0;
+		for (uint32_t i = 0; i < pipeline->rank_count; i++) {
+			struct rank *rank = &pipeline->ranks[i];
+
+			feed_count(&rank->feed, pipeline->ended,
+				   rank->queue[pipeline->ended % pipeline->depth].busy,
+				   meeting->holds);
+		}
 		pipeline_start_checkpoints(pipeline);
 	}
 	pipeline->held = meeting->holds;

@@ -4,6 +4,9 @@
 #include "base/arith.h"
 #include "base/units.h"
 
+/* A synthetic workload's files are packed as a file system would pack them. */
+#define FILE_BLOCK_BYTES (4 * KIB)
+
 bool raw_lay_out(struct raw_device *raw, const struct workload *workload, uint64_t room_bytes)
 {
 	raw_free(raw);
@@ -14,9 +17,11 @@ bool raw_lay_out(struct raw_device *raw, const struct workload *workload, uint64
 
 		workload_file(workload, i, &file);
 		raw->bases[i] = raw->span_bytes;
-		raw->span_bytes += round_up(min(file.size_bytes, 1ULL << 62), MIB);
+		raw->span_bytes += round_up(min(file.size_bytes, 1ULL << 62),
+					    file.type == FILE_DEVICE ? MIB : FILE_BLOCK_BYTES);
 		raw->span_bytes = min(raw->span_bytes, 1ULL << 62);
 	}
+	raw->span_bytes = round_up(raw->span_bytes, MIB);
 	raw->range_bytes = min(max(raw->span_bytes, MIB), room_bytes);
 	raw->trimmed = calloc(divide_up(raw->range_bytes, RAW_TRIM_BYTES), sizeof(*raw->trimmed));
 	return raw->bases && raw->trimmed;

@@ -109,6 +109,18 @@ static int clean_sets(const struct store *store, const char *folder, struct clea
 	return rc;
 }
 
+int target_clean_set(const char *folder, const char *set_path, struct error *err)
+{
+	AUTO_FD int target_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	AUTO(store_close) struct store store = STORE_CLOSED;
+
+	if (target_fd < 0)
+		return fail(err, errno, "cannot open target %s: %m", folder);
+	return store_open(&store, target_fd, folder, false, err)
+		       ?: store_remove_set(&store, basename(set_path), &(struct cleaning){ 0 },
+					   err);
+}
+
 int store_clean(int target_fd, const char *folder, struct cleaning *cleaning,
 		struct warnings *warnings, struct error *err)
 {

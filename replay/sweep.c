@@ -6,12 +6,17 @@
 #include "analyze/vary.h"
 #include "base/arith.h"
 
+/* A real drive's runs differ by about so much. */
+#define NOISE_POINTS 1.0
+
 struct search {
 	const struct sweep *sweep;
 	json_object *points;
 	struct warnings *warnings;
 	uint32_t most, room;
-	bool too_large; /* `most` is where the target or the program ran out of room */
+	uint32_t too_many; /* the least for which the target or the program had no room; or 0 */
+	struct error no_room;
+	uint32_t repeated; /* the last count that was run again */
 	const char *error;
 };
 
@@ -56,6 +61,8 @@ static uint32_t search_above(const struct search *search, json_object *point)
 			  json_get_number(point, "target.iops") / reads_per_s);
 	double step = !isfinite(fed) ? low : fed > low ? fed - low : fmin(2 * (low - fed), low);
 
+	if (search->too_many)
+		step = fmin(step, (search->too_many - low) / 2);
 	return (uint32_t)fmin(low + fmax(step, 1), search->most);
 }
 
@@ -88,21 +95,37 @@ static int compare_points(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
+/* One hiccup of the host must not end the search, so an edge that it made is run again. */
+static uint32_t search_again(struct search *search, enum metric metric)
+{
+	json_object *fails = search_edge(search, metric).fails;
+	size_t at = 0;
+
+	if (metric != search->sweep->metric || !replay_blames_host(fails) ||
+	    point_ranks(fails) <= search->repeated)
+		return 0;
+	search->repeated = point_ranks(fails);
+	while (json_object_array_get_idx(search->points, at) != fails)
+		at++;
+	json_object_array_del_idx(search->points, at, 1);
+	return search->repeated;
+}
+
 static int search_run(struct search *search, enum metric metric, struct error *err)
 {
 	const struct sweep *sweep = search->sweep;
 	unsigned tries = 0;
 
-	for (uint32_t ranks; !search->error && (ranks = search_next(search, metric, tries));) {
+	for (uint32_t ranks; !search->error && (ranks = search_next(search, metric, tries)
+								?: search_again(search, metric));) {
 		AUTO_JSON json_object *point = json_object_new_object();
 		uint32_t passing = point_ranks(search_edge(search, metric).passes);
 		int rc = sweep->replay(sweep->context, ranks, max(search->room, ranks), point, err);
 
 		if (passing && ranks > search->room && (rc == -E2BIG || rc == -ENOSPC)) {
-			warnings_add(search->warnings, "%u accelerators could not be tried: %s",
-				     ranks, err->message);
-			search->most = passing;
-			search->too_large = true;
+			search->too_many = ranks;
+			search->no_room = *err;
+			search->most = ranks - 1;
 			continue;
 		}
 		if (rc)
@@ -125,17 +148,37 @@ static const char *search_limit(const struct search *search, struct edge edge)
 	if (search->error)
 		return NULL;
 	if (!edge.fails)
-		return search->too_large ? "room" : "maximum";
+		return search->too_many ? "room" : "maximum";
 	if (!json_get_bool(edge.fails, "valid"))
-		return "host";
+		return replay_blames_host(edge.fails) ? "host" : "not_valid";
 	return ceiling_pct < search->sweep->floor_pct ? "loader" : "storage";
+}
+
+static void search_warn(const struct search *search)
+{
+	const struct sweep *sweep = search->sweep;
+	struct edge edge = search_edge(search, sweep->metric);
+	json_object *sides[] = { edge.passes, edge.fails };
+
+	if (search->too_many && !edge.fails)
+		warnings_add(search->warnings, "%u accelerators could not be tried: %s",
+			     search->too_many, search->no_room.message);
+	for (size_t i = 0; i < COUNT_OF(sides) && edge.fails; i++)
+		if (json_get_bool(sides[i], "valid") && json_get_text(sides[i], "target.path") &&
+		    json_get_number(sides[i], "runs.count") < 2 &&
+		    fabs(point_pct(sides[i], sweep->metric) - sweep->floor_pct) < NOISE_POINTS)
+			warnings_add(search->warnings,
+				     "the one run with %u came within a point of the floor, so the "
+				     "count may differ next time; --runs 3 judges the mean",
+				     point_ranks(sides[i]));
 }
 
 static void search_write(const struct search *search, json_object *report)
 {
 	const struct sweep *sweep = search->sweep;
 	enum metric other = sweep->metric == METRIC_MLPERF ? METRIC_SUSTAINED : METRIC_MLPERF;
-	struct edge edge = search_edge(search, sweep->metric);
+	struct edge edge = search_edge(search, sweep->metric),
+		    other_edge = search_edge(search, other);
 	size_t drives = json_length(json_get(edge.passes ?: edge.fails, "target.drives"));
 	uint32_t count = point_ranks(edge.passes);
 
@@ -145,9 +188,8 @@ static void search_write(const struct search *search, json_object *report)
 	json_set_text(report, "metric", metric_names[sweep->metric]);
 	json_set_text(report, "other_metric", metric_names[other]);
 	json_set(report, "other_max_accelerators",
-		 search->error
-			 ? NULL
-			 : json_object_new_uint64(point_ranks(search_edge(search, other).passes)));
+		 search->error ? NULL : json_object_new_uint64(point_ranks(other_edge.passes)));
+	json_set_bool(report, "other_lower_bound", !json_get_bool(other_edge.fails, "valid"));
 	json_set_number(report, "accelerators_per_drive",
 			drives && !search->error ? (double)count / (double)drives : NAN);
 	json_set_text(report, "error", search->error);
@@ -168,7 +210,9 @@ int sweep_run(const struct sweep *sweep, json_object *report, struct warnings *w
 		rc = search_run(&search,
 				sweep->metric == METRIC_MLPERF ? METRIC_SUSTAINED : METRIC_MLPERF,
 				err);
-	if (!rc)
-		search_write(&search, report);
-	return rc;
+	if (rc)
+		return rc;
+	search_warn(&search);
+	search_write(&search, report);
+	return 0;
 }

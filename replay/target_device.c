@@ -165,6 +165,11 @@ static int device_prepare(struct target *target, const struct workload *workload
 			    "block with a trace that has block requests, or mount a file system "
 			    "on it and give a folder there",
 			    device->path);
+	if (workload->lone_checkpoint_bytes && !raw->writable)
+		return fail(err, EPERM,
+			    "this workload is checkpoints alone, which overwrite %s, so it "
+			    "needs --allow-writes",
+			    device->path);
 	if (!raw_lay_out(raw, workload, room_bytes))
 		return fail_memory(err);
 	preparation->bytes = raw->range_bytes;

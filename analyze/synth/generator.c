@@ -189,6 +189,17 @@ int generator_set_ranks(struct generator *generator, uint64_t ranks, struct erro
 	return generator_check(generator, err);
 }
 
+/* Each of tf.data's readers has two more that begin its next files, and a short one is then read.
+ */
+uint64_t generator_readers(const struct generator *generator)
+{
+	bool short_files = generator->samples_per_file <= GENERATOR_READER_SAMPLES ||
+			   generator->sample_bytes * (double)generator->samples_per_file <=
+				   (double)generator->transfer_bytes;
+
+	return generator->workers * (generator->pattern == PATTERN_STREAM && short_files ? 3 : 1);
+}
+
 /* The sum of four uniform numbers. */
 double generator_noise(const struct generator *generator, uint64_t series, uint64_t index)
 {

@@ -13,6 +13,9 @@
 #define GENERATOR_MAX_SECONDS 86400
 #define GENERATOR_MAX_REPEATS 10000
 
+/* A reader of tf.data holds up to this many. */
+#define GENERATOR_READER_SAMPLES 2UL
+
 enum pattern {
 	PATTERN_NONE, /* no data set: checkpoints alone */
 	PATTERN_NPZ,
@@ -54,6 +57,9 @@ static inline bool generator_trains(const struct generator *generator)
 {
 	return generator->pattern != PATTERN_NONE;
 }
+
+/* The lanes that read for one rank: its workers, or more where a stream's files are short. */
+uint64_t generator_readers(const struct generator *generator);
 
 /* Nearly normal, with mean 0 and deviation 1, within 3.47 of 0, and the same on every machine. */
 double generator_noise(const struct generator *generator, uint64_t series, uint64_t index);

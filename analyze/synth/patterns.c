@@ -116,7 +116,7 @@ static uint64_t share_of(const struct generator *generator, uint64_t count, uint
 void batch_open(const struct generator *generator, uint32_t rank, uint64_t step, uint32_t part,
 		struct cursor *cursor)
 {
-	uint64_t readers = streams(generator) ? generator->workers : 1;
+	uint64_t readers = streams(generator) ? generator_readers(generator) : 1;
 	uint64_t samples = generator->steps * generator->batch_size;
 	uint64_t each = divide_up(samples, readers);
 	uint64_t range = share_of(generator, generator->files * generator->samples_per_file,
@@ -143,7 +143,8 @@ uint64_t batch_bytes(const struct generator *generator, uint32_t rank, uint64_t 
 	if (!generator->sample_deviation_bytes)
 		return generator->batch_size * batch_sample_bytes(generator, 0) *
 		       (batch_reads_whole_files(generator) ? generator->samples_per_file : 1);
-	for (uint32_t part = 0; part < (streams(generator) ? generator->workers : 1); part++) {
+	for (uint32_t part = 0; part < (streams(generator) ? generator_readers(generator) : 1);
+	     part++) {
 		uint64_t *at = cursor.state;
 
 		for (batch_open(generator, rank, step, part, &cursor); at[AT_NEXT] < at[AT_END];) {

@@ -53,10 +53,15 @@ uint32_t shards_files(const struct synthetic *synthetic)
 void shards_file(const struct synthetic *synthetic, uint32_t index, struct workload_file *file)
 {
 	const struct generator *generator = &synthetic->generator;
+	uint64_t place = (index - generator->files) % (2 * generator->ranks);
+	/* Block requests make no file, so its room is laid out beforehand. */
+	bool laid_out = synthetic->workload.level == LEVEL_BLOCK;
 
 	*file = (struct workload_file){
+		.size_bytes = laid_out ? shard_bytes(synthetic, place / 2, place % 2) : 0,
 		.folder = generator->folders + (index - generator->files) / (2 * generator->ranks),
 		.role = ROLE_CHECKPOINT,
+		.existed = laid_out,
 		.written = true,
 	};
 }

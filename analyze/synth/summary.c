@@ -126,7 +126,7 @@ void synthetic_describe(const struct generator *generator, uint64_t dataset_byte
 	struct error unused;
 	double bytes = (double)dataset_bytes;
 
-	if (!sums || synthetic_open(&workload, generator, &unused))
+	if (!sums || synthetic_open(&workload, generator, (struct synthetic_mode){ 0 }, &unused))
 		return;
 	describe_job(generator, dataset_bytes, json_get(report, "workload"));
 	describe_checkpoints((struct synthetic *)workload, report);

@@ -10,10 +10,10 @@
 #define MOST_COLD_BYTES 0x1p62
 /* Of this many samples, the mean is within a few parts in a thousand of the data set's. */
 #define WEIGHED_SAMPLES 65536UL
-/* A reader of tf.data holds up to this many. */
-#define READER_SAMPLES 2UL
 /* Beyond so many shuffled passes, it is not worth finding the files that a rank never meets. */
 #define ROAMING_PASSES 16
+/* At the maximum pace, so many batches ahead keep a worker from waiting for the others. */
+#define UNPACED_PREFETCH 32UL
 /* The first of the noise's series that belong to ranks. */
 #define RANK_SERIES 2
 
@@ -43,16 +43,18 @@ static void synthetic_rank(const struct workload *workload, uint32_t index,
 			   struct workload_rank *rank)
 {
 	const struct generator *generator = &synthetic_of(workload)->generator;
-	uint64_t workers = generator_trains(generator) ? generator->workers : 0;
-	uint64_t prefetch = max(generator->prefetch, 1UL);
-	uint64_t with_readers =
-		workers * min(generator->samples_per_file, READER_SAMPLES) / generator->batch_size;
+	uint64_t workers = generator_trains(generator) ? generator_readers(generator) : 0;
+	uint64_t least = workload->pace == PACE_MAX ? UNPACED_PREFETCH : 1;
+	uint64_t prefetch = max(generator->prefetch, least);
+	uint64_t with_readers = workers *
+				min(generator->samples_per_file, GENERATOR_READER_SAMPLES) /
+				generator->batch_size;
 
 	(void)index;
 	if (generator->pattern == PATTERN_STREAM)
 		*rank = (struct workload_rank){
 			LOADER_SHARED, workers, workers,
-			max(generator->prefetch + generator->buffered_batches + with_readers, 1UL)
+			max(generator->prefetch + generator->buffered_batches + with_readers, least)
 		};
 	else
 		*rank = (struct workload_rank){ workers ? LOADER_WORKERS : LOADER_TRAINER,
@@ -99,12 +101,27 @@ static int synthetic_part(const struct workload *workload, uint32_t rank, uint64
 	return 0;
 }
 
+/* The request that a call would make on a file that lies in one piece; OP_THINK if none. */
+static struct op op_as_request(const struct op *call)
+{
+	struct op request = { call->think_ns,	 call->offset, call->moved_bytes,
+			      call->moved_bytes, call->file,   .kind = OP_THINK };
+
+	if (call->kind == EVENT_SYNC)
+		request.kind = EVENT_BLOCK_FLUSH;
+	else if (call->moved_bytes)
+		request.kind = call->kind == EVENT_READ ? EVENT_BLOCK_READ : EVENT_BLOCK_WRITE;
+	return request;
+}
+
 static int synthetic_fill(const struct workload *workload, struct cursor *cursor)
 {
 	if (cursor->state[AT_TASK] % (1U << TASK_BITS) == TASK_BATCH)
 		batch_fill(&synthetic_of(workload)->generator, cursor);
 	else
 		shards_fill(synthetic_of(workload), cursor);
+	for (uint32_t i = 0; i < cursor->count && workload->level == LEVEL_BLOCK; i++)
+		cursor->ops[i] = op_as_request(&cursor->ops[i]);
 	return 0;
 }
 
@@ -189,7 +206,8 @@ static int synthetic_sum_up(struct synthetic *synthetic, uint32_t ranks, uint64_
 	workload->files = generator->files + shards_files(synthetic);
 	workload->largest_op_bytes =
 		shards_kept(generator) ? SYNTHETIC_OP_BYTES : batch_largest_op_bytes(generator);
-	workload->largest_made_bytes = shards_kept(generator) * checkpoint_bytes;
+	workload->largest_made_bytes =
+		workload->level == LEVEL_FILE ? shards_kept(generator) * checkpoint_bytes : 0;
 	workload->lone_checkpoint_bytes = generator_trains(generator) ? 0 : checkpoint_bytes;
 	step_bytes = synthetic_cold_step_bytes(synthetic);
 	epochs =
@@ -203,7 +221,8 @@ static int synthetic_sum_up(struct synthetic *synthetic, uint32_t ranks, uint64_
 	return 0;
 }
 
-int synthetic_open(struct workload **workload, const struct generator *generator, struct error *err)
+int synthetic_open(struct workload **workload, const struct generator *generator,
+		   struct synthetic_mode mode, struct error *err)
 {
 	AUTO_FREE struct synthetic *synthetic = calloc(1, sizeof(*synthetic));
 	int rc;
@@ -211,7 +230,11 @@ int synthetic_open(struct workload **workload, const struct generator *generator
 	if (!synthetic)
 		return fail_memory(err);
 	synthetic->generator = *generator;
+	if (mode.pace == PACE_MAX)
+		synthetic->generator.think_s = 0;
 	synthetic->workload = (struct workload){ .source = &synthetic_source,
+						 .pace = mode.pace,
+						 .level = mode.level,
 						 .most_in_flight = 1,
 						 .captured_hit_pct = NAN,
 						 .fingerprint = synthetic_fingerprint(generator) };
@@ -271,7 +294,7 @@ int synthetic_vary(struct workload *workload, const struct variation *variation,
 								    : workload->steps,
 				      err);
 	survey->streamed = generator->pattern == PATTERN_STREAM;
-	survey->streams = survey->streamed ? ranks * generator->workers : 0;
+	survey->streams = survey->streamed ? ranks * generator_readers(generator) : 0;
 	survey->cold_bytes = workload->cold_bytes;
 	return rc;
 }

@@ -15,8 +15,14 @@ struct synthetic {
 
 struct survey;
 
+/* Zeroed is the closed loop of file calls. There is no PACE_RECORDED. */
+struct synthetic_mode {
+	enum pace pace;
+	enum level level;
+};
+
 int synthetic_open(struct workload **workload, const struct generator *generator,
-		   struct error *err);
+		   struct synthetic_mode mode, struct error *err);
 bool workload_is_synthetic(const struct workload *workload);
 /* Generates other ranks, loaders and lengths anew, where a captured workload is wrapped. */
 int synthetic_vary(struct workload *workload, const struct variation *variation,

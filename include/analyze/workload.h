@@ -93,7 +93,10 @@ struct cursor {
 	uint32_t first_file; /* of a clone */
 };
 
-/* Other than closed, a workload is one rank and one step of LOADER_SHARED, with no compute. */
+/*
+ * Other than closed, no time goes to compute, and a captured workload is one rank and one step of
+ * LOADER_SHARED.
+ */
 enum pace {
 	PACE_CLOSED,   /* the job's pipeline decides when I/O is issued */
 	PACE_RECORDED, /* think times run from one operation's due time to the next's */
@@ -102,7 +105,7 @@ enum pace {
 
 enum level {
 	LEVEL_FILE,
-	LEVEL_BLOCK, /* the files are drives, of type FILE_DEVICE */
+	LEVEL_BLOCK, /* the files are drives, of type FILE_DEVICE, or a generator's own */
 };
 
 /* As options and reports spell them. Each list ends with NULL. */

@@ -49,5 +49,7 @@ int replay_run(const struct workload *workload, struct target *target,
 	       struct warnings *warnings, struct error *err);
 /* The utilization that a result is judged by; NAN if it has none. */
 double replay_judged_pct(json_object *report);
+/* Whether a result is not valid, and for no other reason than that this host could not keep up. */
+bool replay_blames_host(json_object *report);
 /* Adds the keys that describe a prepared data set. */
 void preparation_write(const struct preparation *preparation, json_object *report);

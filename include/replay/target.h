@@ -91,6 +91,8 @@ struct cleaning {
 	uint64_t files, bytes;
 };
 
+/* Removes one data set from a folder, by the path that its preparation gave. */
+int target_clean_set(const char *folder, const char *set_path, struct error *err);
 /* Removes all that this program made under a folder, and nothing else. */
 int target_clean(const char *folder, struct cleaning *cleaning, struct warnings *warnings,
 		 struct error *err);

@@ -9,6 +9,7 @@ import zlib
 import pytest
 
 from rig import browser
+from rig.commands import run
 from rig.waiting import eventually
 
 MIB = 1 << 20
@@ -54,6 +55,18 @@ def test_memory_is_no_drive_and_the_page_says_so(traintrace, tmp_path):
     seen = browser.inspect(page, 380)
     assert seen["headline"] == text.splitlines()[0] and seen["overflow"] == 0
     assert seen["charts"]["One thread, buffered 128 KiB"]["shapes"] == 5
+
+
+def test_a_file_system_without_direct_io_keeps_its_buffered_rates(traintrace, loop_devices,
+                                                                  tmp_path):
+    run(["mount", "-t", "ramfs", "none", tmp_path])
+    try:
+        report = traintrace.json("qualify", "--target", tmp_path, *SMALL, status=1)
+        assert not list(tmp_path.iterdir())
+    finally:
+        run(["umount", tmp_path])
+    assert "refuses O_DIRECT" in report["error"] and not report["passed"]
+    assert [point["mode"] for point in report["points"]] == ["buffered"] * 20
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

@@ -1,7 +1,12 @@
 """More accelerators than a trace has: -n, scale and sweep."""
 
+import shutil
+import tempfile
+from pathlib import Path
+
 import pytest
 
+from rig import drives
 from rig.paths import TRACES
 
 TRACE = TRACES / "pytorch-npz.ttr"
@@ -16,6 +21,10 @@ def test_a_scaled_trace_is_small_and_replays_as_the_options_would(traintrace, tm
     assert (after["workload"]["ranks"], after["accelerator_type"]) == (5000, "h100")
     assert after["step_compute_s"]["mean"] == pytest.approx(
         before["step_compute_s"]["mean"] / 1.94, rel=0.002)
+    assert after["file_io"]["read_bytes"] == 5000 * before["file_io"]["read_bytes"]
+    assert after["working_set"]["storage_class"] is after["diagnosis"]["bound_by"] is None
+    assert traintrace.run("analyze", scaled).stdout.startswith("Scaled to 5,000 h100s, from")
+    assert "scaled" in traintrace.run("export", scaled, "--format=csv", "-o", "-").stderr
 
     traintrace.run("scale", scaled, "-n", 9, "-o", again)
     direct = traintrace.json("replay", TRACE, "-n", 9, "-g", "h100", "--target", DRIVE)
@@ -31,6 +40,20 @@ def test_clones_read_their_own_data_from_the_drive(traintrace, folder):
     assert three["device_read_bytes"] == pytest.approx(3 * one["device_read_bytes"], rel=0.05)
 
 
+def test_more_workers_get_no_more_from_a_drive_at_its_limit(traintrace):
+    result = traintrace.json("replay", TRACES / "persistent.ttr", "-n", 7, "--workers", 6,
+                             "--target", "sim:bandwidth=20MB/s")
+    fed_pct = 100 * 20e6 / result["needed_read_bytes_per_s"]
+    assert result["sustained_utilization_pct"] < fed_pct
+
+
+def test_a_checkpoint_is_outside_the_sustained_figure(traintrace):
+    replay = ("replay", TRACES / "fork.ttr", "-n", 7, "--target", "sim:bandwidth=25MB/s")
+    plain, saving = traintrace.json(*replay), traintrace.json(*replay, "--checkpoint", "10MB,5")
+    assert saving["sustained_utilization_pct"] == pytest.approx(
+        plain["sustained_utilization_pct"], abs=4)
+
+
 def test_a_sweep_runs_both_sides_of_the_edge(traintrace, tmp_path):
     page = tmp_path / "sweep.html"
     sweep = traintrace.json("sweep", TRACE, "--target", DRIVE, "--html", page)
@@ -38,6 +61,28 @@ def test_a_sweep_runs_both_sides_of_the_edge(traintrace, tmp_path):
     assert points[most]["passed"] and not points[most + 1]["passed"]
     assert most == pytest.approx(1e9 / 0.9 / points[1]["needed_read_bytes_per_s"], abs=1.5)
     assert sweep["limited_by"] == "storage" and page.read_text().count("<svg") >= 2
+
+
+def test_a_sweep_short_of_room_removes_only_its_own_data_sets(traintrace, loop_devices, tmp_path):
+    trace = tmp_path / "small.ttr"  # 4 MiB a rank
+    traintrace.run("synth", "retinanet", "--set", "record_length=1MiB", "--set", "batch_size=1",
+                   "--set", "steps=4", "--set", "computation_time=20ms", "-o", trace)
+    with drives.fast_drive(32 << 20) as drive:
+        kept = Path(traintrace.json("prepare", trace, "--target", drive.path)["folder"])
+        fits = shutil.disk_usage(drive.path).free // (4 << 20)
+        sweep = traintrace.json("sweep", trace, "--target", drive.path, "--floor", 1)
+        assert sweep["points"][-1]["accelerators"] == fits > 4 and kept.exists()
+
+
+def test_a_sweep_ends_where_its_readers_outgrow_a_folded_data_set(traintrace):
+    sweep = traintrace.json("sweep", TRACES / "fork.ttr", "--target", DRIVE, "--dataset-size=2MiB")
+    assert sweep["limited_by"] == "room" and "--dataset-size" in " ".join(sweep["warnings"])
+
+
+def test_a_sweep_that_no_drive_served_gives_no_count(traintrace):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as target:
+        text = traintrace.run("sweep", TRACES / "fork.ttr", "--target", target, "--steps=3").stdout
+    assert text.startswith("No count") and "in memory" in text and "host was" not in text
 
 
 def test_a_drive_that_feeds_none_fails_a_requirement(traintrace):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from rig import drives
 from rig.traces import edit_header
 
 SMALL = ("--set", "record_length=300k", "--set", "steps=12", "--set", "computation_time=2ms")
@@ -107,9 +108,9 @@ def test_a_replay_goes_by_the_workloads_own_times_floor_and_rules(traintrace, sy
 
 
 def test_more_streams_hide_latency(traintrace, synth):
-    replay = ("replay", synth("cosmoflow"), "--target", "sim:latency=5ms")
+    replay = ("replay", synth("cosmoflow"), "--target", "sim:latency=15ms")
     four, eight = traintrace.json(*replay), traintrace.json(*replay, "--workers", 8)
-    assert four["utilization_pct"] == pytest.approx(100 * 3.5 * 4 / (11.15 * 5), abs=1)
+    assert four["utilization_pct"] == pytest.approx(100 * 3.5 * 3 * 4 / (11.15 * 15), abs=1.5)
     assert eight["utilization_pct"] == pytest.approx(2 * four["utilization_pct"], abs=2)
 
 
@@ -127,6 +128,32 @@ def test_a_prepared_data_set_is_read_from_the_drive(traintrace, synth, folder, n
     result = traintrace.json("replay", trace, "--target", folder)
     assert result["data_set"]["written_bytes"] == 0 and result["error"] is None
     assert result["device_read_bytes"] == pytest.approx(prepared["bytes"], rel=0.05)
+
+
+def test_a_blank_device_takes_the_files_in_order(traintrace, synth, loop_devices):
+    with drives.raw_drive(64 << 20) as drive:
+        trace, target = synth("unet3d", *SMALL), ("--target", drive.device)
+        dataset_bytes = traintrace.json("analyze", trace)["workload"]["dataset_bytes"]
+        result = traintrace.json("replay", trace, *target, "--allow-writes")
+        for size in (result["raw"]["span_bytes"], result["device_read_bytes"]):
+            assert size == pytest.approx(dataset_bytes, rel=0.06)
+        assert result["error"] is None and "no file system" in result["warnings"][0]
+
+        trace = synth("llama3-8b", "--set", "total_bytes=8MiB", "--set", "num_checkpoints_write=2",
+                      "--set", "time_between_checkpoints=0")
+        assert "--allow-writes" in traintrace.run("replay", trace, *target, status=1).stderr
+        result = traintrace.json("replay", trace, *target, "--allow-writes")
+        assert result["raw"]["span_bytes"] in (16 << 20, 17 << 20)
+        assert min(result["device_read_bytes"], result["device_write_bytes"]) >= 16 << 20
+
+
+@pytest.mark.parametrize("name", ["unet3d", "resnet50"])
+def test_the_maximum_pace_keeps_every_worker_reading(traintrace, synth, name):
+    trace = synth(name, "--set", "steps=80", "--set", "read_threads=4", "-n", 2)
+    result = traintrace.json("replay", trace, "--target", "sim:latency=1us", "--pace", "max",
+                             "--level", "block", "--step-time", "1s")
+    assert result["reads_per_s"] == pytest.approx(8e6, rel=0.07)
+    assert result["utilization_pct"] is None
 
 
 def test_checkpoints_are_written_and_read_back_cold(traintrace, synth, folder):

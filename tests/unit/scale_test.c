@@ -112,6 +112,8 @@ struct model {
 	uint32_t host_most; /* more are not valid */
 	uint32_t room_most;
 	unsigned runs;
+	unsigned hiccup;   /* this run is not valid either */
+	const char *doubt; /* if not the host */
 };
 
 static int model_replay(void *context, uint32_t ranks, uint32_t room, json_object *result,
@@ -126,7 +128,10 @@ static int model_replay(void *context, uint32_t ranks, uint32_t room, json_objec
 	json_set_number(result, "sustained_utilization_pct", min(100 * model->fed / ranks, 100.0));
 	json_set_number(result, "utilization_pct", min(110 * model->fed / ranks, 100.0));
 	json_set_number(result, "sustained_ceiling_pct", 100);
-	json_set_bool(result, "valid", ranks <= model->host_most);
+	json_set_bool(result, "valid", ranks <= model->host_most && model->runs != model->hiccup);
+	if (!json_get_bool(result, "valid"))
+		json_set_text(json_set_list(result, "not_valid_because"), NULL,
+			      model->doubt ?: "the replayer ran late");
 	return 0;
 }
 
@@ -158,16 +163,30 @@ static void a_sweep_finds_the_edge_in_few_runs(void)
 static void a_sweep_says_when_the_drive_was_not_the_limit(void)
 {
 	AUTO_JSON json_object *host = model_sweep(&(struct model){ 1000, 21, UINT32_MAX }, 0);
+	AUTO_JSON json_object *cached =
+		model_sweep(&(struct model){ 1000, 0, UINT32_MAX, .doubt = "a cache served" }, 0);
 	AUTO_JSON json_object *room = model_sweep(&(struct model){ 1000, UINT32_MAX, 20 }, 0);
 	AUTO_JSON json_object *most =
 		model_sweep(&(struct model){ 1000, UINT32_MAX, UINT32_MAX }, 12);
 
 	CHECK_KEY(host, "max_accelerators", 21);
 	CHECK_CONTAINS(json_get_text(host, "limited_by"), "host");
-	CHECK_KEY(room, "max_accelerators", 16);
+	CHECK_CONTAINS(json_get_text(cached, "limited_by"), "not_valid");
+	CHECK_KEY(room, "max_accelerators", 20);
+	CU_ASSERT(json_get_bool(room, "other_lower_bound"));
 	CHECK_CONTAINS(json_get_text(room, "limited_by"), "room");
 	CHECK_KEY(most, "max_accelerators", 12);
 	CHECK_CONTAINS(json_get_text(most, "limited_by"), "maximum");
+}
+
+static void one_hiccup_of_the_host_does_not_change_a_sweep(void)
+{
+	for (unsigned run = 1; run < 12; run++) {
+		AUTO_JSON json_object *report = model_sweep(
+			&(struct model){ 50, UINT32_MAX, UINT32_MAX, .hiccup = run }, 0);
+
+		CHECK_KEY(report, "max_accelerators", 55);
+	}
 }
 
 CU_TestInfo tests[] = {
@@ -176,5 +195,6 @@ CU_TestInfo tests[] = {
 	TEST(more_workers_hide_latency_but_decode_no_faster_than_the_cores),
 	TEST(a_sweep_finds_the_edge_in_few_runs),
 	TEST(a_sweep_says_when_the_drive_was_not_the_limit),
+	TEST(one_hiccup_of_the_host_does_not_change_a_sweep),
 	CU_TEST_INFO_NULL,
 };

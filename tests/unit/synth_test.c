@@ -22,7 +22,7 @@ static struct workload *made(const char *name, uint32_t ranks, const char *const
 		request.changes[request.change_count++] = *changes++;
 	CHECK_OK(synth_header(&request, header, &warnings, &err), &err);
 	REQUIRE(generator_read(&generator, header, &err) == 1);
-	CHECK_OK(synthetic_open(&workload, &generator, &err), &err);
+	CHECK_OK(synthetic_open(&workload, &generator, (struct synthetic_mode){ 0 }, &err), &err);
 	return workload;
 }
 
