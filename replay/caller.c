@@ -119,6 +119,9 @@ int caller_wait(struct engine *engine, int64_t until_ns, struct request **done, 
 	struct caller *caller = (struct caller *)engine;
 	bool ended = false;
 
+	/* Cached reads end as they are queued, and leave nothing to reap. */
+	if (caller->done.count && !caller->unfinished && !caller->pooled)
+		return request_queue_take(&caller->done, done, capacity);
 	for (;;) {
 		do
 			caller_reap(caller);

@@ -37,7 +37,10 @@ int loop_open(struct loop **out, struct board *board, uint32_t index, struct tar
 {
 	AUTO(loop_cleanup) struct loop *loop = calloc(1, sizeof(*loop));
 	uint32_t lanes = divide_up(setup.lanes, board->loops);
-	uint64_t requests = (uint64_t)lanes * max(setup.workload->most_in_flight, 1U);
+	/* Without a closed loop, the trainer's own lane has nothing to do. */
+	uint32_t working = max(setup.lanes - (setup.workload->pace != PACE_CLOSED), 1U);
+	uint64_t requests = (uint64_t)divide_up(working, board->loops) *
+			    max(setup.workload->most_in_flight, 1U);
 	int rc;
 
 	if (requests > LOOP_MAX_REQUESTS)
