@@ -13,13 +13,20 @@ void layer_start(struct layer *layer, const struct series_axis *axis)
 static bool flow_meets_edge(struct flow *flow, const struct event *event, uint64_t offset,
 			    bool is_end)
 {
-	uint64_t hash = (offset + 1 + ((uint64_t)event->object << 40)) * 0x9e3779b97f4a7c15ULL;
-	uint64_t *slot =
-		&flow->edges[event->thread % FLOW_EDGE_TABLES][hash >> (64 - FLOW_EDGE_BITS)];
-	bool meets = *slot == 2 * hash + !is_end;
+	struct edges *edges = &flow->edges[event->thread % FLOW_EDGE_TABLES];
+	uint64_t key = 2 * (offset + 1 + ((uint64_t)event->object << 44));
 
-	*slot = meets ? 0 : 2 * hash + is_end;
-	return meets;
+	for (unsigned back = 1; back <= FLOW_EDGES; back++) {
+		uint64_t *slot = &edges->keys[(edges->next - back) % FLOW_EDGES];
+
+		if (*slot == key + !is_end) {
+			*slot = 0;
+			edges->next -= back == 1;
+			return true;
+		}
+	}
+	edges->keys[edges->next++ % FLOW_EDGES] = key + is_end;
+	return false;
 }
 
 void flow_add(struct flow *flow, const struct event *event)

@@ -5,9 +5,17 @@
 #include "census.h"
 #include "series.h"
 
-/* The edges of a thread's recent requests are kept in a small table, by their hash. */
-#define FLOW_EDGE_BITS 6
+#define FLOW_EDGES 32
 #define FLOW_EDGE_TABLES 256
+
+/*
+ * A thread's latest edges that nothing has met. They are kept by age, not by a hash, so that the
+ * count does not change when a trace's addresses do.
+ */
+struct edges {
+	uint64_t keys[FLOW_EDGES];
+	unsigned next;
+};
 
 /* One direction. The histograms leave out calls that moved nothing, as at the end of a file. */
 struct flow {
@@ -16,7 +24,7 @@ struct flow {
 	uint64_t untimed;    /* cuFile calls whose return was not seen */
 	struct histogram request_bytes, latency_ns;
 	struct series bytes_over_time;
-	uint64_t edges[FLOW_EDGE_TABLES][1 << FLOW_EDGE_BITS];
+	struct edges edges[FLOW_EDGE_TABLES];
 };
 
 struct layer {
