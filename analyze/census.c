@@ -2,6 +2,7 @@
 #include "census.h"
 
 #include "base/arith.h"
+#include "base/json.h"
 #include "scan.h"
 
 static bool replace_text(char **place, const char *text)
@@ -24,9 +25,9 @@ static bool census_file(struct census *census, const struct trace_file *file)
 	facts->size_bytes = max(facts->size_bytes, file->size_bytes);
 	facts->drive = file->drive;
 	facts->type = file->type;
-	facts->declared_role = file->role;
+	facts->declared_role = file->traits & TRAIT_ROLE_FOUND ? ROLE_UNDECLARED : file->role;
 	facts->in_memory = file->in_memory;
-	facts->path_traits = path_traits_of(file->path);
+	facts->path_traits = path_traits_of_file(file);
 	return replace_text(&facts->path, file->path);
 }
 
@@ -44,7 +45,8 @@ static bool census_thread(struct census *census, const struct trace_thread *thre
 		.parent = thread->parent,
 		.host = thread->host,
 		.pid = thread->pid,
-		.python = strstr(thread->name, "python") || strstr(thread->name, "pt_main"),
+		.python = thread->interpreter || strstr(thread->name, "python") ||
+			  strstr(thread->name, "pt_main"),
 		.first_ns = INT64_MAX,
 	};
 	if (thread->process && thread->process < thread->id) {
@@ -239,6 +241,17 @@ static int census_frame(void *context, const struct trace_frame *frame, struct e
 	return ok ? spill_check(census->spill, err) : fail_memory(err);
 }
 
+static void census_find_libraries(struct census *census, json_object *header)
+{
+	if (json_get_bool(header, "workload.framework"))
+		census->libraries |= LIBRARY_FRAMEWORK;
+	if (json_get_bool(header, "workload.driver"))
+		census->libraries |= LIBRARY_DRIVER;
+	for (size_t id = 1; id < census->files.count; id++)
+		if (census->files.items[id].executed)
+			census->libraries |= path_library(census->files.items[id].path);
+}
+
 int census_take(struct census *census, struct trace_reader *reader, const struct progress *progress,
 		struct error *err)
 {
@@ -250,6 +263,7 @@ int census_take(struct census *census, struct trace_reader *reader, const struct
 		return fail_memory(err);
 	census->first_ns = census->threads.items[NO_ID].first_ns = INT64_MAX;
 	rc = scan_trace(reader, &scan, progress, err);
+	census_find_libraries(census, trace_reader_header(reader));
 	runs_flush(&census->block_runs, census->spill);
 	for (size_t i = 0; i < census->threads.count; i++) {
 		runs_flush(&census->threads.items[i].runs, census->spill);

@@ -98,6 +98,7 @@ struct census {
 	struct runs block_runs; /* of reads, until a file is read */
 	bool reads_files, has_marks, calls_accelerator;
 	bool without_runs;
+	unsigned libraries; /* enum library: what the job loaded */
 };
 
 /* The census starts zeroed, but for its spill. */

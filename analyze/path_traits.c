@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/arith.h"
 #include "base/text.h"
@@ -63,4 +64,51 @@ struct path_traits path_traits_of(const char *path)
 			family = mix64(family + 256 * (uint64_t)tolower((unsigned char)*at));
 	traits.family = (uint32_t)family;
 	return traits;
+}
+
+struct path_traits path_traits_of_file(const struct trace_file *file)
+{
+	if (!(file->traits & TRAITS_DECLARED))
+		return path_traits_of(file->path);
+	return (struct path_traits){ file->family, file->traits & TRAIT_CODE,
+				     file->traits & TRAIT_SYSTEM, true,
+				     (uint8_t)(file->traits >> TRAIT_HELD_OUT_SHIFT) };
+}
+
+uint32_t path_traits_pack(const struct path_traits *traits, const char *path)
+{
+	return TRAITS_DECLARED | (traits->code ? TRAIT_CODE : 0) |
+	       (traits->system ? TRAIT_SYSTEM : 0) |
+	       path_held_out_words(traits, path) << TRAIT_HELD_OUT_SHIFT;
+}
+
+unsigned path_held_out_words(const struct path_traits *traits, const char *path)
+{
+	static const char *const words[] = { "val", "valid", "validation", "eval", "test" };
+	unsigned count = 0;
+
+	if (traits->declared)
+		return traits->held_out_words;
+	for (size_t length; *path; path += max(length, 1UL)) {
+		for (length = 0; isalpha((unsigned char)path[length]);)
+			length++;
+		for (size_t i = 0; i < COUNT_OF(words); i++)
+			count += length == strlen(words[i]) && !strncasecmp(path, words[i], length);
+	}
+	return min(count, (unsigned)UINT8_MAX);
+}
+
+unsigned path_library(const char *path)
+{
+	static const char *const drivers[] = { "/libcuda.so", "/libamdhip", "/libtpu" };
+	static const char *const frameworks[] = { "/libtorch", "/libtensorflow", "/jaxlib/",
+						  "/libmxnet", "/libpaddle" };
+
+	for (size_t i = 0; i < COUNT_OF(drivers); i++)
+		if (strstr(path, drivers[i]))
+			return LIBRARY_DRIVER | LIBRARY_FRAMEWORK;
+	for (size_t i = 0; i < COUNT_OF(frameworks); i++)
+		if (strstr(path, frameworks[i]))
+			return LIBRARY_FRAMEWORK;
+	return 0;
 }

@@ -43,17 +43,6 @@ static struct step_calls step_read_calls(const struct step_record *record, struc
 	return calls;
 }
 
-static bool census_has_driver(const struct census *census)
-{
-	static const char *const drivers[] = { "/libcuda.so", "/libamdhip", "/libtpu" };
-
-	for (size_t id = 1; id < census->files.count; id++)
-		for (size_t i = 0; census->files.items[id].executed && i < COUNT_OF(drivers); i++)
-			if (strstr(census->files.items[id].path, drivers[i]))
-				return true;
-	return false;
-}
-
 enum queueing queueing_find(const struct plan *plan, const struct census *census)
 {
 	const struct plan_rank *rank = &plan->ranks.items[0];
@@ -69,5 +58,5 @@ enum queueing queueing_find(const struct plan *plan, const struct census *census
 	}
 	if (drained > rank->steps.count * 3 / 4)
 		return QUEUEING_DRAINED;
-	return calling || census_has_driver(census) ? QUEUEING_LIKELY : QUEUEING_NONE;
+	return calling || (census->libraries & LIBRARY_DRIVER) ? QUEUEING_LIKELY : QUEUEING_NONE;
 }

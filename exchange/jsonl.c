@@ -103,6 +103,8 @@ static void jsonl_thread(struct jsonl *jsonl, const struct trace_thread *thread)
 	at = put_count(at, "process", thread->process);
 	at = put_id(at, "parent", thread->parent);
 	at = put_count(at, "host", thread->host);
+	if (thread->interpreter)
+		at = put_literal(at, ",\"interpreter\":true");
 	at = put_count(at, "pid", thread->pid);
 	jsonl_end_line(jsonl, put_count(at, "tid", thread->tid));
 }
@@ -123,6 +125,8 @@ static bool jsonl_file(struct jsonl *jsonl, const struct trace_file *file)
 	at = put_count(at, "size_bytes", file->size_bytes);
 	at = put_id(at, "drive", file->drive);
 	at = stpcpy(put_literal(at, ",\"in_memory\":"), file->in_memory ? "true" : "false");
+	if (file->traits)
+		at = put_count(put_count(at, "traits", file->traits), "family", file->family);
 	at = put_device(at, file->device);
 	jsonl_end_line(jsonl, put_count(at, "inode", file->inode));
 	return true;

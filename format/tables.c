@@ -44,6 +44,7 @@ static const struct field thread_fields[] = {
 	FIELD(trace_thread, pid, DELTA, UINT32_MAX),
 	FIELD(trace_thread, tid, DELTA, UINT32_MAX),
 	FIELD(trace_thread, name, TEXT, TRACE_MAX_PATH),
+	FIELD(trace_thread, interpreter, OPTIONAL, 1),
 };
 static const struct field file_fields[] = {
 	FIELD(trace_file, id, DELTA, TRACE_MAX_FILES),
@@ -55,6 +56,8 @@ static const struct field file_fields[] = {
 	FIELD(trace_file, inode, DELTA, UINT64_MAX),
 	FIELD(trace_file, size_bytes, PLAIN, TRACE_MAX_BYTES),
 	FIELD(trace_file, path, TEXT, TRACE_MAX_PATH),
+	FIELD(trace_file, traits, OPTIONAL, UINT32_MAX),
+	FIELD(trace_file, family, OPTIONAL, UINT32_MAX),
 };
 
 /* A table's first field is its id. */

@@ -1,36 +1,23 @@
 /* Finds the bursts that are evaluation. */
 #include "held_out.h"
 
-#include <ctype.h>
-#include <strings.h>
-
 #include "base/histogram.h"
 
 /* So many bursts in a row, with gaps under this share of the usual one, are no training. */
 #define QUICK_LEAST_BURSTS 3
 #define QUICK_GAP 0.62
 
-/* How many words of a path name data that are held out of training. */
-static unsigned path_held_out_words(const char *path)
+static unsigned run_held_out_words(const struct reads *reads, uint64_t place)
 {
-	static const char *const words[] = { "val", "valid", "validation", "eval", "test" };
-	unsigned count = 0;
+	const struct file_facts *file = &reads->census->files.items[reads_get(reads, place).object];
 
-	for (size_t length; *path; path += max(length, 1UL)) {
-		for (length = 0; isalpha((unsigned char)path[length]);)
-			length++;
-		for (size_t i = 0; i < COUNT_OF(words); i++)
-			count += length == strlen(words[i]) && !strncasecmp(path, words[i], length);
-	}
-	return count;
+	return path_held_out_words(&file->path_traits, file->path);
 }
 
 static unsigned burst_held_out_words(const struct burst *burst, const struct reads *reads)
 {
-	const struct file_facts *files = reads->census->files.items;
-
-	return min(path_held_out_words(files[reads_get(reads, burst->first).object].path),
-		   path_held_out_words(files[reads_get(reads, burst->end - 1).object].path));
+	return min(run_held_out_words(reads, burst->first),
+		   run_held_out_words(reads, burst->end - 1));
 }
 
 /* The end of the bursts from `first` whose gaps are all too short for training. */

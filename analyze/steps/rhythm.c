@@ -25,15 +25,7 @@ static void candidate_free(struct candidate *candidate)
 
 static bool job_loads_framework(const struct census *census)
 {
-	static const char *const parts[] = { "/libtorch",  "/libtensorflow", "/jaxlib/",
-					     "/libmxnet",  "/libpaddle",     "/libcuda.",
-					     "/libamdhip", "/libtpu" };
-
-	for (size_t id = 1; id < census->files.count; id++)
-		for (size_t i = 0; census->files.items[id].executed && i < COUNT_OF(parts); i++)
-			if (strstr(census->files.items[id].path, parts[i]))
-				return true;
-	return census->calls_accelerator;
+	return (census->libraries & LIBRARY_FRAMEWORK) || census->calls_accelerator;
 }
 
 /* A pool's worker takes its tasks from a queue, and a loader or a filter passes on what it read. */

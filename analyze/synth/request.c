@@ -164,3 +164,26 @@ int synth_header(const struct synth_request *request, json_object *header,
 	generator_write(&generator, header);
 	return 0;
 }
+
+int synth_anonymize(json_object *original, json_object *header, uint64_t (*blur)(uint64_t bytes),
+		    struct error *err)
+{
+	struct generator generator;
+	int rc = generator_read(&generator, original, err);
+
+	if (rc <= 0)
+		return rc;
+	/* A built-in's name chooses the ratios between accelerators. */
+	if (!profile_find(generator.name, NULL))
+		snprintf(generator.name, sizeof(generator.name), "anonymous");
+	if (blur) {
+		generator.sample_bytes = (double)blur(llround(generator.sample_bytes));
+		generator.sample_deviation_bytes =
+			(double)blur(llround(generator.sample_deviation_bytes));
+		generator.model_bytes = blur(generator.model_bytes);
+		generator.optimizer_bytes = blur(generator.optimizer_bytes);
+		generator.folders = 1;
+	}
+	generator_write(&generator, header);
+	return 0;
+}

@@ -18,5 +18,11 @@ int synth_header(const struct synth_request *request, json_object *header,
 		 struct warnings *warnings, struct error *err);
 /* Fails for a header whose generator is unusable. */
 int synth_check(json_object *header, struct error *err);
+/*
+ * Writes the generator of `original`, if it has one, into an empty header, without a name that is
+ * not a built-in's. `blur` is NULL, or gives what to say in place of a size.
+ */
+int synth_anonymize(json_object *original, json_object *header, uint64_t (*blur)(uint64_t bytes),
+		    struct error *err);
 /* The built-ins' names, with commas between. */
 int synth_names(char *names, size_t size, struct error *err);

@@ -39,6 +39,15 @@ enum file_role {
 	ROLE_OTHER = 3,
 };
 
+/* What a file's name showed, for a trace that no longer has the name. */
+enum file_trait {
+	TRAITS_DECLARED = 1 << 0, /* these and `family` hold, whatever the path says */
+	TRAIT_CODE = 1 << 1,
+	TRAIT_SYSTEM = 1 << 2,
+	TRAIT_ROLE_FOUND = 1 << 3, /* its role is what an analysis found, and no one's word */
+	TRAIT_HELD_OUT_SHIFT = 8,  /* from here up: the words in its path such as "val" */
+};
+
 /*
  * Definitions. Ids are given in order from 1, and each is defined before an event names it.
  * Defining an id again replaces what was known: a file grew or was renamed, a thread ran exec.
@@ -54,6 +63,8 @@ struct trace_file {
 	uint64_t inode;
 	uint64_t size_bytes;
 	const char *path;
+	uint32_t traits; /* enum file_trait */
+	uint32_t family; /* files with one number had one extension */
 };
 
 struct trace_thread {
@@ -63,6 +74,7 @@ struct trace_thread {
 	uint32_t host;	  /* 0 but in merged traces */
 	uint32_t pid, tid;
 	const char *name;
+	bool interpreter; /* it ran Python, though its name does not say so */
 };
 
 struct trace_drive {
