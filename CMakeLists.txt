@@ -17,7 +17,7 @@ include_directories(include)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-foreach(library json-c libzstd zlib liburing blkid libbpf libelf yaml-0.1)
+foreach(library json-c libzstd zlib liburing blkid libbpf libelf yaml-0.1 libsodium)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 
@@ -33,7 +33,7 @@ add_folder(format base PkgConfig::libzstd PkgConfig::zlib)
 add_folder(capture format PkgConfig::libbpf PkgConfig::libelf)
 add_folder(analyze format PkgConfig::yaml-0.1)
 add_folder(replay analyze PkgConfig::liburing PkgConfig::blkid)
-add_folder(exchange analyze)
+add_folder(exchange analyze PkgConfig::libsodium)
 include(cmake/bpf.cmake)
 include(cmake/tables.cmake)
 

@@ -2,6 +2,7 @@
 #include "command.h"
 
 extern const struct command command_analyze;
+extern const struct command command_anonymize;
 extern const struct command command_capture;
 extern const struct command command_clean;
 extern const struct command command_compare;
@@ -18,10 +19,23 @@ extern const struct command command_synth;
 extern const struct command command_verify;
 
 static const struct command *const commands[] = {
-	&command_capture, &command_analyze, &command_replay,  &command_sweep,
-	&command_synth,	  &command_scale,   &command_compare, &command_qualify,
-	&command_prepare, &command_clean,   &command_import,  &command_export,
-	&command_merge,	  &command_verify,  &command_doctor,  NULL,
+	&command_capture,
+	&command_analyze,
+	&command_replay,
+	&command_sweep,
+	&command_synth,
+	&command_scale,
+	&command_compare,
+	&command_qualify,
+	&command_prepare,
+	&command_clean,
+	&command_import,
+	&command_export,
+	&command_anonymize,
+	&command_merge,
+	&command_verify,
+	&command_doctor,
+	NULL,
 };
 
 int main(int argc, char **argv)

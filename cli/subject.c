@@ -56,6 +56,14 @@ uint64_t option_size(const struct argp_state *state, const char *option, const c
 	return bytes;
 }
 
+void option_path(const struct argp_state *state, const char *folder,
+		 struct analysis_options *options)
+{
+	if (options->path_count == ANALYSIS_MAX_PATHS || !*folder)
+		argp_error(state, "--path takes a folder, at most %d times", ANALYSIS_MAX_PATHS);
+	options->paths[options->path_count++] = folder;
+}
+
 static error_t subject_parse(int key, char *arg, struct argp_state *state)
 {
 	struct subject *subject = state->input;
@@ -63,10 +71,7 @@ static error_t subject_parse(int key, char *arg, struct argp_state *state)
 
 	switch (key) {
 	case OPTION_PATH:
-		if (options->path_count == ANALYSIS_MAX_PATHS || !*arg)
-			argp_error(state, "--path takes a folder, at most %d times",
-				   ANALYSIS_MAX_PATHS);
-		options->paths[options->path_count++] = arg;
+		option_path(state, arg, options);
 		return 0;
 	case OPTION_BATCH_SIZE:
 		options->batch_size = option_count(state, "--batch-size", arg, INT32_MAX);

@@ -35,6 +35,9 @@ uint64_t option_size(const struct argp_state *state, const char *option, const c
 int64_t option_time(const struct argp_state *state, const char *option, const char *text);
 uint64_t option_count(const struct argp_state *state, const char *option, const char *text,
 		      uint64_t most);
+/* Adds a folder to those that --path keeps. */
+void option_path(const struct argp_state *state, const char *folder,
+		 struct analysis_options *options);
 /* The place of the text in a list of names that ends with NULL. */
 unsigned option_choice(const struct argp_state *state, const char *option, const char *text,
 		       const char *const *names);

@@ -1,0 +1,138 @@
+/* traintrace anonymize: makes a trace safe to share. */
+#include "exchange/anonymize.h"
+
+#include <string.h>
+
+#include "output.h"
+#include "sheet.h"
+#include "subject.h"
+#include "trace_output.h"
+
+enum {
+	OPTION_STRICT = OPTION_OWN,
+	OPTION_KEY_FILE,
+	OPTION_PATH,
+};
+
+/* Of the text in a row. */
+#define ROW_COLUMNS 80
+
+struct arguments {
+	struct anonymize_job job;
+	struct trace_output output;
+};
+
+static const struct argp_option options[] = {
+	{ "strict", OPTION_STRICT, NULL, 0,
+	  "Also blur file sizes, checkpoints and the shape of the folder tree", 0 },
+	{ "key-file", OPTION_KEY_FILE, "FILE", 0,
+	  "Make names with this secret, so that they are the same in every trace", 0 },
+	{ "path", OPTION_PATH, "DIR", 0,
+	  "Leave out all but the files under DIR, and the drives that hold them; may be repeated",
+	  0 },
+	{ 0 },
+};
+
+static error_t parse(int key, char *arg, struct argp_state *state)
+{
+	struct arguments *arguments = state->input;
+
+	if (key == ARGP_KEY_INIT)
+		state->child_inputs[0] = &arguments->output;
+	else if (key == OPTION_STRICT)
+		arguments->job.strict = true;
+	else if (key == OPTION_KEY_FILE)
+		arguments->job.key_file = arg;
+	else if (key == OPTION_PATH)
+		option_path(state, arg, &arguments->job.options);
+	else
+		return command_parse_trace(key, arg, state, &arguments->job.trace);
+	return 0;
+}
+
+static void render_words(const char *label, json_object *list)
+{
+	char row[2 * ROW_COLUMNS];
+	size_t length = 0;
+
+	for (size_t i = 0; i < json_length(list); i++) {
+		const char *word = json_object_get_string(json_object_array_get_idx(list, i));
+
+		if (length && length + strlen(word) > ROW_COLUMNS) {
+			sheet_row(label, "%s", row);
+			label = "";
+			length = 0;
+		}
+		if (strlen(word) > ROW_COLUMNS) {
+			sheet_row(label, "\"%s\"", word);
+			label = "";
+		} else {
+			length += sprintf(row + length, "%s\"%s\"", length ? " " : "", word);
+		}
+	}
+	if (length)
+		sheet_row(label, "%s", row);
+}
+
+static void render(json_object *report)
+{
+	json_object *inferable = json_get(report, "inferable");
+
+	sheet_line("Anonymized %s event%s%s%s", SHEET_COUNT(report, "events"),
+		   SHEET_PLURAL(report, "events"),
+		   json_get_bool(report, "strict") ? ", with sizes and folders blurred" : "",
+		   json_get_bool(report, "same_analysis") ? "; the copy's analysis agrees" : "");
+	if (json_get_number(report, "left_out_events") > 0)
+		sheet_row("Left out", "%s events", SHEET_COUNT(report, "left_out_events"));
+	render_words("Strings left", json_get(report, "strings"));
+	render_words("Header keys", json_get(report, "header_keys"));
+	if (json_get(report, "made_up_paths.example")) {
+		sheet_row("Paths", "%s, all of hashes under %s, such as",
+			  SHEET_COUNT(report, "made_up_paths.count"),
+			  json_get_bool(report, "keyed") ? "your key" : "a key that is now gone");
+		sheet_row("", "%s", json_get_text(report, "made_up_paths.example"));
+	}
+	for (size_t i = 0; i < json_length(inferable); i++)
+		sheet_row(i ? "" : "Can be inferred", "%s",
+			  json_object_get_string(json_object_array_get_idx(inferable, i)));
+}
+
+static int anonymize_write(const struct arguments *arguments, json_object *report,
+			   struct warnings *warnings, struct error *err)
+{
+	AUTO(output_discard) struct output output = { 0 };
+	AUTO(meter_clear) struct meter meter = { 0 };
+	struct anonymize_job job = arguments->job;
+	char *inputs[] = { (char *)job.trace, (char *)job.key_file };
+
+	job.out_name = arguments->output.path;
+	job.options.progress = &meter.progress;
+	meter_start(&meter);
+	job.fd = output_check_inputs(job.out_name, inputs, job.key_file ? 2 : 1, err)
+			 ?: output_open(&output, job.out_name, arguments->output.force, err);
+	if (job.fd < 0)
+		return job.fd;
+	job.written = output.written;
+	return anonymize_run(&job, report, warnings, err) ?: output_commit(&output, err);
+}
+
+static int run(int argc, char **argv)
+{
+	static const struct argp_child children[] = { { &trace_output_argp }, { 0 } };
+	static const struct argp argp = {
+		options, parse, "TRACE -o OUT",
+		"Writes a copy of a trace without its names, and says what remains in it.", children
+	};
+	AUTO_JSON json_object *report = json_object_new_object();
+	struct arguments arguments = { 0 };
+	struct warnings warnings = { 0 };
+	struct error err;
+
+	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
+	command_catch_signals();
+	if (anonymize_write(&arguments, report, &warnings, &err))
+		return command_fail(&err);
+	return trace_output_report(&arguments.output, report, &warnings, render);
+}
+
+const struct command command_anonymize = { "anonymize", "Make a trace safe to share", run };

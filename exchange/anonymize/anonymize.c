@@ -1,0 +1,132 @@
+/* Anonymizes a trace, and checks that the copy is analyzed as the original was. */
+#include "exchange/anonymize.h"
+
+#include <math.h>
+
+#include "allowed.h"
+#include "base/arith.h"
+#include "exchange/copy.h"
+#include "rewrite.h"
+
+/* The figures that a replay rests on, and the share by which --strict may move each. */
+static const struct figure {
+	const char *key;
+	double strict_share;
+} figures[] = {
+	{ "workload.ranks" },
+	{ "workload.steps" },
+	{ "workload.epochs" },
+	{ "workload.workers_per_rank" },
+	{ "workload.prefetch_batches" },
+	{ "workload.batch_size" },
+	{ "step_bytes.mean", 0.02 },
+	{ "step_compute_s.mean", 0.02 },
+	{ "utilization_pct", 0.02 },
+};
+
+#define PLAIN_SHARE 0.001
+
+static int anonymize_check(const struct anonymize_job *job, json_object *original,
+			   json_object *report, struct warnings *warnings, struct error *err)
+{
+	struct analysis_options options = { .progress = job->options.progress };
+	AUTO(analysis_cleanup) struct analysis *analysis = NULL;
+	AUTO_JSON json_object *copy = json_object_new_object();
+	struct warnings ignored = { 0 };
+	int rc = analysis_open(&analysis, job->written, &options, &ignored, err);
+	bool same = true;
+
+	if (rc)
+		return rc;
+	analysis_write(analysis, copy);
+	for (const struct figure *figure = figures; figure < figures + COUNT_OF(figures);
+	     figure++) {
+		double was = json_get_number(original, figure->key);
+		double is = json_get_number(copy, figure->key);
+
+		if ((isnan(was) && isnan(is)) ||
+		    fabs(is - was) <= was * (job->strict ? figure->strict_share
+							 : fmin(figure->strict_share, PLAIN_SHARE)))
+			continue;
+		same = false;
+		warnings_add(warnings,
+			     "the copy's %s is %.4g where the original's is %.4g, so a replay may "
+			     "differ%s",
+			     figure->key, is, was, job->strict ? "; try it without --strict" : "");
+	}
+	json_set_bool(report, "same_analysis", same);
+	return 0;
+}
+
+static void anonymize_describe(const struct anonymize_job *job, const struct rewrite *rewrite,
+			       json_object *report, struct warnings *warnings)
+{
+	const struct trace_status *status = analysis_status(rewrite->analysis);
+
+	json_set_bool(report, "strict", job->strict);
+	json_set_bool(report, "keyed", job->key_file);
+	json_set_count(report, "events", rewrite->events);
+	json_set_count(report, "left_out_events", status->events - rewrite->events);
+	json_set_count(report, "lost_events", status->lost_events);
+	json_set_bool(report, "complete", status->complete);
+	json_set(report, "same_analysis", NULL);
+	remains_write(&rewrite->remains, job->strict, job->key_file, report);
+	if (!status->complete)
+		warnings_add(warnings, "the trace is not whole, so neither is the copy: %s",
+			     status->damage);
+}
+
+static bool analysis_keeps_a_file(const struct analysis *analysis)
+{
+	for (uint32_t id = NO_ID; id <= evidence_last_file(analysis); id++)
+		if (evidence_of_file(analysis, id).kept)
+			return true;
+	return false;
+}
+
+/* Leaves the original's analysis in `original`. */
+static int anonymize_write(const struct anonymize_job *job, json_object *original,
+			   json_object *report, struct warnings *warnings, struct error *err)
+{
+	AUTO(rewrite_free) struct rewrite rewrite = { .strict = job->strict };
+	AUTO_JSON json_object *header = json_object_new_object();
+	struct analysis_options options = job->options;
+	struct warnings ignored = { 0 };
+	AUTO_FD int fd = job->fd;
+	int rc = secret_open(&rewrite.secret, job->key_file, warnings, err);
+
+	/* Only a closed loop's recording finds the data set's folders. */
+	options.for_replay = options.pace_given = job->strict;
+	if (!rc)
+		rc = analysis_open(&rewrite.analysis, job->trace, &options, &ignored, err);
+	if (rc)
+		return rc;
+	if (options.path_count && !analysis_keeps_a_file(rewrite.analysis))
+		return fail(err, ENOENT, "no file in the trace is under %s%s", options.paths[0],
+			    options.path_count > 1 ? " or the other folders" : "");
+	analysis_write(rewrite.analysis, original);
+	rc = allowed_header(&(struct header_request){ rewrite.analysis, &rewrite.secret,
+						      &rewrite.places, job->strict },
+			    header, warnings, err);
+	if (!rc)
+		rc = places_survey(&rewrite.places, rewrite.analysis, &rewrite.secret,
+				   options.progress, err);
+	if (!rc)
+		rc = trace_writer_open(&rewrite.writer, take_fd(&fd), job->out_name, header, err);
+	remains_note_header(&rewrite.remains, header);
+	if (!rc)
+		rc = rewrite_frames(&rewrite, options.progress, err);
+	if (rc)
+		return rc;
+	anonymize_describe(job, &rewrite, report, warnings);
+	return copy_finish(rewrite.writer, analysis_status(rewrite.analysis)->complete, err);
+}
+
+int anonymize_run(const struct anonymize_job *job, json_object *report, struct warnings *warnings,
+		  struct error *err)
+{
+	AUTO_JSON json_object *original = json_object_new_object();
+	int rc = anonymize_write(job, original, report, warnings, err);
+
+	return rc || !job->written ? rc : anonymize_check(job, original, report, warnings, err);
+}

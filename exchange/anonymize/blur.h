@@ -1,0 +1,36 @@
+/* What --strict does to sizes: those of files, and those of the calls and requests that show them.
+ */
+#pragma once
+
+#include "places.h"
+
+#define BLUR_EDGES 4096
+#define BLUR_THREADS 256
+
+struct blurred_file {
+	uint64_t true_bytes, bytes, seed;
+	uint64_t write_bytes, written_to; /* of a checkpoint, whose writes are all made alike */
+};
+
+/* Where a recent request began or ended, and how far that was moved. */
+struct edge {
+	uint64_t key;
+	int64_t excess_bytes;
+};
+
+/* Zeroed is empty. */
+struct blur {
+	const struct secret *secret;
+	VECTOR(struct blurred_file) files;
+	VECTOR(struct edge) edges;
+	int64_t shifts_bytes[BLUR_THREADS]; /* of a thread's requests, by the file it last opened */
+};
+
+bool blur_start(struct blur *blur, const struct analysis *analysis, const struct places *places,
+		const struct secret *secret, bool has_steps);
+/* These take the true trace's ids. */
+uint64_t blur_file_size(const struct blur *blur, uint32_t file, uint64_t bytes);
+void blur_event(struct blur *blur, struct event *event);
+/* To the nearest number of so many significant bits. */
+uint64_t blur_round(uint64_t value, unsigned bits);
+void blur_free(struct blur *blur);

@@ -1,0 +1,21 @@
+/* Writing a trace that can be shared: docs/anonymize.md says what stays in it. */
+#pragma once
+
+#include "analyze/analysis.h"
+
+/* A shorter key can be guessed. */
+#define ANONYMIZE_GOOD_KEY_BYTES 16
+
+struct anonymize_job {
+	const char *trace;
+	struct analysis_options options; /* its folders to keep, and its progress */
+	const char *key_file;		 /* NULL: a random key, which is kept nowhere */
+	bool strict;
+	int fd;		      /* for the trace; it is taken over */
+	const char *out_name; /* for messages */
+	const char *written;  /* where it can be read back, to check its analysis; or NULL */
+};
+
+/* Says in `report` what remains. Fails with -EINTR when stop_requested is set. */
+int anonymize_run(const struct anonymize_job *job, json_object *report, struct warnings *warnings,
+		  struct error *err);

@@ -1,0 +1,253 @@
+"""anonymize: no name survives it, and the answer does."""
+
+import json
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from conftest import NPZ_JOB
+from rig import commands, drives
+from rig.paths import JOB_PYTHON, JOBS, REPOSITORY, TRACES
+from rig.traces import edit_header, read_trace
+
+WORD = "qzxsecretjv"
+NAMED = TRACES / "pytorch-npz.ttr"
+GOLDEN = REPOSITORY / "tests" / "golden" / "v1.ttr"
+LEVELS = pytest.mark.parametrize("level", [(), ("--strict",)], ids=["plain", "strict"])
+UTILIZATIONS = ("utilization_pct", "sustained_utilization_pct", "overall_utilization_pct")
+
+
+@pytest.fixture
+def anonymize(traintrace, tmp_path):
+    """anonymize(TRACE, OPTION...) gives the copy's path, and the report."""
+    def run(trace, *options):
+        copy = tmp_path / f"copy{len(list(tmp_path.glob('copy*')))}.ttr"
+        return copy, traintrace.json("anonymize", trace, "-o", copy, *options)
+    return run
+
+
+@pytest.fixture
+def key(tmp_path):
+    (tmp_path / "key").write_text("a fixed key, so that a test repeats\n")
+    return "--key-file", tmp_path / "key"
+
+
+@pytest.fixture(scope="module")
+def secretive(root, loop_devices, traintrace, npz_dataset, tmp_path_factory):
+    """A capture of a job with WORD in its host's, program's, threads', mount's and files' names."""
+    scratch = tmp_path_factory.mktemp("secretive")
+    python, mount, trace = scratch / f"{WORD}-python", scratch / f"{WORD}-mount", scratch / "t.ttr"
+    python.symlink_to(JOB_PYTHON)
+    mount.mkdir()
+    data = mount / f"{WORD} данные"
+    job = replace(NPZ_JOB, epochs=1, checkpoints=True,
+                  options="--marks --checkpoint-every 8 --checkpoint-bytes 3000000")
+    with drives.fast_drive() as drive:
+        (drive.path / data.name).mkdir()
+        for file in npz_dataset.iterdir():
+            shutil.copy(file, drive.path / data.name / f"{WORD}-{file.name}")
+        commands.run(["unshare", "--uts", "--mount", "sh", "-c",
+                      'hostname "$0" && mount --bind "$1" "$2" && shift 2 && exec "$@"',
+                      WORD, drive.path, mount, traintrace.path, "capture", "-o", trace, "-g", WORD,
+                      "--", python, "-B", JOBS / "secretive.py", WORD, *job.command(data)[3:]])
+    return edit_header(trace, scratch / "noted.ttr", lambda header: header.update(
+        {WORD: WORD, "source": WORD, "host": header["host"] | {WORD: 1}}))
+
+
+def all_forms(traintrace, trace):
+    """The file, what zstd makes of it, and each export."""
+    exports = [traintrace.run("export", trace, "--format", form, "-o", "-").stdout.encode()
+               for form in ("jsonl", "csv", "perfetto")]
+    unpacked = subprocess.run(["zstd", "-dc", trace], capture_output=True, check=True).stdout
+    return b"\0".join([trace.read_bytes(), unpacked, *exports]).lower()
+
+
+def strings_in(value):
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return {text for each in value for text in strings_in(each)}
+    return {value} if isinstance(value, str) and value else set()
+
+
+def without_names(report):
+    drives = [drive | {"name": None, "model": None} for drive in report["drives"]]
+    return report | {"drives": drives,
+                     "warnings": [re.sub(r"/\S*", "", text) for text in report["warnings"]]}
+
+
+@LEVELS
+def test_no_planted_word_remains(traintrace, secretive, anonymize, level):
+    original = read_trace(traintrace, secretive)
+    for places in (original.header["host"]["name"], original.header["command"],
+                   original.header["file_systems"], original.threads, original.files):
+        assert WORD in json.dumps(places)
+    copy, report = anonymize(secretive, *level)
+    assert report["same_analysis"] and "no accelerator of the built-in" in report["warnings"][0]
+    forms = all_forms(traintrace, copy)
+    for word in (WORD[:7], "данные", ".npz", "python", "torch", "/usr", "libc", "loop",
+                 original.header["host"]["kernel"], str(original.header["started_unix_ns"])[:9]):
+        assert word.lower().encode() not in forms
+    trace = read_trace(traintrace, copy)
+    texts = strings_in([trace.header, [thread["name"] for thread in trace.threads.values()],
+                        [[drive[field] for field in ("name", "model", "scheduler")]
+                         for drive in trace.drives.values()]])
+    assert texts == set(report["strings"])
+    assert all(re.fullmatch(r"(/?[0-9a-f]{16})*/?", file["path"]) for file in trace.files.values())
+    assert {file["role"] for file in trace.files.values()} == {"data", "checkpoint", "other"}
+
+
+def test_no_true_id_or_address_remains(traintrace, secretive, anonymize):
+    original, copy = (read_trace(traintrace, each) for each in (secretive, anonymize(secretive)[0]))
+    assert sorted(file["inode"] for file in copy.files.values()) == list(copy.files)
+    assert [thread["tid"] for thread in copy.threads.values()] == list(copy.threads)
+    channels = {event["offset"] for event in copy.events
+                if event["kind"] in ("send", "receive", "wait")} - {0}
+    assert channels == set(range(1, len(channels) + 1))
+    assert not any(event["result"] > 99 for event in copy.select("wait"))  # a child's pid
+    pairs = list(zip(original.select("block_read"), copy.select("block_read")))
+    assert pairs and all(was["offset"] != now["offset"] and
+                         (was["offset"] - now["offset"]) % (4 << 20) == 0 for was, now in pairs)
+
+
+def test_names_are_linked_by_a_key_and_by_nothing_else(traintrace, anonymize, key, tmp_path):
+    def paths(trace, *options):
+        copy = read_trace(traintrace, anonymize(trace, *options)[0])
+        return {file["path"] for file in copy.files.values()} - {"", "/"}
+
+    (tmp_path / "edited").write_bytes(key[1].read_bytes().replace(b"\n", b"\r\n"))
+    (tmp_path / "other").write_text("some other key of enough bytes")
+    traintrace.run("scale", NAMED, "-n", 2, "-o", tmp_path / "scaled.ttr")
+    keyed = paths(NAMED, *key)
+    assert keyed == paths(tmp_path / "scaled.ttr", "--key-file", tmp_path / "edited")
+    assert not paths(GOLDEN, *key) & paths(GOLDEN, "--key-file", tmp_path / "other")
+    assert not paths(GOLDEN) & paths(GOLDEN)
+
+
+def test_strict_blurs_sizes_checkpoints_and_folders(traintrace, secretive, anonymize):
+    plain, strict = (read_trace(traintrace, anonymize(secretive, *level)[0])
+                     for level in ((), ("--strict",)))
+
+    def moved(trace, kind, role):
+        ids = {file["id"] for file in trace.files.values() if file["role"] == role}
+        return [event for event in trace.select(kind) if event.get("file") in ids]
+
+    def ends(trace):
+        found = {}
+        for read in moved(trace, "read", "data"):
+            found[read["file"]] = max(found.get(read["file"], 0), read["offset"] + read["result"])
+        return {file: end for file, end in found.items() if end > 1 << 16}  # not the planted ones
+
+    assert len(ends(plain)) == NPZ_JOB.dataset.files
+    for was, now in zip(ends(plain).values(), ends(strict).values()):
+        assert was != now == pytest.approx(was, rel=0.03)
+    assert all(strict.files[file]["size_bytes"] == end for file, end in ends(strict).items())
+    was, now = ([write["result"] for write in moved(trace, "write", "checkpoint")]
+                for trace in (plain, strict))
+    assert sum(was) != sum(now) == pytest.approx(sum(was), rel=0.04)
+    writes = {(write["file"], write["result"]) for write in moved(strict, "write", "checkpoint")}
+    assert len(set(was)) > 1 and len(writes) == len(dict(writes))  # one size for each file
+    assert len({Path(file["path"]).parent for file in strict.files.values()}) <= 4
+    assert sum(file["file_type"] == "folder" for file in strict.files.values()) <= 1
+
+
+@pytest.mark.parametrize("trace", sorted(TRACES.glob("*.ttr")), ids=lambda path: path.stem)
+def test_every_shipped_trace_keeps_its_answer(traintrace, anonymize, key, trace):
+    plain, strict = (anonymize(trace, *key, *level) for level in ((), ("--strict",)))
+    analysis = traintrace.json("analyze", trace)
+    assert without_names(traintrace.json("analyze", plain[0])) == without_names(analysis)
+    assert strict[1]["same_analysis"]
+    rate = (analysis["accelerator_needs"]["read_bytes_per_s"] or 1e7) * 2
+    options = ["--target", f"sim:bandwidth={rate:.0f},latency=4ms"]
+    options += ["--step-time", "30ms"] * (bool(analysis["workload"]["steps"]) and
+                                          not analysis["step_compute_s"])
+    for level in [each for each in ("file", "block") if analysis[f"{each}_io"]["read_ops"]]:
+        was, now, blurred = (traintrace.json("replay", each, *options, "--level", level)
+                             for each in (trace, plain[0], strict[0]))
+        assert now["fingerprint"] == was["fingerprint"]
+        for figure in UTILIZATIONS:
+            assert now[figure] == pytest.approx(was[figure], abs=0.1)
+            assert blurred[figure] == pytest.approx(was[figure], abs=2)
+        assert blurred["requested_read_bytes"] == pytest.approx(was["requested_read_bytes"], 0.03)
+
+
+def test_a_whole_capture_keeps_what_its_names_showed(traintrace, secretive, anonymize):
+    def analysis(trace):
+        return without_names(traintrace.json("analyze", trace)) | {"accelerator_type": None}
+
+    copy = anonymize(secretive)[0]
+    assert analysis(copy) == analysis(secretive)
+    assert read_trace(traintrace, copy).header["workload"]["framework"]
+
+
+def test_path_leaves_out_what_analyze_would(traintrace, anonymize):
+    original = read_trace(traintrace, NAMED)
+    folder = next(Path(file["path"]).parent for file in original.files.values()
+                  if file["path"].endswith(".npz"))
+    copy, report = anonymize(NAMED, "--path", folder)
+    was, now = traintrace.json("analyze", NAMED, "--path", folder), traintrace.json("analyze", copy)
+    for figure in ("workload", "file_io", "block_io", "utilization_pct", "queue_depth"):
+        assert now[figure] == was[figure]
+    assert report["left_out_events"] > 0
+    assert report["made_up_paths"]["count"] <= was["workload"]["dataset_files"] + 1
+
+
+@LEVELS
+def test_traces_of_every_source_anonymize(traintrace, anonymize, key, tmp_path, level):
+    made = {name: tmp_path / f"{name}.ttr" for name in ("scaled", "synthetic", "merged", "log")}
+    (tmp_path / f"{WORD}.yaml").write_text(
+        f"model: {WORD}\ndataset: {{format: npz, num_files_train: 400, record_length: 1234567, "
+        f"data_folder: /{WORD}}}\nreader: {{batch_size: 4}}\ntrain: {{computation_time: 0.1}}\n")
+    (tmp_path / "iolog").write_text(f"fio version 2 iolog\n/{WORD} add\n/{WORD} open\n" + "".join(
+        f"/{WORD} read {offset << 16} 65536\n" for offset in range(99)))
+    traintrace.run("scale", TRACES / "fork.ttr", "-n", 3, "--speedup", 2, "-o", made["scaled"])
+    traintrace.run("synth", tmp_path / f"{WORD}.yaml", "-o", made["synthetic"])
+    traintrace.run("merge", TRACES / "spin.ttr", TRACES / "compute.ttr", "-o", made["merged"])
+    traintrace.run("import", tmp_path / "iolog", "-o", made["log"])
+    assert WORD.encode() in made["synthetic"].read_bytes()
+    for trace in made.values():
+        copy = anonymize(trace, *key, *level)[0]
+        assert WORD.encode() not in copy.read_bytes() + json.dumps(
+            vars(read_trace(traintrace, copy))).encode()
+        was, now = (traintrace.json("replay", each, "--target", "sim:bandwidth=12MB/s")
+                    for each in (trace, copy))
+        assert now["accelerators"] == was["accelerators"]
+        assert now["utilization_pct"] == pytest.approx(was["utilization_pct"],
+                                                       abs=2 if level else 0.1)
+        assert level or now["fingerprint"] == was["fingerprint"]
+
+
+@LEVELS
+def test_every_kind_of_event_and_any_damage_are_kept(traintrace, anonymize, tmp_path, level):
+    copy, report = anonymize(GOLDEN, *level)
+    assert traintrace.json("verify", copy)["lost_events"] == report["lost_events"] == 12
+    assert level or ([event["kind"] for event in read_trace(traintrace, copy).events] ==
+                     [event["kind"] for event in read_trace(traintrace, GOLDEN).events])
+    (tmp_path / "cut.ttr").write_bytes(GOLDEN.read_bytes()[:-9])
+    copy, report = anonymize(tmp_path / "cut.ttr", *level)
+    assert not report["complete"] and not traintrace.json("analyze", copy)["complete"]
+
+
+def test_it_works_in_a_pipeline(traintrace):
+    result = subprocess.run([traintrace.path, "anonymize", "-", "-o", "-"], check=True,
+                            input=GOLDEN.read_bytes(), capture_output=True)
+    assert b'Strings left    "traintrace' in result.stderr and b"Can be inferred" in result.stderr
+    subprocess.run([traintrace.path, "verify", "-"], input=result.stdout, check=True)
+
+
+def test_bad_input_loses_nothing(traintrace, key, tmp_path, out):
+    def refusal(*options, output=out):
+        return traintrace.run("anonymize", GOLDEN, "-o", output, "--force", *options,
+                              status=1).stderr
+
+    (tmp_path / "empty").write_text("\n")
+    assert "is empty" in refusal("--key-file", tmp_path / "empty")
+    assert "cannot read the key file" in refusal("--key-file", tmp_path)
+    assert "over the limit" in refusal("--key-file", "/dev/zero")
+    assert "no file in the trace is under /nowhere" in refusal("--path", "/nowhere")
+    assert "itself" in refusal(*key, output=key[1])
+    assert not out.exists() and key[1].read_text().startswith("a fixed key")
