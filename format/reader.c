@@ -11,7 +11,8 @@
 struct pass {
 	uint64_t stored_events; /* those of unknown kinds too */
 	uint64_t expanded_bytes, watermark_ticks, index_offset;
-	uint32_t frame_digest; /* the source's, after the latest whole frame */
+	uint32_t frame_digest;	  /* the source's, after the latest whole frame */
+	uint32_t defined[TABLES]; /* by then */
 	bool ended;
 };
 
@@ -154,6 +155,7 @@ static int reader_decode(struct trace_reader *reader, struct error *err)
 	pass->watermark_ticks = watermark;
 	pass->stored_events += reader->sections[SECTION_KINDS].size;
 	pass->frame_digest = reader->source.position.digest;
+	memcpy(pass->defined, reader->tables.defined, sizeof(pass->defined));
 	reader->status.frames++;
 	reader->status.events += reader->events.events.count;
 	reader->status.lost_events += lost;
@@ -175,25 +177,34 @@ static int reader_check_end(struct trace_reader *reader, const struct record *en
 	return 0;
 }
 
+/* 1 with the next frame's record, or 0 at a sound end record. */
+static int reader_find_frame(struct trace_reader *reader, struct record *record, struct error *err)
+{
+	do {
+		struct source_position before = reader->source.position;
+		int rc;
+
+		reader->status.read_bytes = before.offset;
+		rc = source_record(&reader->source, record, err);
+		if (rc)
+			return rc;
+		if (record->type == RECORD_END)
+			return reader_check_end(reader, record, before.digest, err);
+		if (record->type == RECORD_INDEX)
+			reader->pass.index_offset = before.offset;
+	} while (record->type != RECORD_FRAME);
+	return 1;
+}
+
 /* 1 when a frame is decoded, or 0 at a sound end record. */
 static int reader_advance(struct trace_reader *reader, struct error *err)
 {
 	struct source *source = &reader->source;
 	struct record record;
-	int rc;
+	int rc = reader_find_frame(reader, &record, err);
 
-	do {
-		struct source_position before = source->position;
-
-		reader->status.read_bytes = before.offset;
-		rc = source_record(source, &record, err);
-		if (rc)
-			return rc;
-		if (record.type == RECORD_END)
-			return reader_check_end(reader, &record, before.digest, err);
-		if (record.type == RECORD_INDEX)
-			reader->pass.index_offset = before.offset;
-	} while (record.type != RECORD_FRAME);
+	if (rc <= 0)
+		return rc;
 	rc = source_frame(source, &record, err);
 	if (!rc)
 		rc = reader_find_sections(reader, err);
@@ -205,13 +216,27 @@ static int reader_advance(struct trace_reader *reader, struct error *err)
 	return 1;
 }
 
+static int reader_changed(const struct trace_reader *reader, struct error *err)
+{
+	return fail(err, ESTALE, "%s changed while it was being read; try again",
+		    reader->source.name);
+}
+
+/* Callers size their tables by the first pass, so this cannot wait for the end. */
+static bool reader_has_new_ids(const struct trace_reader *reader)
+{
+	for (enum table table = 0; table < TABLES && reader->final_pass.ended; table++)
+		if (reader->tables.defined[table] > reader->final_pass.defined[table])
+			return true;
+	return false;
+}
+
 /* A later pass must have seen what the first one saw. */
 static int reader_end_again(struct trace_reader *reader, struct error *err)
 {
 	if (reader->status.frames != reader->final_status.frames ||
 	    reader->pass.frame_digest != reader->final_pass.frame_digest)
-		return fail(err, ESTALE, "%s changed while it was being read; try again",
-			    reader->source.name);
+		return reader_changed(reader, err);
 	reader->status = reader->final_status;
 	reader->pass.ended = true;
 	return 0;
@@ -252,6 +277,8 @@ int trace_reader_next(struct trace_reader *reader, struct trace_frame *frame, st
 	rc = reader_advance(reader, err);
 	if (rc <= 0)
 		return reader_end(reader, rc, err);
+	if (reader_has_new_ids(reader))
+		return reader_changed(reader, err);
 	*frame = (struct trace_frame){
 		.files = (const void *)tables->rows[TABLE_FILES].items,
 		.threads = (const void *)tables->rows[TABLE_THREADS].items,
@@ -263,6 +290,24 @@ int trace_reader_next(struct trace_reader *reader, struct trace_frame *frame, st
 		.event_count = reader->events.events.count,
 		.watermark_ns = (int64_t)reader->pass.watermark_ticks * TRACE_TICK_NS,
 	};
+	return 1;
+}
+
+int trace_reader_skip(struct trace_reader *reader, struct error *err)
+{
+	struct trace_frame unused;
+	struct record record;
+	int rc;
+
+	if (!reader->final_pass.ended || reader->status.frames == reader->final_status.frames)
+		return trace_reader_next(reader, &unused, err);
+	rc = reader_find_frame(reader, &record, err);
+	if (rc <= 0)
+		return reader_end(reader, rc, err);
+	source_skip_frame(&reader->source, &record);
+	memcpy(reader->tables.defined, reader->final_pass.defined, sizeof(reader->tables.defined));
+	reader->pass.frame_digest = reader->source.position.digest;
+	reader->status.frames++;
 	return 1;
 }
 

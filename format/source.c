@@ -176,10 +176,20 @@ int source_record(struct source *source, struct record *record, struct error *er
 	return 0;
 }
 
+static uint32_t record_stored_size(const struct record *record)
+{
+	return record->size < FRAME_BODY_BYTES ? 0 : load_u32(record->body);
+}
+
+void source_skip_frame(struct source *source, const struct record *record)
+{
+	source->position.offset += record_stored_size(record);
+}
+
 int source_frame(struct source *source, const struct record *record, struct error *err)
 {
 	struct buffer *stored = &source->stored, *content = &source->content;
-	uint32_t stored_size = record->size < FRAME_BODY_BYTES ? 0 : load_u32(record->body);
+	uint32_t stored_size = record_stored_size(record);
 	unsigned long long size;
 	int rc;
 

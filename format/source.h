@@ -32,4 +32,6 @@ uint64_t source_size(const struct source *source);
 int source_record(struct source *source, struct record *record, struct error *err);
 /* Decompresses the frame that a record announces into source->content. */
 int source_frame(struct source *source, const struct record *record, struct error *err);
+/* Moves past that frame without reading it. */
+void source_skip_frame(struct source *source, const struct record *record);
 void source_free(struct source *source);

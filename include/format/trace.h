@@ -166,6 +166,11 @@ int trace_reader_next(struct trace_reader *reader, struct trace_frame *frame, st
  * same frame, even if the file is still being written.
  */
 int trace_reader_rewind(struct trace_reader *reader, struct error *err);
+/*
+ * Passes over the next frame at almost no cost, if an earlier pass reached the end. As
+ * trace_reader_next, but for the frame. Later frames may name the ids that this one defined.
+ */
+int trace_reader_skip(struct trace_reader *reader, struct error *err);
 /* The header, with the notes read so far. It belongs to the reader. */
 json_object *trace_reader_header(const struct trace_reader *reader);
 const struct trace_status *trace_reader_status(const struct trace_reader *reader);

@@ -253,6 +253,65 @@ static void later_passes_see_what_the_first_saw(void)
 	CHECK_EQUAL(read_to_end(reader), -ESTALE);
 }
 
+/* A frame for each of the files, which it defines and reads. */
+static void write_a_frame_a_file(uint32_t files)
+{
+	struct trace_writer *writer = contents_start(check_path("t"), 1);
+
+	for (uint32_t id = 1; id <= files; id++) {
+		struct trace_file file = { id, .path = "/a" };
+		struct event event = { 1000LL * id, .thread = 1, .object = id, .kind = EVENT_READ };
+
+		CHECK_OK(trace_writer_file(writer, &file, &err), &err);
+		CHECK_OK(trace_writer_event(writer, &event, &err), &err);
+		CHECK_OK(trace_writer_flush(writer, &err), &err);
+	}
+	contents_finish(writer);
+}
+
+static void any_frames_can_be_skipped(void)
+{
+	write_a_frame_a_file(4);
+	for (unsigned skipped = 0; skipped < 16; skipped++) {
+		AUTO(trace_reader_cleanup) struct trace_reader *reader = open_reader();
+		const struct trace_status *status = trace_reader_status(reader);
+		struct trace_frame frame;
+
+		for (unsigned pass = 0; pass < 2; pass++) {
+			for (unsigned i = 0; i < 4; i++) {
+				if (skipped >> i & 1) {
+					CHECK_EQUAL(trace_reader_skip(reader, &err), 1);
+					continue;
+				}
+				REQUIRE(trace_reader_next(reader, &frame, &err) == 1);
+				CU_ASSERT(frame.event_count == 1 && frame.events->object == i + 1);
+			}
+			CHECK_EQUAL(trace_reader_skip(reader, &err), 0);
+			CU_ASSERT(status->complete && status->events == 4);
+			CHECK_OK(trace_reader_rewind(reader, &err), &err);
+		}
+	}
+}
+
+static void a_later_pass_gives_no_id_that_the_first_did_not(void)
+{
+	AUTO(trace_reader_cleanup) struct trace_reader *reader = NULL;
+	AUTO_FD int fd = -1;
+	struct trace_frame frame;
+	struct buffer more;
+
+	contents_finish(contents_start(check_path("t"), 2));
+	more = bytes_load(check_path("t"));
+	write_a_frame_a_file(1);
+	reader = open_reader();
+	CHECK_OK(read_to_end(reader), &err);
+	fd = open(check_path("t"), O_WRONLY | O_CLOEXEC);
+	CHECK_EQUAL(write(fd, more.items, more.count), more.count);
+	vector_free(&more);
+	CHECK_OK(trace_reader_rewind(reader, &err), &err);
+	CHECK_EQUAL(trace_reader_next(reader, &frame, &err), -ESTALE);
+}
+
 static void a_failed_write_leaves_the_whole_frames(void)
 {
 	struct trace_writer *writer = contents_start(check_path("t"), 1);
@@ -353,6 +412,8 @@ CU_TestInfo tests[] = {
 	TEST(the_writer_refuses_what_a_reader_would),
 	TEST(a_very_regular_trace_is_padded_not_refused),
 	TEST(later_passes_see_what_the_first_saw),
+	TEST(any_frames_can_be_skipped),
+	TEST(a_later_pass_gives_no_id_that_the_first_did_not),
 	TEST(a_failed_write_leaves_the_whole_frames),
 	TEST(the_index_thins_out_and_points_at_frames),
 	TEST(the_sorter_waits_for_the_watermark_and_no_longer),
