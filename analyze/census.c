@@ -189,6 +189,9 @@ static bool census_event(struct census *census, const struct event *event)
 	thread->first_ns = min(thread->first_ns, event->start_ns);
 	thread->last_ns = max(thread->last_ns, event_end_ns(event));
 	if (event_is_file(event)) {
+		if (!thread->end_frame)
+			thread->first_frame = census->frames;
+		thread->end_frame = census->frames + 1;
 		disorder_add(&thread->calls, event);
 		census_file_call(census, event);
 		return true;
@@ -238,6 +241,7 @@ static int census_frame(void *context, const struct trace_frame *frame, struct e
 		census_prefetch(census, frame, i);
 		ok = census_event(census, &frame->events[i]);
 	}
+	census->frames++;
 	return ok ? spill_check(census->spill, err) : fail_memory(err);
 }
 
@@ -274,29 +278,75 @@ int census_take(struct census *census, struct trace_reader *reader, const struct
 	return rc;
 }
 
-static int census_frame_runs(void *context, const struct trace_frame *frame, struct error *err)
-{
-	struct census *census = context;
+/* A pass for the runs of some processes. */
+struct following {
+	struct census *census;
+	const bool *processes; /* NULL for all */
+	const uint64_t
+		*ends; /* by frame: the latest end_frame of their threads that begin by then */
+};
 
-	for (size_t i = 0; i < frame->event_count; i++)
-		if (event_is_file(&frame->events[i]))
-			census_add_to_run(census, &frame->events[i]);
-	return spill_check(census->spill, err);
+static bool following_has(const struct following *following, uint32_t thread)
+{
+	return !following->processes ||
+	       following->processes[census_process(following->census, thread)];
+}
+
+static bool following_wants_frame(void *context, uint64_t number)
+{
+	const struct following *following = context;
+
+	return number < following->ends[number];
+}
+
+static int following_take_frame(void *context, const struct trace_frame *frame, struct error *err)
+{
+	const struct following *following = context;
+
+	for (size_t i = 0; i < frame->event_count; i++) {
+		const struct event *event = &frame->events[i];
+
+		if (event_is_file(event) && following_has(following, event->thread))
+			census_add_to_run(following->census, event);
+	}
+	return spill_check(following->census->spill, err);
+}
+
+int census_need_runs_of(struct census *census, const bool *processes, struct trace_reader *reader,
+			const struct progress *progress, struct error *err)
+{
+	AUTO_FREE uint64_t *ends = NULL;
+	struct following following = { census, processes };
+	struct scan scan = { "Following the reads", false, following_take_frame, &following,
+			     following_wants_frame };
+	int rc;
+
+	if (!census->without_runs)
+		return 0;
+	following.ends = ends = calloc(census->frames + 1, sizeof(*ends));
+	if (!ends)
+		return fail_memory(err);
+	for (size_t id = 0; id < census->threads.count; id++) {
+		const struct thread_facts *thread = &census->threads.items[id];
+
+		if (following_has(&following, id))
+			ends[thread->first_frame] =
+				max(ends[thread->first_frame], thread->end_frame);
+	}
+	for (uint64_t i = 1; i < census->frames; i++)
+		ends[i] = max(ends[i], ends[i - 1]);
+	census_drop_runs(census);
+	census->without_runs = processes;
+	rc = scan_trace(reader, &scan, progress, err);
+	for (size_t i = 0; i < census->threads.count; i++)
+		runs_flush(&census->threads.items[i].runs, census->spill);
+	return rc;
 }
 
 int census_need_runs(struct census *census, struct trace_reader *reader,
 		     const struct progress *progress, struct error *err)
 {
-	struct scan scan = { "Following the reads", false, census_frame_runs, census };
-	int rc;
-
-	if (!census->without_runs)
-		return 0;
-	census->without_runs = false;
-	rc = scan_trace(reader, &scan, progress, err);
-	for (size_t i = 0; i < census->threads.count; i++)
-		runs_flush(&census->threads.items[i].runs, census->spill);
-	return rc;
+	return census_need_runs_of(census, NULL, reader, progress, err);
 }
 
 const struct pipe_facts *census_pipe(const struct census *census, uint64_t inode)

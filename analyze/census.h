@@ -57,6 +57,7 @@ struct thread_facts {
 	bool started;	       /* within the trace */
 	bool networks, reads_pipes, writes_pipes;
 	int64_t first_ns, last_ns;
+	uint64_t first_frame, end_frame; /* those between hold its file calls */
 	struct disorder calls, requests;
 	uint64_t read_bytes;
 	struct cpu_times first_cpu, last_cpu;
@@ -95,6 +96,7 @@ struct census {
 	struct map pipe_places;		 /* inode to index */
 	int64_t first_ns, last_ns;
 	int64_t longest_request_ns;
+	uint64_t frames;
 	struct runs block_runs; /* of reads, until a file is read */
 	bool reads_files, has_marks, calls_accelerator;
 	bool without_runs;
@@ -110,6 +112,9 @@ int census_take(struct census *census, struct trace_reader *reader, const struct
  */
 int census_need_runs(struct census *census, struct trace_reader *reader,
 		     const struct progress *progress, struct error *err);
+/* The same for the processes that are marked, by id. It reads only the frames that they are in. */
+int census_need_runs_of(struct census *census, const bool *processes, struct trace_reader *reader,
+			const struct progress *progress, struct error *err);
 const struct pipe_facts *census_pipe(const struct census *census, uint64_t inode);
 void census_free(struct census *census);
 

@@ -9,8 +9,10 @@ struct scan {
 	bool in_order;	  /* of the events' ends, across threads; it is slower */
 	int (*take)(void *context, const struct trace_frame *frame, struct error *err);
 	void *context;
+	/* If set, a later pass that is not in order takes only these frames, counted from 0. */
+	bool (*wants_frame)(void *context, uint64_t number);
 };
 
-/* Hands every frame to `take`, from the first. A requested stop is an error. */
+/* Hands the frames to `take`, from the first. A requested stop is an error. */
 int scan_trace(struct trace_reader *reader, const struct scan *scan,
 	       const struct progress *progress, struct error *err);

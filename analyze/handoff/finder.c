@@ -16,6 +16,7 @@ static void search_free(struct search *search)
 	vector_free(&search->workers);
 	map_free(&search->ranks);
 	vector_free(&search->longest);
+	vector_free(&search->lone_passes);
 	footprint_free(&search->trained);
 	vector_free(&search->evaluations);
 }

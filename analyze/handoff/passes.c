@@ -4,9 +4,9 @@
 #include "base/histogram.h"
 #include "search.h"
 
-static struct pass *search_longest(const struct search *search, const struct epoch *epoch)
+static struct pass *search_longest(const struct search *search, const struct pass *pass)
 {
-	return &search->longest.items[census_process(search->census, epoch->loader->trainer)];
+	return &search->longest.items[census_process(search->census, pass->trainer)];
 }
 
 static struct pass epoch_pass(const struct epoch *epoch, const struct takes *takes)
@@ -37,13 +37,66 @@ static struct pass epoch_pass(const struct epoch *epoch, const struct takes *tak
 int survey_epoch(struct search *search, const struct epoch *epoch, const struct takes *takes,
 		 struct error *err)
 {
-	struct pass pass = epoch_pass(epoch, takes), *longest = search_longest(search, epoch);
+	struct pass pass = epoch_pass(epoch, takes), *longest = search_longest(search, &pass);
 
-	(void)err;
 	pass.first_worker = epoch->loader->workers - search->workers.items;
 	if (!longest->steps || pass.span_ns > longest->span_ns)
 		*longest = pass;
-	return 0;
+	return pass.persistent || vector_push(&search->lone_passes, pass) ? 0 : fail_memory(err);
+}
+
+enum verdict {
+	PASS_EVALUATES,
+	PASS_TRAINS,
+	PASS_DEPENDS_ON_DATA,
+};
+
+/* A loader whose workers end with each epoch is known again by its shape, or by its data. */
+static enum verdict pass_judge(const struct pass *pass, const struct search *search)
+{
+	const struct pass *longest = search_longest(search, pass);
+	/* Without a backward pass, a step takes a third to a half of the time. */
+	bool alike = !pass->busy_ns || pass->busy_ns > longest->busy_ns * 3 / 5 ||
+		     longest->busy_ns < NS_PER_MS ||
+		     pass->span_ns / (int64_t)pass->steps >
+			     longest->span_ns / (int64_t)longest->steps * 4 / 5;
+
+	if (pass->pipe == longest->pipe)
+		return PASS_TRAINS;
+	if (pass->persistent || longest->persistent || pass->workers != longest->workers || !alike)
+		return PASS_EVALUATES;
+	if (!pass->whole || !longest->whole ||
+	    (pass->steps + pass->steps / 16 + 1 >= longest->steps &&
+	     pass->steps <= longest->steps + longest->steps / 16 + 1))
+		return PASS_TRAINS;
+	/* An epoch that was cut short, as by a limit on steps, is still over the training data. */
+	return PASS_DEPENDS_ON_DATA;
+}
+
+static void search_mark_workers(const struct search *search, size_t first, size_t count,
+				bool *processes)
+{
+	for (size_t at = first; at < first + count; at++)
+		processes[census_process(search->census, search->workers.items[at].thread)] = true;
+}
+
+/* Of the longest passes, and of one worker of each pass that is to be compared with them. */
+static int search_need_runs(const struct search *search, struct error *err)
+{
+	const struct evidence *evidence = search->evidence;
+	AUTO_FREE bool *processes = calloc(search->census->threads.count, sizeof(*processes));
+
+	if (!processes)
+		return fail_memory(err);
+	for (size_t i = 0; i < search->longest.count; i++)
+		search_mark_workers(search, search->longest.items[i].first_worker,
+				    search->longest.items[i].workers, processes);
+	for (size_t i = 0; i < search->lone_passes.count; i++)
+		if (pass_judge(&search->lone_passes.items[i], search) == PASS_DEPENDS_ON_DATA)
+			search_mark_workers(search, search->lone_passes.items[i].first_worker, 1,
+					    processes);
+	return census_need_runs_of(evidence->census, processes, evidence->reader,
+				   evidence->options->progress, err);
 }
 
 static bool run_reads_data(const struct run *run, const struct census *census)
@@ -68,17 +121,19 @@ static bool search_add_trained(struct search *search, uint32_t process)
 }
 
 /* Ranks share out the data anew in each epoch, so the longest passes of all count. */
-static bool search_find_trained(struct search *search)
+static int search_find_trained(struct search *search, struct error *err)
 {
-	for (size_t i = 0; i < search->longest.count && !search->trained_known; i++) {
+	int rc = search_need_runs(search, err);
+
+	for (size_t i = 0; i < search->longest.count && !rc; i++) {
 		const struct pass *pass = &search->longest.items[i];
 
 		for (size_t at = pass->first_worker; at < pass->first_worker + pass->workers; at++)
 			if (!search_add_trained(search, search->workers.items[at].thread))
-				return false;
+				return fail_memory(err);
 	}
 	search->trained_known = true;
-	return true;
+	return rc;
 }
 
 /* By bytes, not files: one container may hold the samples of both training and evaluation. */
@@ -100,33 +155,17 @@ static bool loader_reads_trained(const struct torch_loader *loader, const struct
 	return bytes[1] > bytes[0];
 }
 
-/* A loader whose workers end with each epoch is known again by its shape, or by its data. */
 int epoch_trains(struct search *search, const struct epoch *epoch, const struct takes *takes,
 		 struct error *err)
 {
 	struct pass pass = epoch_pass(epoch, takes);
-	const struct pass *longest = search_longest(search, epoch);
-	/* Without a backward pass, a step takes a third to a half of the time. */
-	bool alike = !pass.busy_ns || pass.busy_ns > longest->busy_ns * 3 / 5 ||
-		     longest->busy_ns < NS_PER_MS ||
-		     pass.span_ns / (int64_t)pass.steps >
-			     longest->span_ns / (int64_t)longest->steps * 4 / 5;
+	enum verdict verdict = pass_judge(&pass, search);
 	int rc;
 
-	if (pass.pipe == longest->pipe)
-		return true;
-	if (pass.persistent || longest->persistent || pass.workers != longest->workers)
-		return false;
-	if (!alike || !epoch->began || !epoch->drained || !longest->whole ||
-	    (pass.steps + pass.steps / 16 + 1 >= longest->steps &&
-	     pass.steps <= longest->steps + longest->steps / 16 + 1))
-		return alike;
-	/* An epoch that was cut short, as by a limit on steps, is still over the training data. */
-	rc = evidence_need_runs(search->evidence, err);
-	if (rc)
-		return rc;
-	return search_find_trained(search) ? loader_reads_trained(epoch->loader, search)
-					   : fail_memory(err);
+	if (verdict != PASS_DEPENDS_ON_DATA)
+		return verdict == PASS_TRAINS;
+	rc = search->trained_known ? 0 : search_find_trained(search, err);
+	return rc ?: loader_reads_trained(epoch->loader, search);
 }
 
 int note_evaluation(struct search *search, const struct epoch *epoch, const struct takes *takes,

@@ -32,7 +32,8 @@ struct search {
 	struct map ranks; /* a trainer's process, to its rank plus one */
 	/* By a trainer's process: its longest pass, which is taken to be one of training. */
 	VECTOR(struct pass) longest;
-	struct footprint trained; /* what those passes read */
+	struct footprint trained;	 /* what those passes read */
+	VECTOR(struct pass) lone_passes; /* of the loaders that made only one */
 	bool trained_known;
 	VECTOR(struct evaluation) evaluations;
 };

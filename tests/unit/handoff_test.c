@@ -156,6 +156,27 @@ static void a_short_pass_over_the_training_data_is_an_epoch(void)
 	}
 }
 
+/* The passes lie in different frames, and only some are read again to compare their data. */
+static void short_passes_are_told_apart_in_a_long_trace(void)
+{
+	AUTO(story_free) struct story story = { 0 };
+	struct torch_job job = usual_job(), evaluation = job;
+	int64_t ns = MS;
+
+	job.batch_size = 32;
+	job.compute_ns = evaluation.compute_ns = 60 * MS;
+	job.steps = 500;
+	for (unsigned i = 0; i < 3; i++)
+		ns = torch_epoch(&story, &job, ns);
+	evaluation.trainer = job.trainer;
+	job.steps = evaluation.steps = 250;
+	evaluation.batch_size = job.batch_size;
+	torch_epoch(&story, &job, torch_epoch(&story, &evaluation, ns));
+	CU_ASSERT(story.events.count > 2 * (size_t)65536);
+	CHECK_KEY(story_analyze(&story), "workload.steps", 1750);
+	CHECK_KEY(story.report, "workload.evaluation_passes", 1);
+}
+
 static void a_trace_from_mid_epoch_predicts_the_job(void)
 {
 	for (int64_t read_ms = 1; read_ms <= 21; read_ms += 10) {
@@ -242,6 +263,7 @@ CU_TestInfo tests[] = {
 	TEST(records_of_one_file_are_samples),
 	TEST(an_evaluation_pass_is_no_epoch),
 	TEST(a_short_pass_over_the_training_data_is_an_epoch),
+	TEST(short_passes_are_told_apart_in_a_long_trace),
 	TEST(a_trace_from_mid_epoch_predicts_the_job),
 	TEST(waits_at_capture_are_not_inputs),
 	TEST(a_trace_that_ends_in_mid_epoch_keeps_its_whole_steps),
