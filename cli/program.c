@@ -14,19 +14,26 @@ static void program_usage(const struct program *program, FILE *out)
 
 int program_run(const struct program *program, int argc, char **argv)
 {
+	static char version[64];
 	char name[64];
 
+	snprintf(version, sizeof(version), "%s " TRAINTRACE_VERSION, program->name);
+	argp_program_version = version;
 	argp_err_exit_status = EXIT_USAGE;
 	if (argc < 2) {
 		program_usage(program, stderr);
 		return EXIT_USAGE;
 	}
+	if (argc == 3 && !strcmp(argv[1], "help")) {
+		argv[1] = argv[2];
+		argv[2] = "--help";
+	}
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
 		program_usage(program, stdout);
 		return EXIT_DONE;
 	}
-	if (!strcmp(argv[1], "--version")) {
-		printf("%s " TRAINTRACE_VERSION "\n", program->name);
+	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
+		puts(version);
 		return EXIT_DONE;
 	}
 	for (const struct command *const *each = program->commands; *each; each++) {
