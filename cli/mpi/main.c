@@ -2,36 +2,17 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "../command.h"
 #include "base/clock.h"
 #include "base/progress.h"
 #include "base/units.h"
+#include "commands.h"
 #include "world.h"
 
-#define TIMEOUT_OPTION "--host-timeout"
 #define USUAL_TIMEOUT_NS (20 * NS_PER_S)
 #define LEAST_TIMEOUT_NS (500 * NS_PER_MS)
 #define MOST_TIMEOUT_NS (86400 * NS_PER_S)
 /* A large job's processes may start minutes apart. */
 #define START_TIMEOUTS 15
-
-extern const struct command command_clean;
-extern const struct command command_prepare;
-extern const struct command command_qualify;
-extern const struct command command_replay;
-extern const struct command command_sweep;
-
-static const struct command *const commands[] = {
-	&command_replay, &command_sweep, &command_qualify, &command_prepare, &command_clean, NULL,
-};
-
-static const struct program program = {
-	"traintrace-mpi",
-	"Usage: mpirun [...] traintrace-mpi COMMAND [" TIMEOUT_OPTION " TIME] [OPTION...]\n"
-	"Runs a command of traintrace on many hosts, and gives one result. A host that is\n"
-	"silent for TIME, by default 20s, ends the run.",
-	commands,
-};
 
 struct launch {
 	struct peers *peers;
@@ -129,6 +110,9 @@ int main(int argc, char **argv)
 	struct error usage, err;
 	int misused = take_timeout(&argc, argv, &launch.timeout_ns, &usage);
 
+	/* This must work where MPI cannot start, as on a login node. */
+	if (argc == 2 && argv[1][0] == '-')
+		return program_run(&mpi_program, argc, argv);
 	if (world_open(&launch.peers, START_TIMEOUTS * launch.timeout_ns, &err) ||
 	    team_open(&command_team, launch.peers, launch.timeout_ns, &stop_requested, &err))
 		return command_fail(&err);
@@ -143,5 +127,5 @@ int main(int argc, char **argv)
 		command_fail(&err);
 		return launch_end(&launch, EXIT_USAGE);
 	}
-	return launch_end(&launch, program_run(&program, argc, argv));
+	return launch_end(&launch, program_run(&mpi_program, argc, argv));
 }

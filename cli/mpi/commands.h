@@ -1,0 +1,8 @@
+/* What traintrace-mpi can run. */
+#pragma once
+
+#include "../command.h"
+
+#define TIMEOUT_OPTION "--host-timeout"
+
+extern const struct program mpi_program;
