@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.19)
 project(traintrace VERSION 0.1.0 LANGUAGES C)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -17,13 +17,15 @@ include_directories(include)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-foreach(library json-c libzstd zlib liburing blkid libbpf libelf yaml-0.1 libsodium)
+set(libraries json-c libzstd zlib liburing blkid libbpf libelf yaml-0.1 libsodium)
+foreach(library ${libraries})
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 
 # Each folder is a library, and links only to the folders that it may use.
 function(add_folder name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/${name}/static/[^/]*$")
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
@@ -38,7 +40,7 @@ include(cmake/bpf.cmake)
 include(cmake/tables.cmake)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
-list(FILTER cli_sources EXCLUDE REGEX "/cli/(main\\.c|mpi/[^/]*)$")
+list(FILTER cli_sources EXCLUDE REGEX "/cli/(main\\.c|(mpi|manual)/[^/]*)$")
 add_library(commands STATIC ${cli_sources})
 target_link_libraries(commands PUBLIC replay exchange)
 add_executable(traintrace cli/main.c)
@@ -53,6 +55,8 @@ if(MPI_C_FOUND)
 else()
   message(STATUS "No MPI was found, so traintrace-mpi is not built")
 endif()
+
+include(cmake/static.cmake)
 
 include(CTest)
 pkg_check_modules(cunit IMPORTED_TARGET cunit)

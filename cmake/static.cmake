@@ -1,0 +1,18 @@
+# The target `static` links the same objects into static/traintrace, which needs no library.
+# A file in FOLDER/static/ comes first, so the linker takes it in place of its namesake in FOLDER/.
+file(GLOB static_sources CONFIGURE_DEPENDS capture/static/*.c)
+add_executable(static EXCLUDE_FROM_ALL cli/main.c ${static_sources})
+set_target_properties(static PROPERTIES OUTPUT_NAME traintrace RUNTIME_OUTPUT_DIRECTORY static)
+
+# By their files, since the targets would bring their shared libraries along.
+foreach(folder commands capture replay exchange analyze format base)
+  add_dependencies(static ${folder})
+  target_link_libraries(static PRIVATE $<TARGET_FILE:${folder}>)
+endforeach()
+foreach(library ${libraries})
+  target_link_libraries(static PRIVATE ${${library}_STATIC_LDFLAGS})
+endforeach()
+target_link_libraries(static PRIVATE Threads::Threads m)
+
+# glibc warns of each function that would load the host's modules, such as getpwuid and dlopen.
+target_link_options(static PRIVATE -static LINKER:--gc-sections,--strip-debug,--fatal-warnings)
