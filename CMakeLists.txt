@@ -57,6 +57,7 @@ else()
 endif()
 
 include(cmake/static.cmake)
+include(cmake/manual.cmake)
 
 include(CTest)
 pkg_check_modules(cunit IMPORTED_TARGET cunit)

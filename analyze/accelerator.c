@@ -15,6 +15,11 @@ static const struct profile profiles[] = {
 #include "accelerators.inc"
 };
 
+const struct profile *profile_at(size_t row)
+{
+	return row < COUNT_OF(profiles) ? &profiles[row] : NULL;
+}
+
 const struct profile *profile_find(const char *workload, const char *accelerator)
 {
 	for (size_t i = 0; i < COUNT_OF(profiles); i++)

@@ -19,7 +19,7 @@ enum {
 	OPTION_METRIC,
 };
 
-static const char *const engine_names[] = { "auto", "io_uring", "threads", NULL };
+const char *const engine_names[] = { "auto", "io_uring", "threads", NULL };
 
 static const struct argp_option compute_options[] = {
 	{ "accelerator-type", 'g', "TYPE", 0,

@@ -13,6 +13,8 @@ struct replay_choice {
 	bool metric_given;
 };
 
+extern const char *const engine_names[];
+
 /* A child parser, whose input is a struct replay_choice. */
 extern const struct argp replay_choice_argp;
 

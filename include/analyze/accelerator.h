@@ -31,6 +31,8 @@ struct profile {
 	double batch, step_s, floor_pct;
 };
 
+/* The table, row by row; NULL past its end. */
+const struct profile *profile_at(size_t row);
 /* Either name may be NULL, for any. Both give NULL where there is none. */
 const struct profile *profile_find(const char *workload, const char *accelerator);
 const struct profile *profile_timed(const char *workload, double step_s);
