@@ -58,6 +58,8 @@ endif()
 
 include(cmake/static.cmake)
 include(cmake/manual.cmake)
+include(cmake/install.cmake)
+include(cmake/package.cmake)
 
 include(CTest)
 pkg_check_modules(cunit IMPORTED_TARGET cunit)
