@@ -52,7 +52,7 @@ static const struct condition {
 	{ "cache", "Cache mode", "settings.cache" },
 	{ "pace", "Pace", "settings.pace" },
 	{ "level", "Level", "settings.level" },
-	{ "metric", "Metric", "metric" },
+	{ "metric", "Metric", "metric", .unset = "not stated" },
 	{ "floor_pct", "Floor", "floor_pct", print_pct },
 	{ "step_time_s", "Step time", "settings.step_time_s", units_time, "the trace's" },
 	{ "workers", "Workers", "variation.workers", print_plain, "the trace's" },

@@ -48,7 +48,7 @@ void entry_set_text(json_object *object, const char *key, const char *text, size
 
 static bool text_is(json_object *object, const char *path, const char *text)
 {
-	return !strcmp(json_get_text(object, path) ?: "", text);
+	return !strcasecmp(json_get_text(object, path) ?: "", text);
 }
 
 static const char *judged_key(json_object *run)

@@ -136,6 +136,14 @@ def test_the_state_of_the_target_is_flagged(traintrace, edited, path, one, other
     assert ("NOT " in traintrace.run("compare", *files).stdout) != alike
 
 
+def test_the_metric_picks_the_figure_in_any_case_and_is_not_guessed(traintrace, edited):
+    files = [edited(str(metric), {"metric": metric, "utilization_pct": 50})
+             for metric in ("mlperf", "MLPerf", None)]
+    report = traintrace.json("compare", *files[:2])
+    assert each(report, "utilization_pct") == [50, 50] and report["tie"]
+    assert not traintrace.json("compare", *files[1:])["comparable"]
+
+
 def test_results_of_qualify_and_files_of_one_name(traintrace, folder, tmp_path):
     text = json.dumps(traintrace.json("qualify", "--target", folder, "--size=1m", "--threads=1"))
     for name in "ab":
