@@ -207,15 +207,48 @@ static int fio_other_line(struct input *input, struct word line, struct error *e
 	return 0;
 }
 
+/*
+ * Jobs that share a log each append their buffer when it is full, in mid-line. So a line runs into
+ * another job's header, or into a later line, which leaves an operation in the file's name.
+ */
+static bool fio_holds_operation(struct word front)
+{
+	struct word word = word_take_first(&front);
+
+	while (word_length(front)) {
+		struct word next = word_take_first(&front);
+		uint64_t number;
+
+		if ((word_is(word, "read") || word_is(word, "write")) &&
+		    word_number(next, &number) && word_length(front))
+			return true;
+		word = next;
+	}
+	return false;
+}
+
+static int fio_refuse_shared(struct input *input, struct error *err)
+{
+	return input_refuse(
+		input, err,
+		"the line runs into another, as when several jobs share a log; give "
+		"each job its own write_iolog, without numjobs, and import them together");
+}
+
 static int fio_line(struct input *input, char *text, struct error *err)
 {
 	struct fio_log *log = input->state;
 	struct word line = word_of(text);
 	struct fio_entry entry;
+	uint64_t version;
 	int rc;
 
 	if (!fio_split(line, &entry))
-		return fio_other_line(input, line, err);
+		return log->begun && !fio_header(line, &version) && strstr(text, "fio version ")
+			       ? fio_refuse_shared(input, err)
+			       : fio_other_line(input, line, err);
+	if (fio_holds_operation(entry.front))
+		return fio_refuse_shared(input, err);
 	log->begun = true;
 	rc = fio_time(input, &entry, err);
 	input->settled_ns = input->now_ns;

@@ -15,6 +15,7 @@ struct lines {
 	const struct wide_encoding *wide; /* NULL for UTF-8 */
 	bool ended, after_cr, keeps_comments;
 	uint64_t number;
+	uint64_t idle, idle_bytes; /* since the last line that could tell of I/O */
 	size_t at, count, most_bytes;
 	char text[LINES_MAX_LONG_BYTES + 2 * CHUNK_BYTES]; /* touched only as far as it is used */
 };
@@ -130,10 +131,31 @@ static int lines_find_end(struct lines *lines, char **end, struct error *err)
 	return 0;
 }
 
+static bool line_is_idle(const char *text)
+{
+	if (!text || *text == '#')
+		return true;
+	while (*text && (unsigned)*text - '0' > 9)
+		text++;
+	return !*text;
+}
+
+static int lines_count_idle(struct lines *lines, const char *text, size_t bytes, struct error *err)
+{
+	bool idle = line_is_idle(text);
+
+	lines->idle = idle ? lines->idle + 1 : 0;
+	lines->idle_bytes = idle ? lines->idle_bytes + bytes : 0;
+	if (lines->idle <= LINES_MAX_IDLE && lines->idle_bytes <= LINES_MAX_IDLE_BYTES)
+		return 0;
+	return fail(err, E2BIG,
+		    "%s:%lu: too many lines in a row are blank, comments or without a number; the "
+		    "limit is %d lines or %d bytes",
+		    lines->path, lines->number, LINES_MAX_IDLE, LINES_MAX_IDLE_BYTES);
+}
+
 int lines_next(struct lines *lines, struct line *line, struct error *err)
 {
-	uint64_t first = lines->number;
-
 	do {
 		char *start, *end;
 		int rc = lines_find_end(lines, &end, err);
@@ -142,11 +164,6 @@ int lines_next(struct lines *lines, struct line *line, struct error *err)
 			return rc;
 		start = lines->text + lines->at;
 		line->number = ++lines->number;
-		if (line->number - first > LINES_MAX_IDLE)
-			return fail(
-				err, E2BIG,
-				"%s:%lu: over %d lines in a row are blank or comments, the limit",
-				lines->path, line->number, LINES_MAX_IDLE);
 		if ((size_t)(end - start) > lines->most_bytes)
 			return fail(err, E2BIG,
 				    "%s:%lu: the line is over %zu bytes long, the limit",
@@ -158,6 +175,9 @@ int lines_next(struct lines *lines, struct line *line, struct error *err)
 		line->unended = end == lines->text + lines->count;
 		lines->at = end - lines->text + !line->unended;
 		line->text = line_trim(start, end, lines->keeps_comments);
+		rc = lines_count_idle(lines, line->text, end - start, err);
+		if (rc)
+			return rc;
 	} while (!line->text);
 	return 1;
 }

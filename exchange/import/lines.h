@@ -6,8 +6,9 @@
 
 #define LINES_MAX_BYTES 16384
 #define LINES_MAX_LONG_BYTES (1 << 20)
-/* Blank lines and comments in a row: a few kB of zstd hold billions. */
-#define LINES_MAX_IDLE (1 << 24)
+/* Comments and lines without a digit, in a row: a few kB of zstd hold billions. */
+#define LINES_MAX_IDLE (1 << 22)
+#define LINES_MAX_IDLE_BYTES (1 << 28)
 
 struct lines;
 

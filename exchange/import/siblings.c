@@ -150,8 +150,14 @@ static int siblings_gather_one(struct paths *paths, const char *path, struct war
 		return rc > 0 ? siblings_add(paths, name.stem, name.packing, warnings, notes, err)
 			      : rc;
 	}
-	if (!strcmp(path, "-") || access(path, F_OK) == 0)
+	if (!strcmp(path, "-"))
 		return paths_add(paths, path, err);
+	if (access(path, F_OK) == 0) {
+		rc = paths_add_once(paths, path, err);
+		if (!rc)
+			warnings_add(warnings, "%s is named twice, and is read once", path);
+		return rc;
+	}
 	if (!strcmp(strrchr(path, '.') ?: "", SIBLING_MARK))
 		stem.end -= strlen(SIBLING_MARK);
 	for (size_t i = 0; i < COUNT_OF(packings) && !rc; i++)

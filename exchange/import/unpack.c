@@ -17,6 +17,7 @@
 #define TAR_TYPE_AT 156
 #define TAR_MAGIC_AT 257
 #define TAR_NAME_BYTES 100
+#define DARSHAN_MAGIC "\x37\x35\x64\0\0\0\0\0"
 
 struct buffer {
 	size_t at, count;
@@ -223,6 +224,12 @@ static int unpack_refuse_others(const struct unpack *unpack, struct error *err)
 			return fail(err, ENOTSUP,
 				    "%s is packed with %s; unpack it, or pipe it to import -",
 				    unpack->path, others[i].name);
+	/* It follows a version of 8 bytes. */
+	if (!memcmp(unpack->plain.bytes + 8, DARSHAN_MAGIC, sizeof(DARSHAN_MAGIC) - 1))
+		return fail(
+			err, ENOTSUP,
+			"%s is Darshan's binary log; import what darshan-dxt-parser prints of it",
+			unpack->path);
 	return 0;
 }
 
@@ -234,6 +241,9 @@ static int unpack_find_packing(struct unpack *unpack, struct error *err)
 	bool zstd = !memcmp(start, "\x28\xb5\x2f\xfd", 4) ||
 		    ((start[0] & 0xf0) == 0x50 && !memcmp(start + 1, "\x2a\x4d\x18", 3));
 
+	if (zstd && !memcmp(start + 8, "TTRC", 4))
+		return fail(err, ENOTSUP, "%s is a trace already, and needs no import",
+			    unpack->path);
 	if (have > 0 && (zstd || !memcmp(start, "\x1f\x8b", 2))) {
 		unpack->packed = unpack->plain;
 		unpack->plain.count = 0;

@@ -3,11 +3,12 @@
 
 #include <ctype.h>
 
+#include "../put.h"
 #include "base/clock.h"
 #include "base/units.h"
 #include "cells.h"
 
-#define VOLUME_NAME_BYTES 255
+#define VOLUME_HOST_BYTES 253
 
 static struct layout layout_usual(const struct dialect *dialect, char separator)
 {
@@ -64,7 +65,7 @@ static int kind_read(const struct dialect *dialect, struct word cell)
 
 struct row {
 	uint64_t values[COLUMNS];
-	struct word host, volume;
+	struct word host;
 };
 
 /* Gives the place among the dialect's columns of the first that is wrong, or their count. */
@@ -86,12 +87,6 @@ static unsigned row_read(struct row *row, const struct dialect *dialect,
 			sound = (row->values[column] = kind_read(dialect, cell));
 		else
 			sound = cell_number(cell, &row->values[column]);
-		if (column == COLUMN_VOLUME) {
-			row->volume = cell;
-			if (sound)
-				row->volume.end =
-					memchr(cell.start, '.', word_length(cell)) ?: cell.end;
-		}
 		if (!sound)
 			break;
 	}
@@ -144,7 +139,7 @@ static int row_refuse(const struct dialect *dialect, struct input *input, const 
 	enum column column;
 
 	if (wrong == dialect->count ||
-	    layout->places[dialect->columns[wrong].column] >= cells->count ||
+	    layout->places[dialect->columns[wrong].column] >= cells->all ||
 	    cells->count > layout->count)
 		return input_refuse(input, err, "the row has %u cells, not the %u of %s",
 				    cells->count, layout->count,
@@ -185,19 +180,21 @@ static int volumes_header(const struct dialect *dialect, struct input *input, co
 	return 0;
 }
 
+/* A volume is named by its number's value, however that was spelled. */
 static int volumes_drive(struct input *input, const struct row *row, struct error *err)
 {
-	size_t length = word_length(row->host) + 1 + word_length(row->volume);
-	char name[VOLUME_NAME_BYTES], *end = name;
+	char name[VOLUME_HOST_BYTES + 32], *end = name;
 
-	if (length > sizeof(name))
-		return input_over_limit(input, "the volume's name", sizeof(name), " bytes", err);
+	if (word_length(row->host) > VOLUME_HOST_BYTES)
+		return input_over_limit(input, "the host's name", VOLUME_HOST_BYTES, " bytes", err);
+	if (row->values[COLUMN_VOLUME] > INT64_MAX)
+		return input_over_limit(input, "the volume's number", INT64_MAX, "", err);
 	if (word_length(row->host)) {
 		for (const char *at = row->host.start; at < row->host.end; at++)
 			*end++ = (char)tolower((unsigned char)*at);
 		*end++ = '_';
 	}
-	end = mempcpy(end, row->volume.start, word_length(row->volume));
+	end = put_digits(end, row->values[COLUMN_VOLUME]);
 	return input_drive(input, (struct word){ name, end }, 0, err);
 }
 
@@ -259,7 +256,7 @@ int volumes_line(const struct dialect *dialect, struct input *input, const char 
 		 struct error *err)
 {
 	struct volumes *volumes = input->state;
-	struct row row = { .volume = word_of("") };
+	struct row row = { 0 };
 	struct cells cells;
 	size_t width;
 	unsigned wrong;

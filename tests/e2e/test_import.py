@@ -159,6 +159,8 @@ def test_cut_gzip_is_read_as_far_as_it_goes(load):
     ("fio version 4 iolog\n", "log0:1: only versions 2 and 3"),
     (FIO_V3 + "400 /a read 0 4k\n", "log0:8: "),
     (FIO_V3 + "400 /a read 4096\n", "log0:8: read needs an offset and a length"),
+    (FIO_V3 + "400 /a read 0 40fio version 3 iolog\n", "log0:8: the line runs into another"),
+    (FIO_V3 + "400 /a read 0 40410 /b read 0 512\n", "log0:8: the line runs into another"),
     (FIO_V3 + "/a read 0 4096\n", "log0:8: a line of version 3"),
     (FIO_V3 + "400 /a read 0 4294967296\n", "log0:8: the length is over the limit of 2147483648"),
     (FIO_V3 + f"400 /a read {10**30} 1\n", "log0:8: the offset is over the limit"),
@@ -170,6 +172,13 @@ def test_cut_gzip_is_read_as_far_as_it_goes(load):
 ], ids=lambda value: value[-24:])
 def test_bad_input_is_refused_with_its_line_and_cause(load, text, cause):
     assert cause in load(text, status=1)
+
+
+def test_a_log_that_is_named_twice_counts_once(load, traintrace, tmp_path, out):
+    once = load(FIO_V3)[0]
+    (tmp_path / "link").symlink_to("log0")
+    twice = traintrace.json("import", tmp_path / "log0", tmp_path / "link", "-o", out, "--force")
+    assert twice["file_io"] == once["file_io"] and "named twice" in twice["warnings"][0]
 
 
 def test_nothing_is_overwritten(traintrace, tmp_path, out):

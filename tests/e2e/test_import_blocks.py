@@ -157,6 +157,12 @@ def test_rows_in_any_order_and_files_on_one_clock(load):
         (i * 9000, logs.sector(i) * 512) for i in range(80_000) if i * 31 % 1000 < 900]
 
 
+def test_a_volume_is_its_number_however_that_is_spelled(load):
+    names = "31", "031", "3.1E+01", "31.0", "3"
+    report = load("".join(f"{name},R,0,512,1\n" for name in names))[0]
+    assert columns(report["busiest_drives"], "name", "requests") == [("31", 4), ("3", 1)]
+
+
 def test_drives_are_chosen_by_name(load):
     assert load(MSR)[0]["busiest_drives"][0] == {"name": "hm_0", "requests": 2}
     report, events = load(MSR, options=["--drives", "HM_1,x"])
@@ -184,6 +190,8 @@ def test_cut_zstd_loses_its_last_row(load):
     (MSR + "1.28166E+17,hm,0,Read,0,512,1\n", "log0:4: Timestamp is \"1.28166E+17\""),
     (MSR + "#N/A,hm,0,Read,0,512,1\n", "log0:4: Timestamp is"),
     ("device_id,opcode,offset,length\n1,R,0,512\n", "log0:2: the row has 4 cells, not the 5"),
+    (ALIBABA + "1,R,0,512,\n", "log0:3: timestamp is \"\""),
+    (ALIBABA + f"{10**30},R,0,512,1577808000000626\n", "log0:3: the volume's number is over"),
     (ALIBABA + "1,T,0,512,1577808000000626\n", "log0:3: opcode is \"T\""),
     (ALIBABA + "1,R,0,4.000,1577808000000626\n", "log0:3: length is"),
     (ALIBABA + "1,R,0,4,096,1577808000000626\n", "log0:3: the row has 6 cells"),
@@ -193,8 +201,10 @@ def test_cut_zstd_loses_its_last_row(load):
     ("4851300,1,524288,0,16\n", "no known format"),
     (tar(MSR.encode(), MSR.encode()), "several files"),
     (b"\xfd7zXZ\0", "packed with xz"),
+    (b"3.41\0\0\0\0" + (6567223).to_bytes(8, "little"), "darshan-dxt-parser"),
+    ((REPOSITORY / "tests/golden/v1.ttr").read_bytes(), "a trace already"),
     (gzip.compress(MSR.encode())[:-8] + bytes(8), "gzip data is damaged"),
-    (gzip.compress(MSR.encode() + b"\n" * 17_000_000), "in a row are blank"),
+    (gzip.compress(MSR.encode() + b"\n#\n,,\n" * 1_400_000), "in a row are blank"),
 ], ids=lambda value: value[:24] if str(value)[0].isalpha() and isinstance(value, str) else "")
 def test_bad_input_is_refused_with_its_cause(load, content, cause):
     assert cause in load(content, status=1)

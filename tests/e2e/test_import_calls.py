@@ -1,5 +1,6 @@
 """Importing logs of calls: strace, Darshan DXT and DFTracer."""
 
+import gzip
 import json
 import shutil
 import subprocess
@@ -176,6 +177,25 @@ def test_dftracers_positions_follow_seeks_streams_and_late_names(load):
     assert moves(events) == [("read", 512, 512), ("read", 8, 36), ("read", 1024, 512)]
     assert {event["path"] for event in events} == {"/d/é😀"} and report["files"] == 1
     assert "direct" in events[-1]["flags"]
+
+
+@pytest.mark.parametrize("cat, name, told", [
+    ("POSIX", "sendfile", True), ("STDIO", "fgets", True), ("IO", "pread64", True),
+    ("POSIX", "readlink", False), ("reader", "NPZReader.read_index", False)])
+def test_io_that_is_left_out_of_a_dftracer_log_is_reported(load, cat, name, told):
+    args = {"fname": "/a", "ret": 7}
+    report, events = load(pfw((" POSIX ", "read ", args), (cat, name, args)))
+    assert moves(events) == [("read", 0, 7)]
+    assert ["left out 1 call" in text and "line 2" in text
+            for text in report["warnings"]] == [True] * told
+
+
+@pytest.mark.parametrize("log, filler, count", [
+    (DXT, "#\n", 420), (pfw(("POSIX", "close", {})), ",\n", 420), (STRACE, " " * 999 + "\n", 27)],
+    ids=["comments", "commas", "spaces"])
+def test_endless_lines_that_say_nothing_are_refused(load, log, filler, count):
+    packed = gzip.compress(log.encode()) + gzip.compress(filler.encode() * 10_000) * count
+    assert "in a row are blank" in load(packed, status=1)
 
 
 @pytest.mark.parametrize("indent", [None, 2])

@@ -128,6 +128,14 @@ static int dftracer_settings(struct input *input, struct word settings, struct e
 	return dftracer_unit(input, (struct word){ at, at + strcspn(at, "\"") }, err);
 }
 
+static void dftracer_note_stray(struct input *input, const struct record *record)
+{
+	struct dftracer_log *log = &((struct dftracer *)input->state)->log;
+
+	if (library_is_io(record) && !log->strays++)
+		log->first_stray = input->line.number;
+}
+
 static int dftracer_complete(struct input *input, const struct record *record, struct error *err)
 {
 	struct call call = { .fd = CALL_NO_FD };
@@ -140,8 +148,10 @@ static int dftracer_complete(struct input *input, const struct record *record, s
 	rc = 0;
 	call.task = lane->task;
 	lanes_note_kin(input, record, lane);
-	if (word_is(record->cat, "POSIX") || word_is(record->cat, "STDIO")) {
+	if (record_is_call(record)) {
 		rc = library_call(input, record, &call, err);
+		if (!call.kind)
+			dftracer_note_stray(input, record);
 	} else if (record_saves_checkpoint(record)) {
 		call.kind = CALL_CHECKPOINT;
 		call.turn_ns = call.start_ns;
@@ -150,6 +160,7 @@ static int dftracer_complete(struct input *input, const struct record *record, s
 		call.kind = word_is(record->name, "end") ? EVENT_EXIT : call.kind;
 		rc = record->args.cfg.start ? dftracer_settings(input, record->args.cfg, err) : 0;
 	} else {
+		dftracer_note_stray(input, record);
 		return dftracer_span(input, record, lane, &call, err);
 	}
 	return rc || !call.kind ? rc : calls_add(input, &call, err);
@@ -168,7 +179,7 @@ static int dftracer_record(struct input *input, const struct record *record, str
 		return dftracer_complete(input, record, err);
 	if (word_is(record->args.name, "time_metric"))
 		return dftracer_unit(input, record->args.value, err);
-	log->aggregates += word_is(record->cat, "POSIX") || word_is(record->cat, "STDIO");
+	log->aggregates += record_is_call(record);
 	return 0;
 }
 
@@ -255,6 +266,12 @@ static int dftracer_end_file(struct input *input, struct error *err)
 			"%s: left out %s records that only sum up calls; trace the job without "
 			"aggregation",
 			input->path, units_count((double)log->aggregates).text);
+	if (log->strays)
+		warnings_add(input->import->warnings,
+			     "%s: left out %s call%s of a function or category that is not known, "
+			     "from line %lu, so I/O is undercounted",
+			     input->path, units_count((double)log->strays).text,
+			     log->strays == 1 ? "" : "s", log->first_stray);
 	log_free(log);
 	return rc;
 }

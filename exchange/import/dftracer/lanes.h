@@ -19,6 +19,7 @@ struct dftracer_log {
 	int depth;	     /* of its braces */
 	int64_t unit_ns;
 	uint64_t aggregates;
+	uint64_t strays, first_stray; /* transfers that are left out; a line */
 };
 
 /* A process, whose parent is looked for once all logs are read. */

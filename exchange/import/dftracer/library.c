@@ -62,6 +62,26 @@ static const struct function *function_find(struct word name)
 	return NULL;
 }
 
+bool library_is_io(const struct record *record)
+{
+	static const char *const parts[] = { "read", "write", "sendfile", "splice",   "copy_file",
+					     "getc", "gets",  "getline",  "getdelim", "scanf",
+					     "putc", "puts",  "printf",	  "listio" };
+	static const char *const others[] = { "readlink", "readdir", "readahead", "thread" };
+	struct word name = record->name;
+
+	/* Other categories are spans of the job's own, around the calls that they make. */
+	if (!record_is_call(record))
+		return record->args.ret.start && function_find(name);
+	for (size_t i = 0; i < COUNT_OF(others); i++)
+		if (memmem(name.start, word_length(name), others[i], strlen(others[i])))
+			return false;
+	for (size_t i = 0; i < COUNT_OF(parts); i++)
+		if (memmem(name.start, word_length(name), parts[i], strlen(parts[i])))
+			return true;
+	return false;
+}
+
 /* A tool that rewrote the log may have given its numbers a fraction. */
 static uint64_t hash_key(struct word hash)
 {

@@ -101,8 +101,12 @@ bool record_take(struct word *text, struct record *record)
 	for (;;) {
 		bool closes = take_mark(text, '}');
 
-		if (closes && keys == record_keys)
+		if (closes && keys == record_keys) {
+			record->name = word_trim(record->name);
+			record->cat = word_trim(record->cat);
+			record->ph = word_trim(record->ph);
 			return true;
+		}
 		if (!closes && (!take_string(text, &name) || !take_mark(text, ':')))
 			return false;
 		if (closes) {
