@@ -30,21 +30,14 @@ static const struct key {
 	enum value value;
 	const char *const *texts;
 } keys[] = {
-	{ "source", VALUE_TEXT, sources },
-	{ "host.cores", VALUE_NUMBER },
-	{ "host.job_cores", VALUE_NUMBER },
-	{ "host.cpu_quota", VALUE_NUMBER },
-	{ "host.memory_bytes", VALUE_MEMORY },
-	{ "host.memory_limit_bytes", VALUE_MEMORY },
-	{ "capture.attached", VALUE_TRUTH },
-	{ "capture_end.cause", VALUE_TEXT, causes },
-	{ "import.skipped_lines", VALUE_NUMBER },
-	{ "import.has_times", VALUE_TRUTH },
-	{ "import.has_durations", VALUE_TRUTH },
-	{ "merge.hosts", VALUE_NUMBER },
-	{ "merge.apart", VALUE_TRUTH },
-	{ "workload.clone.ranks", VALUE_NUMBER },
-	{ "workload.clone.speedup", VALUE_NUMBER },
+	{ "source", VALUE_TEXT, sources },	   { "host.cores", VALUE_NUMBER },
+	{ "host.job_cores", VALUE_NUMBER },	   { "host.cpu_quota", VALUE_NUMBER },
+	{ "host.memory_bytes", VALUE_MEMORY },	   { "host.memory_limit_bytes", VALUE_MEMORY },
+	{ "capture.attached", VALUE_TRUTH },	   { "capture_end.cause", VALUE_TEXT, causes },
+	{ "import.skipped_lines", VALUE_NUMBER },  { "import.has_times", VALUE_TRUTH },
+	{ "import.has_durations", VALUE_TRUTH },   { "import.hides_steps", VALUE_TRUTH },
+	{ "merge.hosts", VALUE_NUMBER },	   { "merge.apart", VALUE_TRUTH },
+	{ "workload.clone.ranks", VALUE_NUMBER },  { "workload.clone.speedup", VALUE_NUMBER },
 	{ "workload.clone.step_s", VALUE_NUMBER },
 };
 

@@ -1,62 +1,11 @@
 /* Anonymizes a trace, and checks that the copy is analyzed as the original was. */
 #include "exchange/anonymize.h"
 
-#include <math.h>
-
+#include "agreement.h"
 #include "allowed.h"
-#include "base/arith.h"
+#include "base/units.h"
 #include "exchange/copy.h"
 #include "rewrite.h"
-
-/* The figures that a replay rests on, and the share by which --strict may move each. */
-static const struct figure {
-	const char *key;
-	double strict_share;
-} figures[] = {
-	{ "workload.ranks" },
-	{ "workload.steps" },
-	{ "workload.epochs" },
-	{ "workload.workers_per_rank" },
-	{ "workload.prefetch_batches" },
-	{ "workload.batch_size" },
-	{ "step_bytes.mean", 0.02 },
-	{ "step_compute_s.mean", 0.02 },
-	{ "utilization_pct", 0.02 },
-};
-
-#define PLAIN_SHARE 0.001
-
-static int anonymize_check(const struct anonymize_job *job, json_object *original,
-			   json_object *report, struct warnings *warnings, struct error *err)
-{
-	struct analysis_options options = { .progress = job->options.progress };
-	AUTO(analysis_cleanup) struct analysis *analysis = NULL;
-	AUTO_JSON json_object *copy = json_object_new_object();
-	struct warnings ignored = { 0 };
-	int rc = analysis_open(&analysis, job->written, &options, &ignored, err);
-	bool same = true;
-
-	if (rc)
-		return rc;
-	analysis_write(analysis, copy);
-	for (const struct figure *figure = figures; figure < figures + COUNT_OF(figures);
-	     figure++) {
-		double was = json_get_number(original, figure->key);
-		double is = json_get_number(copy, figure->key);
-
-		if ((isnan(was) && isnan(is)) ||
-		    fabs(is - was) <= was * (job->strict ? figure->strict_share
-							 : fmin(figure->strict_share, PLAIN_SHARE)))
-			continue;
-		same = false;
-		warnings_add(warnings,
-			     "the copy's %s is %.4g where the original's is %.4g, so a replay may "
-			     "differ%s",
-			     figure->key, is, was, job->strict ? "; try it without --strict" : "");
-	}
-	json_set_bool(report, "same_analysis", same);
-	return 0;
-}
 
 static void anonymize_describe(const struct anonymize_job *job, const struct rewrite *rewrite,
 			       json_object *report, struct warnings *warnings)
@@ -71,6 +20,11 @@ static void anonymize_describe(const struct anonymize_job *job, const struct rew
 	json_set_bool(report, "complete", status->complete);
 	json_set(report, "same_analysis", NULL);
 	remains_write(&rewrite->remains, job->strict, job->key_file, report);
+	if (rewrite->unlisted_events)
+		warnings_add(warnings,
+			     "%s events have a kind or a flag that is not on the allow-list and is "
+			     "left out, so a replay may differ",
+			     units_count((double)rewrite->unlisted_events).text);
 	if (!status->complete)
 		warnings_add(warnings, "the trace is not whole, so neither is the copy: %s",
 			     status->damage);
@@ -84,19 +38,26 @@ static bool analysis_keeps_a_file(const struct analysis *analysis)
 	return false;
 }
 
-/* Leaves the original's analysis in `original`. */
+static struct analysis_options anonymize_options(const struct anonymize_job *job)
+{
+	struct analysis_options options = job->options;
+
+	/* Only a closed loop's recording finds the data set's folders. */
+	options.for_replay = options.pace_given = job->strict;
+	return options;
+}
+
+/* Leaves the original's findings in `original`. */
 static int anonymize_write(const struct anonymize_job *job, json_object *original,
 			   json_object *report, struct warnings *warnings, struct error *err)
 {
 	AUTO(rewrite_free) struct rewrite rewrite = { .strict = job->strict };
 	AUTO_JSON json_object *header = json_object_new_object();
-	struct analysis_options options = job->options;
+	struct analysis_options options = anonymize_options(job);
 	struct warnings ignored = { 0 };
 	AUTO_FD int fd = job->fd;
 	int rc = secret_open(&rewrite.secret, job->key_file, warnings, err);
 
-	/* Only a closed loop's recording finds the data set's folders. */
-	options.for_replay = options.pace_given = job->strict;
 	if (!rc)
 		rc = analysis_open(&rewrite.analysis, job->trace, &options, &ignored, err);
 	if (rc)
@@ -104,7 +65,7 @@ static int anonymize_write(const struct anonymize_job *job, json_object *origina
 	if (options.path_count && !analysis_keeps_a_file(rewrite.analysis))
 		return fail(err, ENOENT, "no file in the trace is under %s%s", options.paths[0],
 			    options.path_count > 1 ? " or the other folders" : "");
-	analysis_write(rewrite.analysis, original);
+	agreement_note(rewrite.analysis, original);
 	rc = allowed_header(&(struct header_request){ rewrite.analysis, &rewrite.secret,
 						      &rewrite.places, job->strict },
 			    header, warnings, err);
@@ -120,6 +81,27 @@ static int anonymize_write(const struct anonymize_job *job, json_object *origina
 		return rc;
 	anonymize_describe(job, &rewrite, report, warnings);
 	return copy_finish(rewrite.writer, analysis_status(rewrite.analysis)->complete, err);
+}
+
+static int anonymize_check(const struct anonymize_job *job, json_object *original,
+			   json_object *report, struct warnings *warnings, struct error *err)
+{
+	struct analysis_options options = anonymize_options(job);
+	AUTO(analysis_cleanup) struct analysis *analysis = NULL;
+	AUTO_JSON json_object *copy = json_object_new_object();
+	enum likeness likeness = job->strict	      ? LIKENESS_BLURRED
+				 : options.path_count ? LIKENESS_PART
+						      : LIKENESS_WHOLE;
+	struct warnings ignored = { 0 };
+	int rc;
+
+	options.path_count = 0;
+	rc = analysis_open(&analysis, job->written, &options, &ignored, err);
+	if (rc)
+		return rc;
+	agreement_note(analysis, copy);
+	json_set_bool(report, "same_analysis", agreement_check(original, copy, likeness, warnings));
+	return 0;
 }
 
 int anonymize_run(const struct anonymize_job *job, json_object *report, struct warnings *warnings,

@@ -123,8 +123,10 @@ static bool rewrite_keeps(const struct rewrite *rewrite, const struct event *eve
 static int rewrite_event(struct rewrite *rewrite, const struct event *event, struct error *err)
 {
 	struct event copy;
+	bool listed = allowed_event(event, &copy);
 
-	if (!allowed_event(event, &copy) || !rewrite_keeps(rewrite, &copy))
+	rewrite->unlisted_events += !listed || copy.flags != event->flags;
+	if (!listed || !rewrite_keeps(rewrite, &copy))
 		return 0;
 	if (event_is_block(&copy))
 		copy.offset = places_address(&rewrite->places, &copy);

@@ -18,6 +18,7 @@ struct rewrite {
 	struct trace_writer *writer;
 	bool keeps_unknown_files;
 	uint64_t events;
+	uint64_t unlisted_events; /* whose kind, or one of whose flags, is not allowed */
 
 	/* Under --strict. */
 	bool has_steps;
