@@ -11,11 +11,11 @@ import pytest
 
 from conftest import NPZ_JOB
 from rig import commands, drives
+from rig.dftracer import Run
 from rig.paths import JOB_PYTHON, JOBS, REPOSITORY, TRACES
 from rig.traces import edit_header, read_trace
 
 WORD = "qzxsecretjv"
-NAMED = TRACES / "pytorch-npz.ttr"
 GOLDEN = REPOSITORY / "tests" / "golden" / "v1.ttr"
 LEVELS = pytest.mark.parametrize("level", [(), ("--strict",)], ids=["plain", "strict"])
 UTILIZATIONS = ("utilization_pct", "sustained_utilization_pct", "overall_utilization_pct")
@@ -45,11 +45,13 @@ def secretive(root, loop_devices, traintrace, npz_dataset, tmp_path_factory):
     mount.mkdir()
     data = mount / f"{WORD} данные"
     job = replace(NPZ_JOB, epochs=1, checkpoints=True,
-                  options="--marks --checkpoint-every 8 --checkpoint-bytes 3000000")
+                  options="--marks --checkpoint-every 8 --checkpoint-bytes 3000000 "
+                          f"--evaluate={mount}/{WORD}-val")
     with drives.fast_drive() as drive:
         (drive.path / data.name).mkdir()
         for file in npz_dataset.iterdir():
             shutil.copy(file, drive.path / data.name / f"{WORD}-{file.name}")
+        replace(NPZ_JOB.dataset, files=12, sample_bytes=20_000).make(drive.path / f"{WORD}-val")
         commands.run(["unshare", "--uts", "--mount", "sh", "-c",
                       'hostname "$0" && mount --bind "$1" "$2" && shift 2 && exec "$@"',
                       WORD, drive.path, mount, traintrace.path, "capture", "-o", trace, "-g", WORD,
@@ -61,7 +63,7 @@ def secretive(root, loop_devices, traintrace, npz_dataset, tmp_path_factory):
 def all_forms(traintrace, trace):
     """The file, what zstd makes of it, and each export."""
     exports = [traintrace.run("export", trace, "--format", form, "-o", "-").stdout.encode()
-               for form in ("jsonl", "csv", "perfetto")]
+               for form in ("jsonl", "csv", "perfetto", "fio")]
     unpacked = subprocess.run(["zstd", "-dc", trace], capture_output=True, check=True).stdout
     return b"\0".join([trace.read_bytes(), unpacked, *exports]).lower()
 
@@ -101,6 +103,32 @@ def test_no_planted_word_remains(traintrace, secretive, anonymize, level):
     assert {file["role"] for file in trace.files.values()} == {"data", "checkpoint", "other"}
 
 
+@LEVELS
+def test_no_word_of_a_log_or_of_another_host_remains(traintrace, anonymize, tmp_path, level):
+    logs = Run(workers=2).write(tmp_path)
+    for log in logs:
+        log.write_text(log.read_text().replace('"/', f'"/{WORD}/'))
+    (tmp_path / "msr.csv").write_text("".join(
+        f"{128166372003061629 + i * 9000},{WORD},0,Read,{i << 16},4096,1000\n" for i in range(99)))
+    traintrace.run("import", *logs, "-o", tmp_path / "dlio.ttr")
+    traintrace.run("import", tmp_path / "msr.csv", "-o", tmp_path / "msr.ttr")
+    traintrace.run("merge", "-o", tmp_path / "merged.ttr", *(
+        edit_header(TRACES / "fork.ttr", tmp_path / f"{host}.ttr",
+                    lambda header: header["host"].update(name=f"{WORD}{host}")) for host in (1, 2)))
+    for name in ("dlio", "msr", "merged"):
+        assert WORD.encode() in all_forms(traintrace, tmp_path / f"{name}.ttr")
+        copy, report = anonymize(tmp_path / f"{name}.ttr", *level)
+        assert report["same_analysis"] and WORD.encode() not in all_forms(traintrace, copy)
+
+
+def test_nothing_names_a_drive(traintrace, anonymize):
+    original, copy = (read_trace(traintrace, each) for each in (GOLDEN, anonymize(GOLDEN)[0]))
+    assert original.drives[1]["model"] and original.drives[1]["size_bytes"]
+    for drive in copy.drives.values():
+        assert drive["name"] == f"drive{drive['id']}"
+        assert not (drive["model"] or drive["size_bytes"])
+
+
 def test_no_true_id_or_address_remains(traintrace, secretive, anonymize):
     original, copy = (read_trace(traintrace, each) for each in (secretive, anonymize(secretive)[0]))
     assert sorted(file["inode"] for file in copy.files.values()) == list(copy.files)
@@ -121,8 +149,9 @@ def test_names_are_linked_by_a_key_and_by_nothing_else(traintrace, anonymize, ke
 
     (tmp_path / "edited").write_bytes(key[1].read_bytes().replace(b"\n", b"\r\n"))
     (tmp_path / "other").write_text("some other key of enough bytes")
-    traintrace.run("scale", NAMED, "-n", 2, "-o", tmp_path / "scaled.ttr")
-    keyed = paths(NAMED, *key)
+    traintrace.run("scale", TRACES / "fork.ttr", "-n", 2, "-o", tmp_path / "scaled.ttr")
+    keyed = paths(TRACES / "fork.ttr", *key)
+    assert len(keyed) > 256
     assert keyed == paths(tmp_path / "scaled.ttr", "--key-file", tmp_path / "edited")
     assert not paths(GOLDEN, *key) & paths(GOLDEN, "--key-file", tmp_path / "other")
     assert not paths(GOLDEN) & paths(GOLDEN)
@@ -181,15 +210,53 @@ def test_a_whole_capture_keeps_what_its_names_showed(traintrace, secretive, anon
 
     copy = anonymize(secretive)[0]
     assert analysis(copy) == analysis(secretive)
-    assert read_trace(traintrace, copy).header["workload"]["framework"]
+    assert analysis(copy)["workload"]["evaluation_passes"] == 1
+    trace = read_trace(traintrace, copy)
+    assert trace.header["workload"]["framework"]
+    assert sum(file["role"] == "data" and file["traits"] > 0xff
+               for file in trace.files.values()) == 12  # those in the folder named "val"
 
 
-def test_path_leaves_out_what_analyze_would(traintrace, anonymize):
-    original = read_trace(traintrace, NAMED)
-    folder = next(Path(file["path"]).parent for file in original.files.values()
-                  if file["path"].endswith(".npz"))
-    copy, report = anonymize(NAMED, "--path", folder)
-    was, now = traintrace.json("analyze", NAMED, "--path", folder), traintrace.json("analyze", copy)
+@LEVELS
+def test_a_whole_capture_replays_as_its_copy_does(traintrace, secretive, anonymize, key, folder,
+                                                  level):
+    traces = secretive, anonymize(secretive, *key, *level)[0]
+    was, now = (traintrace.json("replay", each, "--target", "sim:bandwidth=40MB/s")
+                for each in traces)
+    assert now["utilization_pct"] == pytest.approx(was["utilization_pct"], abs=2 if level else 0.1)
+    real = traintrace.json("replay", traces[1], "--target", folder, "--step-time", "1ms")
+    assert real["requested_read_bytes"] == pytest.approx(was["requested_read_bytes"],
+                                                         0.02 if level else 0)
+    assert level or was["fingerprint"] == now["fingerprint"] == real["fingerprint"]
+
+
+@LEVELS
+@pytest.mark.parametrize("run", [Run(old=True, evaluates=True, checkpoint_us=10_000),
+                                 Run(workers=2, prefetch=3, steps=20, evaluates=True)])
+def test_imported_spans_keep_their_steps(traintrace, anonymize, key, tmp_path, out, run, level):
+    traintrace.run("import", *run.write(tmp_path), "-o", out)
+    copy, report = anonymize(out, *key, *level)
+    assert report["same_analysis"] and not report["warnings"]
+    was, now = (traintrace.json("replay", each, "--target", "sim:latency=40ms")
+                for each in (out, copy))
+    assert (now["steps"], now["valid"]) == (was["steps"], True)
+    assert now["utilization_pct"] == pytest.approx(was["utilization_pct"], abs=2 if level else 0.1)
+
+
+def test_a_log_that_hides_its_steps_still_does(traintrace, load, anonymize, out):
+    assert load("".join(f'7 {1.7e9 + i // 4 * 5:.0f} {call} <0.000001>\n' for i in range(80)
+                        for call in (f'open("/d/{i}.jpg", O_RDONLY) = 3',
+                                     'read(3, "", 99999) = 50000')))[0]["hides_steps"]
+    copy, report = anonymize(out)
+    assert report["same_analysis"] and traintrace.json("analyze", copy)["workload"]["steps"] is None
+
+
+def test_path_leaves_out_what_analyze_would(traintrace, secretive, anonymize):
+    folder = next(Path(file["path"]).parent for file in read_trace(traintrace, secretive)
+                  .files.values() if f"данные/{WORD}" in file["path"])
+    copy, report = anonymize(secretive, "--path", folder)
+    was = traintrace.json("analyze", secretive, "--path", folder)
+    now = traintrace.json("analyze", copy)
     for figure in ("workload", "file_io", "block_io", "utilization_pct", "queue_depth"):
         assert now[figure] == was[figure]
     assert report["left_out_events"] > 0
