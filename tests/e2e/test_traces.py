@@ -1,11 +1,13 @@
 """The traces in traces/, against the truth that their jobs logged."""
 
 import json
+import re
 
 import pytest
 
 from rig.judge import judge
 from rig.paths import TRACES
+from rig.traces import read_trace
 
 TRUTHS = sorted(TRACES.glob("*.json"))
 
@@ -39,3 +41,11 @@ def test_tf_data_on_a_fast_drive_predicts_the_job_on_a_slow_one(traintrace):
 def test_every_trace_is_described():
     notes = (TRACES / "README.md").read_text()
     assert [path.name for path in TRACES.glob("*.ttr") if f"`{path.name}`" not in notes] == []
+    assert sorted(path.with_suffix(".json") for path in TRACES.glob("*.ttr")) == TRUTHS
+
+
+@pytest.mark.parametrize("truth", TRUTHS, ids=lambda path: path.stem)
+def test_every_trace_is_anonymized(traintrace, truth):
+    trace = read_trace(traintrace, truth.with_suffix(".ttr"))
+    assert trace.header["anonymized"] and "name" not in trace.header["host"]
+    assert all(re.fullmatch(r"(/?[0-9a-f]{16})*/?", file["path"]) for file in trace.files.values())
