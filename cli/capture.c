@@ -248,7 +248,8 @@ static int open_as_caller(struct output *output, const struct capture_arguments 
 			  struct error *err)
 {
 	int rc = caller_borrow(arguments->options.caller, err);
-	AUTO_FD int fd = rc ? rc : output_open(output, arguments->output, arguments->force, err);
+	AUTO_FD int fd =
+		rc ? rc : output_open_in_place(output, arguments->output, arguments->force, err);
 
 	rc = caller_return(arguments->options.caller, err);
 	return rc ? rc : take_fd(&fd);
@@ -281,6 +282,7 @@ static int capture_to_output(struct capture *capture, const struct capture_argum
 		return command_fail(&err);
 	rc = capture_run(capture, fd, arguments->output, &result, &err);
 	ticker_clear(&display->ticker);
+	rc = rc ?: output_sync(&output, &err);
 	*ran = result.ran;
 	if (rc)
 		command_fail(&err);

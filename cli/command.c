@@ -5,6 +5,7 @@
 
 #include "base/progress.h"
 #include "base/text.h"
+#include "output.h"
 
 struct team *command_team;
 
@@ -95,7 +96,7 @@ int command_report(json_object *report, const struct warnings *warnings, bool as
 		command_print_json(json_object_to_json_string_ext(report, style));
 	else
 		render(report);
-	if (fflush(stdout) || ferror(stdout)) {
+	if (output_flush_fails(stdout)) {
 		error_set(&err, errno, "cannot write the report: %m");
 		return command_fail(&err);
 	}

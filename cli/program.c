@@ -1,4 +1,5 @@
 /* Picks a program's command and runs it. */
+#include <signal.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -12,6 +13,18 @@ static void program_usage(const struct program *program, FILE *out)
 	fprintf(out, "\nFor a command's options: %s COMMAND --help\n", program->name);
 }
 
+static void program_on_signal(int number)
+{
+	(void)number;
+}
+
+/* So that a write past `ulimit -f` fails like any other. A job would inherit SIG_IGN. */
+static void program_survive_size_limit(void)
+{
+	if (signal(SIGXFSZ, program_on_signal) == SIG_IGN)
+		signal(SIGXFSZ, SIG_IGN);
+}
+
 int program_run(const struct program *program, int argc, char **argv)
 {
 	static char version[64];
@@ -20,6 +33,7 @@ int program_run(const struct program *program, int argc, char **argv)
 	snprintf(version, sizeof(version), "%s " TRAINTRACE_VERSION, program->name);
 	argp_program_version = version;
 	argp_err_exit_status = EXIT_USAGE;
+	program_survive_size_limit();
 	if (argc < 2) {
 		program_usage(program, stderr);
 		return EXIT_USAGE;

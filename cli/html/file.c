@@ -25,9 +25,9 @@ int html_check(const char *path, struct error *err)
 	if (stat(path, &st) < 0 || !S_ISREG(st.st_mode))
 		return 0;
 	old = fopen(path, "re");
-	if (!old)
+	length = old ? fread(start, 1, sizeof(start), old) : 0;
+	if (!old || ferror(old))
 		return fail(err, errno, "cannot tell what %s holds: %m; name another file", path);
-	length = fread(start, 1, sizeof(start), old);
 	/* Every trace, whole or not, has a zero byte near its start, and no page has. */
 	if (memchr(start, 0, length))
 		return fail(
@@ -44,19 +44,10 @@ int html_write(const char *path, json_object *report, void (*draw)(FILE *out, js
 	       struct error *err)
 {
 	AUTO(output_discard) struct output output = { 0 };
-	int rc = html_check(path, err);
-	AUTO_FD int fd = rc ? rc : output_open(&output, path, true, err);
-	FILE *out;
+	int rc = html_check(path, err) ?: output_open_stream(&output, path, true, err);
 
-	if (fd < 0)
-		return fd;
-	out = fdopen(fd, "w");
-	if (out) {
-		take_fd(&fd);
-		draw(out, report);
-		rc = ferror(out);
-	}
-	if (!out || fclose(out) || rc)
-		return fail(err, errno, "cannot write %s: %m", path);
+	if (rc)
+		return rc;
+	draw(output.stream, report);
 	return output_commit(&output, err);
 }

@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import resource
 import signal
 import subprocess
 from contextlib import ExitStack, suppress
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from rig import commands
+from rig import drives
 from rig.capturing import attached, python, read_sizes, waiting
 from rig.traces import read_trace
 from rig.waiting import eventually
@@ -76,12 +77,9 @@ def test_a_killed_tracer_leaves_an_attached_job_alone(traintrace, out, data):
 
 
 @pytest.fixture
-def small_disk(tmp_path):
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    commands.run(["mount", "-t", "tmpfs", "-o", "size=16k", "none", disk])
-    yield disk
-    commands.run(["umount", disk])
+def small_disk():
+    with drives.small_disk(16 << 10) as disk:
+        yield disk
 
 
 def test_a_full_disk_ends_the_trace_and_not_the_job(traintrace, small_disk, data):
@@ -93,6 +91,29 @@ def test_a_full_disk_ends_the_trace_and_not_the_job(traintrace, small_disk, data
         assert "No space left" in tracer.stderr.readline()
         tracer.finish(status=5)
     assert traintrace.json("verify", out, status=1)["events"]
+
+
+@pytest.mark.parametrize("fault", ["kill", "full", "drive"])
+def test_a_trace_that_is_not_whole_replaces_none(traintrace, latency_drive, fault):
+    with latency_drive(0, 8 << 20) as drive, waiting(python("cue()")) as job, ExitStack() as stack:
+        out = drive.path / "job.ttr"
+        out.write_text("old")
+        drive.chill()
+        tracer = stack.enter_context(attached(traintrace, out, "--force", "--pid", job.pid))
+        (part,) = drive.path.glob("*.part")
+        if fault == "kill":
+            tracer.finish(status=-signal.SIGKILL, send=signal.SIGKILL)
+        elif fault == "full":
+            resource.prlimit(tracer.pid, resource.RLIMIT_FSIZE, (part.stat().st_size,) * 2)
+            assert "File too large" in tracer.finish(status=1, send=signal.SIGINT)
+        else:
+            with drive.failing("write"):
+                errors = tracer.finish(status=1, send=signal.SIGINT)
+            assert "Input/output error" in errors and str(part) in errors
+        assert out.read_text() == "old"
+        os.posix_fadvise(stack.enter_context(part.open()).fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        traintrace.run("verify", part, status=1)
+        job.finish()
 
 
 @pytest.mark.parametrize("limit", [16_384, 30_000])

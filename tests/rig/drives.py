@@ -1,13 +1,14 @@
 """Drives of known speed: ext4 on loop devices in memory, each a context manager."""
 
+import errno
 import os
 import struct
 import subprocess
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ContextManager, Optional
+from typing import ContextManager, Iterator, Optional
 
 from rig import throttle
 from rig.cleanup import managed
@@ -71,6 +72,17 @@ class LatencyDrive(Drive):
 
     def set_latency(self, latency_s: float) -> None:
         os.setxattr(self.slow_file, "user.latency_us", str(round(latency_s * 1e6)).encode())
+
+    @contextmanager
+    def failing(self, operation: str) -> Iterator[None]:
+        """Fails every "read" or every "write" at the drive, and so not in the page cache."""
+        os.setxattr(self.slow_file, f"user.{operation}_errno", b"%d" % errno.EIO)
+        try:
+            yield
+        finally:
+            os.setxattr(self.slow_file, f"user.{operation}_errno", b"0")
+            # Takes the word of what failed meanwhile, which the kernel gives once.
+            run(["sync", "--file-system", self.path], status=None)
 
 
 @dataclass(frozen=True)
@@ -145,6 +157,17 @@ def _serve_slow_file(stack: ExitStack, size_bytes: int) -> Path:
         raise RuntimeError(f"{SLOWFILE} did not mount {path}")
     stack.callback(_unmount, path)
     return path
+
+
+def small_disk(size_bytes: int) -> ContextManager[Path]:
+    """A folder that holds exactly this much, since a tmpfs spends none of it on metadata."""
+    def make(stack: ExitStack) -> Path:
+        path = Path(tempfile.mkdtemp(prefix="traintrace-rig-"))
+        stack.callback(path.rmdir)
+        run(["mount", "-t", "tmpfs", "-o", f"size={size_bytes}", "none", path])
+        stack.callback(_unmount, path)
+        return path
+    return managed(make)
 
 
 def raw_drive(size_bytes: int, sector_bytes: int = SECTOR_BYTES) -> ContextManager[RawDrive]:

@@ -2,7 +2,8 @@
  * Mounts one file, held in memory, whose reads sleep: the medium of a drive of known latency.
  *
  * Usage: slowfile SIZE_BYTES FILE
- * The delay starts at zero; the file's attribute user.latency_us sets it.
+ * The delay starts at zero; the file's attribute user.latency_us sets it. Reads fail with the errno
+ * in user.read_errno, and writes with that in user.write_errno, unless it is 0.
  */
 #define FUSE_USE_VERSION 31
 
@@ -27,7 +28,7 @@
 struct medium {
 	char *bytes;
 	uint64_t size_bytes;
-	_Atomic uint64_t latency_ns;
+	_Atomic uint64_t latency_us, read_errno, write_errno;
 };
 
 static struct medium *medium_get(void)
@@ -71,9 +72,11 @@ static int medium_read(const char *path, char *buffer, size_t length, off_t offs
 
 	(void)path;
 	(void)file;
+	if (medium->read_errno)
+		return -(int)medium->read_errno;
 	/* The copy counts towards the delay, so that a request's size hardly changes it. */
 	clock_gettime(CLOCK_MONOTONIC, &due);
-	due_ns = due.tv_nsec + medium->latency_ns;
+	due_ns = due.tv_nsec + medium->latency_us * NS_PER_US;
 	due.tv_sec += (time_t)(due_ns / NS_PER_S);
 	due.tv_nsec = (long)(due_ns % NS_PER_S);
 
@@ -91,6 +94,8 @@ static int medium_write(const char *path, const char *buffer, size_t length, off
 
 	(void)path;
 	(void)file;
+	if (medium->write_errno)
+		return -(int)medium->write_errno;
 	if (medium_clamp(medium, length, offset) < length)
 		return -ENOSPC;
 	memcpy(medium->bytes + offset, buffer, length);
@@ -106,22 +111,32 @@ static int number_parse(const char *text, uint64_t *number)
 	return errno || end == text || *end || *text == '-' ? -EINVAL : 0;
 }
 
+static _Atomic uint64_t *medium_setting(struct medium *medium, const char *name)
+{
+	if (strcmp(name, "user.latency_us") == 0)
+		return &medium->latency_us;
+	if (strcmp(name, "user.read_errno") == 0)
+		return &medium->read_errno;
+	return strcmp(name, "user.write_errno") == 0 ? &medium->write_errno : NULL;
+}
+
 static int medium_setxattr(const char *path, const char *name, const char *value, size_t length,
 			   int flags)
 {
+	_Atomic uint64_t *setting = medium_setting(medium_get(), name);
 	char text[16] = "";
-	uint64_t latency_us;
+	uint64_t number;
 
 	(void)path;
 	(void)flags;
-	if (strcmp(name, "user.latency_us") != 0)
+	if (!setting)
 		return -ENOTSUP;
 	if (length >= sizeof(text))
 		return -ERANGE;
 	memcpy(text, value, length);
-	if (number_parse(text, &latency_us) < 0)
+	if (number_parse(text, &number) < 0)
 		return -EINVAL;
-	medium_get()->latency_ns = latency_us * NS_PER_US;
+	*setting = number;
 	return 0;
 }
 
