@@ -12,13 +12,13 @@
 #include "noise.h"
 
 #define CHUNK_BYTES MIB
-#define STAT_BLOCK_BYTES 512
 
 struct tally {
 	const struct progress *progress;
 	uint64_t done_bytes, total_bytes;
 };
 
+/* Blocks that were reserved and then never written, as a crash leaves them, count as one too. */
 static bool dataset_has_hole(int folder_fd, const char *name, off_t size_bytes)
 {
 	AUTO_FD int fd = openat(folder_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
@@ -31,7 +31,6 @@ int dataset_look(int folder_fd, const char *name, const struct workload_file *fi
 		 struct found *found)
 {
 	struct stat st;
-	bool suspect;
 
 	*found = (struct found){ .whole = !file->existed && file->type != FILE_FOLDER };
 	if (fstatat(folder_fd, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
@@ -44,8 +43,7 @@ int dataset_look(int folder_fd, const char *name, const struct workload_file *fi
 	/* A write must not reach a file through a hard link that someone made to it. */
 	if (st.st_nlink > 1 && (file->written || (uint64_t)st.st_size < file->size_bytes))
 		return 0;
-	suspect = file->written || st.st_blocks * STAT_BLOCK_BYTES < st.st_size;
-	if (suspect && dataset_has_hole(folder_fd, name, st.st_size))
+	if (dataset_has_hole(folder_fd, name, st.st_size))
 		return 0;
 	found->sound_bytes = st.st_size;
 	found->whole = found->sound_bytes == file->size_bytes;
@@ -264,8 +262,12 @@ int dataset_complete(struct dataset *dataset, const struct progress *progress,
 	*written_bytes += tally.done_bytes;
 	if (dataset->common)
 		rc = team_agree(dataset->team, rc, err);
-	/* A data set that filled the target is of no use, and must not keep it full. */
-	if ((rc == -ENOSPC || rc == -EDQUOT || rc == -EFBIG) && !dataset_is_guest(dataset))
+	/*
+	 * A data set that filled the target is of no use, and must not keep it full. One that the
+	 * drive failed to take looks whole, and the kernel would not tell of the failure again.
+	 */
+	if ((rc == -ENOSPC || rc == -EDQUOT || rc == -EFBIG || rc == -EIO) &&
+	    !dataset_is_guest(dataset))
 		store_remove_set(&dataset->store, dataset->name.text, &(struct cleaning){ 0 },
 				 &(struct error){ 0 });
 	return rc;
