@@ -16,8 +16,8 @@ static void unlisted_kinds_fields_and_flags_are_left_out(void)
 
 static void every_mark_keeps_its_meaning(void)
 {
-	for (uint16_t mark = MARK_STEP_BEGIN; mark <= MARK_EVALUATION; mark++) {
-		struct event event = { .kind = EVENT_MARK, .flags = mark }, copy;
+	for (int mark = MARK_STEP_BEGIN; mark <= MARK_EVALUATION; mark++) {
+		struct event event = { .kind = EVENT_MARK, .flags = (uint16_t)mark }, copy;
 
 		CU_ASSERT(allowed_event(&event, &copy) && copy.flags == mark);
 	}
