@@ -181,10 +181,10 @@ def test_dftracers_positions_follow_seeks_streams_and_late_names(load):
 
 @pytest.mark.parametrize("cat, name, told", [
     ("POSIX", "sendfile", True), ("STDIO", "fgets", True), ("IO", "pread64", True),
-    ("POSIX", "readlink", False), ("reader", "NPZReader.read_index", False)])
+    ("IO", "opendir", True), ("POSIX", "readlink", False), ("reader", "NPZ.read_index", False)])
 def test_io_that_is_left_out_of_a_dftracer_log_is_reported(load, cat, name, told):
-    args = {"fname": "/a", "ret": 7}
-    report, events = load(pfw((" POSIX ", "read ", args), (cat, name, args)))
+    report, events = load(pfw((" POSIX ", "read ", {"fname": "/a", "ret": 7}),
+                              (cat, name, {"fhash": "a1"})))
     assert moves(events) == [("read", 0, 7)]
     assert ["left out 1 call" in text and "line 2" in text
             for text in report["warnings"]] == [True] * told

@@ -72,7 +72,7 @@ bool library_is_io(const struct record *record)
 
 	/* Other categories are spans of the job's own, around the calls that they make. */
 	if (!record_is_call(record))
-		return record->args.ret.start && function_find(name);
+		return (record->args.ret.start || record->args.fhash.start) && function_find(name);
 	for (size_t i = 0; i < COUNT_OF(others); i++)
 		if (memmem(name.start, word_length(name), others[i], strlen(others[i])))
 			return false;
