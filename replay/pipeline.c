@@ -3,132 +3,11 @@
 
 #include <math.h>
 
-#include "feed.h"
-
-/* Far above a real host's; it keeps a stranger's trace from taking all memory. */
-#define PIPELINE_MAX_LANES (1U << 22)
-
-/* A step that a trainer has handed to its accelerator. */
-struct queued_step {
-	struct moment taken;
-	int64_t compute_ns;
-	uint64_t bytes;
-	uint32_t samples;
-	bool checkpoint, background_checkpoint, restores;
-	struct moment busy; /* the workers' time on its batch */
-};
-
-struct rank {
-	struct feed feed;
-	uint32_t trainer_lane; /* for checkpoints */
-	uint64_t next;	       /* the batch that it takes next */
-	uint64_t must_end;     /* it takes no more until this many steps have ended */
-	struct moment staged, taken;
-	bool writing;		   /* a checkpoint in the background */
-	struct moment written;	   /* when that one began; once it is over, when it ended */
-	struct queued_step *queue; /* a ring of pipeline.depth */
-};
-
-/* One step of all ranks together. */
-struct round {
-	uint32_t arrived;
-	struct moment resumed; /* after the barrier and any checkpoint */
-};
-
-struct pipeline {
-	const struct workload *workload;
-	struct compute_scale scale;
-	struct share share;
-	struct tally *tally, *own;
-	struct rank *ranks; /* those that run here */
-	uint32_t rank_count;
-	uint32_t *lane_ranks;
-	uint32_t lanes;
-	size_t depth;
-	struct round *rounds; /* a ring of `depth` */
-	struct task_list ready;
-	uint64_t first, ended, end; /* steps of this epoch: those below `ended` are over */
-	uint32_t checkpointing;	    /* ranks that the others wait for */
-	uint32_t writing;	    /* and those with a checkpoint in the background */
-	struct moment met, resumed; /* the last barrier, and when the accelerators were next free */
-	bool held;		    /* all ranks wait for a checkpoint, and meet again after it */
-	bool meeting_open, meeting_due; /* with the other hosts; and it is yet to be handed out */
-	struct meeting meeting, own_meeting;
-};
+#include "pipeline_state.h"
 
 static struct round *pipeline_round(const struct pipeline *pipeline, uint64_t step)
 {
 	return &pipeline->rounds[step % pipeline->depth];
-}
-
-static int pipeline_build(struct pipeline *pipeline, struct error *err)
-{
-	const struct workload *workload = pipeline->workload;
-	struct share run = pipeline->share.whole ? (struct share){ 0, 1 } : pipeline->share;
-	uint32_t ranks = share_ranks(run, workload->ranks);
-	uint64_t lanes = !ranks; /* an engine needs one */
-	uint32_t run_ahead = 0;
-
-	pipeline->ranks = calloc(ranks + 1ULL, sizeof(*pipeline->ranks));
-	if (!pipeline->ranks)
-		return fail_memory(err);
-	pipeline->rank_count = ranks;
-	for (uint32_t i = 0; i < ranks; i++) {
-		struct rank *rank = &pipeline->ranks[i];
-
-		if (!feed_init(&rank->feed, workload, run.host + i * run.hosts, &lanes))
-			return fail_memory(err);
-		rank->trainer_lane = lanes++;
-		if (lanes > PIPELINE_MAX_LANES)
-			return fail(err, E2BIG, "the workload has more than %u lanes, the limit",
-				    PIPELINE_MAX_LANES);
-		run_ahead = max(run_ahead, rank->feed.shape.run_ahead);
-	}
-	pipeline->lanes = lanes;
-	pipeline->depth = (size_t)run_ahead + 2;
-	pipeline->lane_ranks = calloc(lanes, sizeof(*pipeline->lane_ranks));
-	pipeline->rounds = calloc(pipeline->depth, sizeof(*pipeline->rounds));
-	if (!pipeline->lane_ranks || !pipeline->rounds ||
-	    !vector_reserve(&pipeline->ready.tasks, lanes))
-		return fail_memory(err);
-	for (uint32_t i = 0; i < ranks; i++) {
-		struct rank *rank = &pipeline->ranks[i];
-
-		rank->queue = calloc(pipeline->depth, sizeof(*rank->queue));
-		if (!rank->queue)
-			return fail_memory(err);
-		for (uint32_t lane = rank->feed.first_lane; lane <= rank->trainer_lane; lane++)
-			pipeline->lane_ranks[lane] = i;
-	}
-	return 0;
-}
-
-int pipeline_open(struct pipeline **out, const struct workload *workload,
-		  const struct compute_scale *scale, struct share share, struct tally *tally,
-		  struct tally *own, struct error *err)
-{
-	AUTO(pipeline_cleanup) struct pipeline *pipeline = calloc(1, sizeof(*pipeline));
-	int rc;
-
-	if (!pipeline)
-		return fail_memory(err);
-	if (!workload->ranks)
-		return fail(err, EPROTO, "the workload has no ranks");
-	*pipeline = (struct pipeline){ workload, *scale, share, tally, own };
-	rc = pipeline_build(pipeline, err);
-	if (!rc)
-		*out = take_pointer(&pipeline);
-	return rc;
-}
-
-uint32_t pipeline_ranks(const struct pipeline *pipeline)
-{
-	return pipeline->rank_count;
-}
-
-uint32_t pipeline_lanes(const struct pipeline *pipeline)
-{
-	return pipeline->lanes;
 }
 
 static struct moment pipeline_compute(const struct pipeline *pipeline, int64_t recorded_ns)
@@ -437,19 +316,4 @@ int64_t pipeline_epoch_end_ns(const struct pipeline *pipeline)
 uint64_t pipeline_steps_ended(const struct pipeline *pipeline)
 {
 	return pipeline->ended;
-}
-
-void pipeline_close(struct pipeline *pipeline)
-{
-	if (!pipeline)
-		return;
-	for (uint32_t i = 0; i < pipeline->rank_count; i++) {
-		feed_free(&pipeline->ranks[i].feed);
-		free(pipeline->ranks[i].queue);
-	}
-	vector_free(&pipeline->ready.tasks);
-	free(pipeline->ranks);
-	free(pipeline->lane_ranks);
-	free(pipeline->rounds);
-	free(pipeline);
 }

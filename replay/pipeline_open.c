@@ -1,0 +1,90 @@
+/* Lays out the ranks and lanes of a pipeline, and frees them. */
+#include "pipeline_state.h"
+
+/* Far above a real host's; it keeps a stranger's trace from taking all memory. */
+#define PIPELINE_MAX_LANES (1U << 22)
+
+static int pipeline_build(struct pipeline *pipeline, struct error *err)
+{
+	const struct workload *workload = pipeline->workload;
+	struct share run = pipeline->share.whole ? (struct share){ 0, 1 } : pipeline->share;
+	uint32_t ranks = share_ranks(run, workload->ranks);
+	uint64_t lanes = !ranks; /* an engine needs one */
+	uint32_t run_ahead = 0;
+
+	pipeline->ranks = calloc(ranks + 1ULL, sizeof(*pipeline->ranks));
+	if (!pipeline->ranks)
+		return fail_memory(err);
+	pipeline->rank_count = ranks;
+	for (uint32_t i = 0; i < ranks; i++) {
+		struct rank *rank = &pipeline->ranks[i];
+
+		if (!feed_init(&rank->feed, workload, run.host + i * run.hosts, &lanes))
+			return fail_memory(err);
+		rank->trainer_lane = lanes++;
+		if (lanes > PIPELINE_MAX_LANES)
+			return fail(err, E2BIG, "the workload has more than %u lanes, the limit",
+				    PIPELINE_MAX_LANES);
+		run_ahead = max(run_ahead, rank->feed.shape.run_ahead);
+	}
+	pipeline->lanes = lanes;
+	pipeline->depth = (size_t)run_ahead + 2;
+	pipeline->lane_ranks = calloc(lanes, sizeof(*pipeline->lane_ranks));
+	pipeline->rounds = calloc(pipeline->depth, sizeof(*pipeline->rounds));
+	if (!pipeline->lane_ranks || !pipeline->rounds ||
+	    !vector_reserve(&pipeline->ready.tasks, lanes))
+		return fail_memory(err);
+	for (uint32_t i = 0; i < ranks; i++) {
+		struct rank *rank = &pipeline->ranks[i];
+
+		rank->queue = calloc(pipeline->depth, sizeof(*rank->queue));
+		if (!rank->queue)
+			return fail_memory(err);
+		for (uint32_t lane = rank->feed.first_lane; lane <= rank->trainer_lane; lane++)
+			pipeline->lane_ranks[lane] = i;
+	}
+	return 0;
+}
+
+int pipeline_open(struct pipeline **out, const struct workload *workload,
+		  const struct compute_scale *scale, struct share share, struct tally *tally,
+		  struct tally *own, struct error *err)
+{
+	AUTO(pipeline_cleanup) struct pipeline *pipeline = calloc(1, sizeof(*pipeline));
+	int rc;
+
+	if (!pipeline)
+		return fail_memory(err);
+	if (!workload->ranks)
+		return fail(err, EPROTO, "the workload has no ranks");
+	*pipeline = (struct pipeline){ workload, *scale, share, tally, own };
+	rc = pipeline_build(pipeline, err);
+	if (!rc)
+		*out = take_pointer(&pipeline);
+	return rc;
+}
+
+uint32_t pipeline_ranks(const struct pipeline *pipeline)
+{
+	return pipeline->rank_count;
+}
+
+uint32_t pipeline_lanes(const struct pipeline *pipeline)
+{
+	return pipeline->lanes;
+}
+
+void pipeline_close(struct pipeline *pipeline)
+{
+	if (!pipeline)
+		return;
+	for (uint32_t i = 0; i < pipeline->rank_count; i++) {
+		feed_free(&pipeline->ranks[i].feed);
+		free(pipeline->ranks[i].queue);
+	}
+	vector_free(&pipeline->ready.tasks);
+	free(pipeline->ranks);
+	free(pipeline->lane_ranks);
+	free(pipeline->rounds);
+	free(pipeline);
+}

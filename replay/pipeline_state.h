@@ -1,0 +1,53 @@
+/* What a pipeline holds: pipeline_open.c lays it out, and pipeline.c runs it. */
+#pragma once
+
+#include "feed.h"
+#include "pipeline.h"
+
+/* A step that a trainer has handed to its accelerator. */
+struct queued_step {
+	struct moment taken;
+	int64_t compute_ns;
+	uint64_t bytes;
+	uint32_t samples;
+	bool checkpoint, background_checkpoint, restores;
+	struct moment busy; /* the workers' time on its batch */
+};
+
+struct rank {
+	struct feed feed;
+	uint32_t trainer_lane; /* for checkpoints */
+	uint64_t next;	       /* the batch that it takes next */
+	uint64_t must_end;     /* it takes no more until this many steps have ended */
+	struct moment staged, taken;
+	bool writing;		   /* a checkpoint in the background */
+	struct moment written;	   /* when that one began; once it is over, when it ended */
+	struct queued_step *queue; /* a ring of pipeline.depth */
+};
+
+/* One step of all ranks together. */
+struct round {
+	uint32_t arrived;
+	struct moment resumed; /* after the barrier and any checkpoint */
+};
+
+struct pipeline {
+	const struct workload *workload;
+	struct compute_scale scale;
+	struct share share;
+	struct tally *tally, *own;
+	struct rank *ranks; /* those that run here */
+	uint32_t rank_count;
+	uint32_t *lane_ranks;
+	uint32_t lanes;
+	size_t depth;
+	struct round *rounds; /* a ring of `depth` */
+	struct task_list ready;
+	uint64_t first, ended, end; /* steps of this epoch: those below `ended` are over */
+	uint32_t checkpointing;	    /* ranks that the others wait for */
+	uint32_t writing;	    /* and those with a checkpoint in the background */
+	struct moment met, resumed; /* the last barrier, and when the accelerators were next free */
+	bool held;		    /* all ranks wait for a checkpoint, and meet again after it */
+	bool meeting_open, meeting_due; /* with the other hosts; and it is yet to be handed out */
+	struct meeting meeting, own_meeting;
+};
