@@ -2,6 +2,7 @@
 #include "capture/capture.h"
 
 #include <signal.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/units.h"
@@ -183,8 +184,8 @@ static const char *capture_why_empty(const struct capture *capture)
 	if (capture->options->path_count)
 		return "the job used no file under --path; note that a link counts where it leads";
 	if (capture->options->command)
-		return "if the command hands its work to a daemon, as docker and srun do, capture "
-		       "that work with --cgroup or --pid";
+		return "if the command hands its work to a daemon, capture that work with "
+		       "--cgroup or --pid";
 	return "the job was idle, or its work is done by other processes; capture for longer, "
 	       "or name their parent or their cgroup";
 }
@@ -201,6 +202,11 @@ static void capture_warn(const struct capture *capture, struct warnings *warning
 			     "%s events were lost, so the trace's totals are too low; leave the "
 			     "tracer a free core and write the trace to a fast drive",
 			     units_count(capture->recorder.lost_events).text);
+	else if (job_delegates(&capture->job))
+		warnings_add(warnings,
+			     "a daemon starts what %s is asked to run, so that is not in the "
+			     "trace; capture it with --cgroup or --pid",
+			     basename(capture->job.program));
 	else if (!capture->recorder.file_transfers)
 		warnings_add(warnings, "the capture is empty, with no file read or written: %s",
 			     capture_why_empty(capture));

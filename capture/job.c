@@ -2,9 +2,11 @@
 #include "job.h"
 
 #include <signal.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/arith.h"
 #include "base/clock.h"
 
 enum {
@@ -121,6 +123,17 @@ int job_await_signal(struct job *job, int64_t timeout_ns)
 	if (number == SIGCHLD)
 		job_reap(job, WNOHANG);
 	return number < 0 || number == SIGCHLD ? 0 : number;
+}
+
+bool job_delegates(const struct job *job)
+{
+	static const char *const clients[] = { "srun",	 "sbatch",  "qsub",    "bsub",
+					       "docker", "nerdctl", "kubectl", "ssh" };
+
+	for (size_t i = 0; job->program && i < COUNT_OF(clients); i++)
+		if (strcmp(basename(job->program), clients[i]) == 0)
+			return true;
+	return false;
 }
 
 void job_close(struct job *job)

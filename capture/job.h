@@ -24,5 +24,7 @@ int job_spawn(struct job *job, const struct capture_options *options, struct err
 int job_release(struct job *job, struct error *err);
 /* Sleeps until the job ends, a signal comes or the time is up. Returns the signal, or 0. */
 int job_await_signal(struct job *job, int64_t timeout_ns);
+/* Whether the command is known to have a daemon or another host start its work. */
+bool job_delegates(const struct job *job);
 /* Ends a job that was never released. One that runs is left alone. */
 void job_close(struct job *job);

@@ -131,6 +131,12 @@ def test_an_empty_capture_names_its_likely_cause(traintrace, out, data):
     assert "is empty" not in traintrace.run(*options, data).stderr
 
 
+def test_a_client_of_a_daemon_is_named_though_it_reads_files(traintrace, out, data, tmp_path):
+    (tmp_path / "srun").symlink_to("/usr/bin/head")
+    result = traintrace.run("capture", "-o", out, "--", tmp_path / "srun", "-c1", data)
+    assert "a daemon starts what srun is asked to run" in result.stderr
+
+
 def test_the_status_line_leaves_the_jobs_output_whole(traintrace, out):
     ours, theirs = pty.openpty()
     job = python("os.write(1, b'half a '); os.read(0, 1); os.write(1, b'line')")
