@@ -219,7 +219,7 @@ static __always_inline bool cufile_transfer(struct thread *thread, struct record
 	if (!file->key || (int64_t)(record->offset | record->length) < 0)
 		return false;
 	opened = opened_file(file_of_descriptor(file->fd));
-	if (opened.file && inode_key(file_backing_inode(opened.file, opened.inode)) == file->key)
+	if (opened.file && file_data_key(opened.file, opened.inode) == file->key)
 		file->size_bytes = file_size_bytes(opened.file);
 	left_bytes = file->size_bytes > record->offset ? file->size_bytes - record->offset : 0;
 	record->object = file->key;

@@ -41,14 +41,18 @@ static __always_inline uint32_t inode_device(struct inode *inode)
  * The generation tells a file from an earlier one that had its inode number. A FUSE daemon may give
  * any numbers, but not the same node id, which follows the inode, to two files at once.
  */
-static __always_inline uint64_t inode_key(struct inode *inode)
+static __always_inline uint64_t inode_key_on(struct inode *inode, uint64_t device)
 {
-	uint64_t device = inode_device(inode);
 	uint64_t number = BPF_CORE_READ(inode, i_ino);
 
 	if (!(device >> KERNEL_MINOR_BITS) && inode_unusual_magic(inode) == FUSE_MAGIC_NUMBER)
 		number ^= scramble(word_at((void *)inode + bpf_core_type_size(struct inode)));
 	return scramble(scramble(number) ^ (device << 32 | BPF_CORE_READ(inode, i_generation)));
+}
+
+static __always_inline uint64_t inode_key(struct inode *inode)
+{
+	return inode_key_on(inode, inode_device(inode));
 }
 
 static __always_inline bool address_is_file(struct file *file)
@@ -75,6 +79,18 @@ static __always_inline struct inode *file_backing_inode(struct file *file, struc
 	if (address_is_file(first))
 		backing = first;
 	return backing ? BPF_CORE_READ(backing, f_inode) : inode;
+}
+
+/* The key of a file's data. Each read of kernel memory costs, so a plain drive's takes few. */
+static __always_inline uint64_t file_data_key(struct file *file, struct inode *inode)
+{
+	uint32_t device = BPF_CORE_READ(inode, i_sb, s_dev);
+
+	if (!(device >> KERNEL_MINOR_BITS)) {
+		inode = file_backing_inode(file, inode);
+		device = inode_device(inode);
+	}
+	return inode_key_on(inode, device);
 }
 
 /* A point on the way from a file up to the root. */

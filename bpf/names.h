@@ -277,7 +277,7 @@ static __always_inline enum naming file_name(struct thread *thread, struct recor
 
 	if (opened->type != S_IFREG && opened->type != S_IFDIR && opened->type != S_IFBLK)
 		return NAMING_IGNORED;
-	key = inode_key(file_backing_inode(opened->file, opened->inode));
+	key = file_data_key(opened->file, opened->inode);
 	if (refresh || key != thread->last_file) {
 		/* Not in file_make_known: a chain of calls has 512 bytes of stack in all. */
 		if (settings.filters_paths && !scope_holds_file((uint64_t)opened->file))
