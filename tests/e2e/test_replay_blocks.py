@@ -16,7 +16,7 @@ def test_the_steps_ask_for_what_the_drive_gave(traintrace, capture, fast_drive):
     given = traintrace.json("analyze", capture.trace, "--path", fast_drive.path)["block_io"]
     result = replay(traintrace, capture, "block", "sim:latency=1ms")
     assert result["valid"]
-    assert result["captured_hit_pct"] == 0
+    assert result["captured_hit_pct"] < 2  # eviction is advice, and can leave pages that are busy
     assert result["steps"] == capture.truth["steps"]
     assert result["requested_read_bytes"] == pytest.approx(given["read_bytes"], rel=0.02)
     assert result["ops"] == pytest.approx(given["read_ops"], rel=0.05)

@@ -32,7 +32,7 @@ def train(folder: Path, loader: dict[str, Any], files_a_sample: int = 1, epochs:
     held_out = HELD_OUT if evaluation_workers else 0
     training = DataLoader(Samples(files[held_out:], files_a_sample), **loader)
     evaluation = DataLoader(Samples(files[:held_out], 1),
-                            **loader | {"num_workers": evaluation_workers})
+                            **loader | {"num_workers": evaluation_workers, "shuffle": False})
     for _ in range(epochs):
         if evaluation_workers:
             list(evaluation)
