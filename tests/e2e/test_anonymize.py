@@ -184,6 +184,22 @@ def test_strict_blurs_sizes_checkpoints_and_folders(traintrace, secretive, anony
     assert sum(file["file_type"] == "folder" for file in strict.files.values()) <= 1
 
 
+def test_strict_leaves_no_files_exact_size_in_its_calls(traintrace, secretive, anonymize, key):
+    plain, strict = (read_trace(traintrace, anonymize(secretive, *key, *level)[0])
+                     for level in ((), ("--strict",)))
+    # Inodes are renumbered alike at both levels. A multiple of a page is any call's length.
+    sizes = {file["inode"]: file["size_bytes"] for file in plain.files.values()
+             if file["size_bytes"] > 4096 and file["size_bytes"] % 4096}
+    calls = [(event, sizes.get(strict.files[event["file"]]["inode"]))
+             for event in strict.events if event.get("file")]
+    assert len(sizes) > 500 and len(calls) > 5000
+    assert [file for file in strict.files.values()
+            if file["size_bytes"] == sizes.get(file["inode"])] == []
+    # One of the other edges may fall there by chance.
+    assert sum(size in (event.get("offset", 0) + event.get("length", 0),
+                        event.get("offset", 0) + event["result"]) for event, size in calls) < 60
+
+
 @pytest.mark.parametrize("trace", sorted(TRACES.glob("*.ttr")), ids=lambda path: path.stem)
 def test_every_shipped_trace_keeps_its_answer(traintrace, anonymize, key, trace):
     plain, strict = (anonymize(trace, *key, *level) for level in ((), ("--strict",)))
