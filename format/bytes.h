@@ -135,6 +135,14 @@ __attribute__((always_inline)) static inline uint64_t cursor_varint(struct curso
 	return cursor_fail(cursor);
 }
 
+/* The same, and faster where nearly all take one byte. */
+__attribute__((always_inline)) static inline uint64_t cursor_small_varint(struct cursor *cursor)
+{
+	if (__builtin_expect(cursor->at < cursor->size && cursor->bytes[cursor->at] < 0x80, true))
+		return cursor->bytes[cursor->at++];
+	return cursor_varint(cursor);
+}
+
 /* The text up to the next NUL, or NULL. */
 static inline const char *cursor_text(struct cursor *cursor, size_t *length)
 {

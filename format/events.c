@@ -23,9 +23,9 @@ enum shape {
 
 /* File calls of all kinds share one previous object, since they follow a file from open to close.
  */
-static inline uint32_t *history_object(struct event_history *history, unsigned kind)
+static inline unsigned object_place(unsigned kind)
 {
-	return &history->kinds[kind < EVENT_BLOCK_READ ? 0 : kind].object;
+	return kind < EVENT_BLOCK_READ ? 0 : kind;
 }
 
 static inline void history_update(struct kind_history *last, const struct event *event)
@@ -76,7 +76,7 @@ static inline uint64_t encode_event(struct buffer *columns, struct event_history
 				    const struct event *event, uint64_t previous_end)
 {
 	struct kind_history *last = &history->kinds[event->kind];
-	uint32_t *object = history_object(history, event->kind);
+	uint32_t *object = &history->objects[object_place(event->kind)];
 	/* Both edges round down, so what was in order stays in order. */
 	uint64_t start = (uint64_t)event->start_ns / TRACE_TICK_NS;
 	uint64_t end = (uint64_t)event_end_ns(event) / TRACE_TICK_NS;
@@ -130,7 +130,7 @@ static inline uint64_t decode_ticks(struct cursor *column, uint32_t row)
 
 	if (ticks < 0x80)
 		return ticks;
-	rest = cursor_varint(column + 1);
+	rest = cursor_small_varint(column + 1);
 	return rest > MAX_TICKS >> 7 ? MAX_TICKS + 1 : (ticks & 0x7f) | rest << 7;
 }
 
@@ -153,21 +153,28 @@ static inline uint64_t decode_result(struct cursor *column, uint64_t length, uns
 	return shape == SHAPE_RESULT_SHORT ? length - coded : unzigzag(coded);
 }
 
-/* All but the thread and the times. False when a value is too wide for its field. */
-static inline bool decode_fields(struct cursor *columns, struct event_history *history,
-				 unsigned kind, unsigned shape, struct event *event)
-{
-	struct kind_history *last = &history->kinds[kind];
-	uint32_t *last_object = history_object(history, kind);
-	uint64_t flags = last->flags, object = *last_object;
+/* All that decoding an event looks up by its kind, in one place. */
+struct kind_decoder {
+	struct cursor columns[EVENT_COLUMNS];
+	struct kind_history last;
+	struct kind_limits limits;
+	uint32_t *object; /* the previous one */
+	bool is_block;
+};
 
-	if (shape & SHAPE_FLAGS)
+/* All but the kind, the thread and the times. False when a value is too wide for its field. */
+static inline bool decode_fields(struct kind_decoder *kind, unsigned shape, struct event *event)
+{
+	struct cursor *columns = kind->columns;
+	struct kind_history *last = &kind->last;
+	uint64_t flags = last->flags, object = *kind->object;
+
+	if (__builtin_expect(shape & SHAPE_FLAGS, false))
 		flags = cursor_varint(&columns[COLUMN_FLAGS]);
 	if (shape & SHAPE_OBJECT)
 		object += unzigzag(cursor_varint(&columns[COLUMN_OBJECT]));
-	event->kind = kind;
 	event->flags = flags;
-	event->object = *last_object = object;
+	event->object = *kind->object = object;
 	event->length =
 		shape & SHAPE_LENGTH ? cursor_varint(&columns[COLUMN_LENGTH]) : last->length;
 	event->offset = decode_offset(&columns[COLUMN_OFFSET], last, shape & SHAPE_OFFSET_MASK);
@@ -182,24 +189,27 @@ struct run {
 	uint64_t sequence, count, ticks;
 };
 
-/* NULL, or what is wrong. */
-static const char *decode_run(struct event_decoder *decoder, struct cursor *sections,
-			      struct event_history *history, struct run run)
+/* NULL, or what is wrong. Inlined, its loop would be short of registers. */
+__attribute__((noinline)) static const char *
+decode_run(struct event_decoder *decoder, struct kind_decoder *by_kind, struct run run)
 {
-	struct event *event = decoder->events.items + decoder->events.count;
+	struct event *restrict event = decoder->events.items + decoder->events.count;
 	uint64_t least_end = decoder->end_ticks.items[run.sequence];
 	uint64_t end = run.ticks;
 
-	for (size_t i = 0; i < run.count; i++) {
-		unsigned kind = run.kinds[i], shape;
+	for (const uint8_t *at = run.kinds; at < run.kinds + run.count; at++) {
+		struct kind_decoder *kind;
 		struct cursor *columns;
 		uint64_t duration;
+		unsigned shape;
 		uint32_t row;
 		bool fits;
 
-		if (kind >= EVENT_KINDS)
+		if (*at >= EVENT_KINDS)
 			return "an event's kind is out of range";
-		columns = &sections[SECTION_OF_KIND(kind)];
+		kind = &by_kind[*at];
+		event->kind = *at;
+		columns = kind->columns;
 		row = columns[COLUMN_SHAPE].at++;
 		if (row >= columns[COLUMN_SHAPE].size)
 			return "a column of events ends early";
@@ -212,11 +222,11 @@ static const char *decode_run(struct event_decoder *decoder, struct cursor *sect
 		event->start_ns = (int64_t)(end - duration) * TRACE_TICK_NS;
 		event->duration_ns = (int64_t)duration * TRACE_TICK_NS;
 		event->thread = run.sequence / 2;
-		fits = decode_fields(columns, history, kind, shape, event);
-		if (!decoder->limits[kind].known)
+		fits = decode_fields(kind, shape, event);
+		if (!kind->limits.known)
 			continue;
-		if (!fits || !kind_allows(&decoder->limits[kind], event) ||
-		    event_is_block(event) != (int)(run.sequence & 1))
+		if (!fits || !kind_allows(&kind->limits, event) ||
+		    kind->is_block != (run.sequence & 1))
 			return "an event names an undefined id or exceeds a limit";
 		event++;
 	}
@@ -239,12 +249,31 @@ static bool columns_aligned(struct cursor *sections)
 	return true;
 }
 
-static bool columns_used_up(const struct cursor *sections)
+static bool columns_used_up(const struct kind_decoder by_kind[EVENT_KINDS])
 {
-	for (size_t id = SECTION_OF_KIND(0); id < SECTIONS; id++)
-		if (id % GROUP_COLUMNS < EVENT_COLUMNS && sections[id].at != sections[id].size)
-			return false;
-	return sections[SECTION_KINDS].at == sections[SECTION_KINDS].size;
+	for (unsigned kind = 0; kind < EVENT_KINDS; kind++)
+		for (unsigned i = 0; i < EVENT_COLUMNS; i++)
+			if (by_kind[kind].columns[i].at != by_kind[kind].columns[i].size)
+				return false;
+	return true;
+}
+
+static void kind_decoders_start(struct kind_decoder by_kind[EVENT_KINDS],
+				const struct cursor *sections, const uint32_t defined[TABLES],
+				uint32_t objects[EVENT_KINDS])
+{
+	struct kind_limits limits[EVENT_KINDS];
+
+	kinds_limit(limits, defined);
+	for (unsigned kind = 0; kind < EVENT_KINDS; kind++) {
+		by_kind[kind] = (struct kind_decoder){
+			.limits = limits[kind],
+			.object = &objects[object_place(kind)],
+			.is_block = event_is_block(&(struct event){ .kind = kind }),
+		};
+		memcpy(by_kind[kind].columns, &sections[SECTION_OF_KIND(kind)],
+		       sizeof(by_kind[kind].columns));
+	}
 }
 
 int events_decode(struct event_decoder *decoder, struct cursor sections[SECTIONS],
@@ -252,7 +281,8 @@ int events_decode(struct event_decoder *decoder, struct cursor sections[SECTIONS
 {
 	struct cursor *runs = &sections[SECTION_RUNS], *kinds = &sections[SECTION_KINDS];
 	size_t sequences = 2 * ((size_t)defined[TABLE_THREADS] + 1);
-	struct event_history history = { 0 };
+	uint32_t objects[EVENT_KINDS] = { 0 };
+	struct kind_decoder by_kind[EVENT_KINDS];
 
 	decoder->events.count = 0;
 	if (kinds->size > FRAME_MAX_EVENTS)
@@ -262,7 +292,7 @@ int events_decode(struct event_decoder *decoder, struct cursor sections[SECTIONS
 	if (!vector_reserve(&decoder->events, kinds->size) ||
 	    !vector_cover(&decoder->end_ticks, sequences))
 		return fail_memory(err);
-	kinds_limit(decoder->limits, defined);
+	kind_decoders_start(by_kind, sections, defined, objects);
 	while (runs->at < runs->size) {
 		const char *wrong;
 		struct run run;
@@ -275,11 +305,11 @@ int events_decode(struct event_decoder *decoder, struct cursor sections[SECTIONS
 			return fail(err, EBADMSG, "a run's thread, count or time is out of range");
 		run.kinds = kinds->bytes + kinds->at;
 		kinds->at += run.count;
-		wrong = decode_run(decoder, sections, &history, run);
+		wrong = decode_run(decoder, by_kind, run);
 		if (wrong)
 			return fail(err, EBADMSG, "%s", wrong);
 	}
-	return columns_used_up(sections)
+	return kinds->at == kinds->size && columns_used_up(by_kind)
 		       ? 0
 		       : fail(err, EBADMSG, "the columns of events do not match the runs");
 }

@@ -22,13 +22,13 @@ enum event_column {
 /* What the next event of a kind is coded against. */
 struct kind_history {
 	uint64_t offset, next_offset, length;
-	uint32_t object;
 	uint16_t flags;
 };
 
 /* Zeroed at the start of each frame. */
 struct event_history {
 	struct kind_history kinds[EVENT_KINDS];
+	uint32_t objects[EVENT_KINDS];
 };
 
 /* Codes `count` events of one sequence, which are in order and within the limits, as a run. */
@@ -37,7 +37,6 @@ void events_encode_run(struct buffer sections[SECTIONS], struct event_history *h
 		       uint32_t count);
 
 struct event_decoder {
-	struct kind_limits limits[EVENT_KINDS];
 	VECTOR(uint64_t) end_ticks; /* of each sequence's latest event */
 	VECTOR(struct event) events;
 };

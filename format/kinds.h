@@ -14,7 +14,7 @@ void kinds_limit(struct kind_limits limits[EVENT_KINDS], const uint32_t defined[
 
 static inline bool kind_allows(const struct kind_limits *limits, const struct event *event)
 {
-	return (event->object <= limits->object) & (event->offset <= limits->offset) &
-	       (event->length <= limits->length) & (event->result >= TRACE_MIN_RESULT) &
-	       (event->result <= TRACE_MAX_RESULT);
+	return event->object <= limits->object && event->offset <= limits->offset &&
+	       event->length <= limits->length && event->result >= TRACE_MIN_RESULT &&
+	       event->result <= TRACE_MAX_RESULT;
 }
