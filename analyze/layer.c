@@ -6,26 +6,51 @@ void layer_start(struct layer *layer, const struct series_axis *axis)
 	layer->reads.bytes_over_time.axis = layer->writes.bytes_over_time.axis = axis;
 }
 
-/*
- * Whether the other side of this edge was seen lately. Either side may come first, since requests
- * in flight together end in any order.
- */
-static bool flow_meets_edge(struct flow *flow, const struct event *event, uint64_t offset,
-			    bool is_end)
+/* The two sides of an edge share a count. */
+static inline uint8_t *edges_count(struct edges *edges, uint64_t key)
 {
-	struct edges *edges = &flow->edges[event->thread % FLOW_EDGE_TABLES];
-	uint64_t key = 2 * (offset + 1 + ((uint64_t)event->object << 44));
+	return &edges->counts[key / 2 * 0x9e3779b97f4a7c15ULL >> (64 - FLOW_EDGE_HASH_BITS)];
+}
 
-	for (unsigned back = 1; back <= FLOW_EDGES; back++) {
+static inline bool edges_remove(struct edges *edges, uint64_t key)
+{
+	uint8_t *count = edges_count(edges, key);
+
+	for (unsigned back = 1; *count && back <= FLOW_EDGES; back++) {
 		uint64_t *slot = &edges->keys[(edges->next - back) % FLOW_EDGES];
 
-		if (*slot == key + !is_end) {
+		if (*slot == key) {
+			*count -= key != 0;
 			*slot = 0;
 			edges->next -= back == 1;
 			return true;
 		}
 	}
-	edges->keys[edges->next++ % FLOW_EDGES] = key + is_end;
+	return false;
+}
+
+static inline void edges_add(struct edges *edges, uint64_t key)
+{
+	uint64_t *slot = &edges->keys[edges->next++ % FLOW_EDGES];
+
+	*edges_count(edges, *slot) -= *slot != 0;
+	*edges_count(edges, key) += key != 0;
+	*slot = key;
+}
+
+/*
+ * Whether the other side of this edge was seen lately. Either side may come first, since requests
+ * in flight together end in any order.
+ */
+static inline bool flow_meets_edge(struct flow *flow, const struct event *event, uint64_t offset,
+				   bool is_end)
+{
+	struct edges *edges = &flow->edges[event->thread % FLOW_EDGE_TABLES];
+	uint64_t key = 2 * (offset + 1 + ((uint64_t)event->object << 44));
+
+	if (edges_remove(edges, key + !is_end))
+		return true;
+	edges_add(edges, key + is_end);
 	return false;
 }
 

@@ -6,6 +6,7 @@
 #include "series.h"
 
 #define FLOW_EDGES 32
+#define FLOW_EDGE_HASH_BITS 11
 #define FLOW_EDGE_TABLES 256
 
 /*
@@ -15,6 +16,7 @@
 struct edges {
 	uint64_t keys[FLOW_EDGES];
 	unsigned next;
+	uint8_t counts[1 << FLOW_EDGE_HASH_BITS]; /* of the keys by hash, to spare most searches */
 };
 
 /* One direction. The histograms leave out calls that moved nothing, as at the end of a file. */
