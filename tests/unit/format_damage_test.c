@@ -169,7 +169,7 @@ static void what_a_later_writer_adds_is_skipped(void)
 		SECTION(SECTION_OF_KIND(63) + COLUMN_GAP, "\4"),
 		SECTION(SECTION_OF_KIND(63) + COLUMN_DURATION, "\6"),
 		SECTION(9, "a section"),
-		SECTION(THREAD(7), "a field"),
+		SECTION(THREAD(GROUP_COLUMNS - 1), "a field"),
 		SECTION(READ(EVENT_COLUMNS), "a column"),
 		{ 0 },
 	};
