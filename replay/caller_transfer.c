@@ -62,10 +62,12 @@ static bool transfer_advance(struct task *task, uint64_t moved)
 	task->at += moved;
 	if (!moved || task->at >= task->end)
 		return true;
-	if (task->writes)
+	if (task->writes || (task->direct && moved == task->piece_bytes))
 		return false;
-	if (task->direct)
-		return moved < task->piece_bytes;
+	/* A ring may cut a direct read short anywhere, but only the file's end is within a sector.
+	 */
+	if (task->direct && task->at % task->caller->folder.sector_bytes)
+		return true;
 	return task_size_is_fixed(task) && task->at >= task->traits.size_bytes;
 }
 
@@ -114,7 +116,10 @@ static void transfer_send_piece(struct caller *caller, struct task *task);
 
 static void transfer_resume(struct caller *caller, struct task *task, int64_t result)
 {
-	if (result < 0 || transfer_advance(task, result))
+	/* A ring may give these when a drive's queue is full, where a plain call would wait. */
+	if (result == -EAGAIN || result == -EINTR)
+		caller_send(caller, task, task_transfer, transfer_finish);
+	else if (result < 0 || transfer_advance(task, result))
 		transfer_finish(caller, task, min(result, 0));
 	else
 		transfer_send_piece(caller, task);

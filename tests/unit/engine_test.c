@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "../../replay/caller.h"
 #include "base/arith.h"
 #include "base/clock.h"
 #include "base/units.h"
@@ -183,6 +184,45 @@ ENGINE_TEST(a_call_that_blocks_stalls_its_lane_alone)
 	REQUIRE(!unlink(bed_path(bed, CHECKPOINT)));
 }
 
+static void transfer_refused(struct caller *caller, struct task *task, void *buffer, int rw_flags)
+{
+	(void)buffer;
+	(void)rw_flags;
+	task->resume(caller, task, task->writes ? -EINTR : -EAGAIN);
+}
+
+static void transfer_cut_short(struct caller *caller, struct task *task, void *buffer, int rw_flags)
+{
+	uint64_t piece_bytes = task->piece_bytes;
+
+	task->piece_bytes = min(piece_bytes, 64 * KIB);
+	carrier_uring.transfer(caller, task, buffer, rw_flags);
+	task->piece_bytes = piece_bytes;
+}
+
+ENGINE_TEST(what_a_ring_refuses_or_cuts_short_is_finished)
+{
+	struct carrier moody[] = { carrier_uring, carrier_uring };
+	struct caller *caller;
+
+	bed->direct = true;
+	bed_restart(bed);
+	caller = (struct caller *)bed->engine;
+	if (caller->carrier != &carrier_uring)
+		return;
+	moody[0].transfer = transfer_refused;
+	moody[1].transfer = transfer_cut_short;
+	for (size_t i = 0; i < COUNT_OF(moody); i++) {
+		caller->carrier = &moody[i];
+		CHECK_EQUAL(RUN(0, .kind = EVENT_READ, .length = MIB), MIB);
+		CHECK_EQUAL(
+			RUN(0, .kind = EVENT_READ, .offset = DATA_BYTES - 200000, .length = MIB),
+			200000);
+		CHECK_EQUAL(RUN(0, .kind = EVENT_BLOCK_WRITE, .file = DRIVE, .length = MIB), MIB);
+	}
+	caller->carrier = &carrier_uring;
+}
+
 static void *wake(void *engine)
 {
 	usleep(2000);
@@ -314,6 +354,7 @@ CU_TestInfo tests[] = {
 	TEST(requests_overlap_an_open_and_a_close),
 	TEST(block_requests_go_to_a_file),
 	TEST(a_call_that_blocks_stalls_its_lane_alone),
+	TEST(what_a_ring_refuses_or_cuts_short_is_finished),
 	TEST(waits_end_at_their_time_or_a_wake),
 	TEST(null_waits_likewise),
 	TEST(threads_run_where_io_uring_is_denied),
