@@ -5,12 +5,6 @@
 
 #define PENDING_REQUESTS 32768
 
-struct pending {
-	struct record record;
-	uint64_t request; /* the address of io_uring's own, if the offset or file is yet to come */
-	uint8_t awaits_offset, awaits_file;
-};
-
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, PENDING_REQUESTS);

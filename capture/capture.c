@@ -86,6 +86,7 @@ static void capture_pass_signal(struct capture *capture, int number, int64_t sin
 {
 	int64_t *signalled_ns = &capture->probes.tallies->signalled_ns[number];
 
+	since_ns -= capture->probes.clock_lead_ns;
 	usleep(SIGNAL_SETTLE_US);
 	if (__atomic_load_n(signalled_ns, __ATOMIC_RELAXED) < since_ns - SAME_SIGNAL_NS)
 		kill(capture->job.pid, number);
@@ -153,12 +154,18 @@ static int capture_follow(struct capture *capture, struct error *err)
 	return 0;
 }
 
-static void capture_linger(const struct capture *capture)
+/* What is still pending then ended unseen, as a request does that overflows io_uring's queue. */
+static void capture_linger(struct capture *capture)
 {
-	int64_t deadline_ns = clock_now_ns() + LINGER_NS;
+	const struct probes *probes = &capture->probes;
+	int64_t ended_ns = clock_now_ns();
+	uint64_t pending;
 
-	while (probes_requests_in_flight(&capture->probes) && clock_now_ns() < deadline_ns)
+	while (((pending = probes_count_pending(probes, ended_ns)) ||
+		probes_requests_in_flight(probes)) &&
+	       clock_now_ns() < ended_ns + LINGER_NS)
 		usleep(NS_PER_MS / NS_PER_US);
+	recorder_count_lost(&capture->recorder, pending);
 }
 
 static int capture_finish(struct capture *capture, struct error *err)

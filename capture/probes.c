@@ -11,6 +11,7 @@
 
 #include "abi.h"
 #include "base/arith.h"
+#include "base/clock.h"
 #include "base/units.h"
 #include "cuda_watch.h"
 #include "file_systems.h"
@@ -128,11 +129,26 @@ static int probes_refused(int rc, const char *what, struct error *err)
 		    what);
 }
 
+/* Only in a time namespace, as a container that was moved or restored has, is it not 0. */
+static int64_t clock_read_lead_ns(void)
+{
+	AUTO_FILE FILE *offsets = fopen("/proc/self/timens_offsets", "re");
+	char line[128], *at;
+	int64_t seconds;
+
+	/* The first line is the monotonic clock's: its name, seconds and nanoseconds. */
+	if (!offsets || !fgets(line, sizeof(line), offsets) || !(at = strchr(line, ' ')))
+		return 0;
+	seconds = strtoll(at, &at, 10);
+	return seconds * NS_PER_S + strtoll(at, NULL, 10);
+}
+
 static int probes_configure(struct probes *probes, struct error *err)
 {
 	struct settings *settings = (struct settings *)&probes->programs->rodata->settings;
 	struct stat namespace;
 
+	probes->clock_lead_ns = clock_read_lead_ns();
 	settings->abi = native_abi;
 	settings->event_rings = probes->ring_count - 1;
 	settings->pid_namespace = stat("/proc/self/ns/pid", &namespace) == 0
@@ -292,6 +308,23 @@ bool probes_requests_in_flight(const struct probes *probes)
 	uint64_t key;
 
 	return bpf_map_get_next_key(bpf_map__fd(probes->programs->maps.requests), NULL, &key) == 0;
+}
+
+uint64_t probes_count_pending(const struct probes *probes, int64_t before_ns)
+{
+	const struct bpf_map *map = probes->programs->maps.pendings;
+	int fd = bpf_map__fd(map);
+	uint64_t key, count = 0;
+	struct pending pending;
+
+	/* If the last key has gone meanwhile, the walk begins again. */
+	for (uint32_t i = 0; i < bpf_map__max_entries(map); i++) {
+		if (bpf_map_get_next_key(fd, i ? &key : NULL, &key))
+			break;
+		count += !bpf_map_lookup_elem(fd, &key, &pending) &&
+			 pending.record.start_ns + probes->clock_lead_ns < before_ns;
+	}
+	return count;
 }
 
 /* The probe of signals makes no records, and is needed for as long as the job runs. */

@@ -14,6 +14,7 @@ struct probes {
 	struct tallies *tallies; /* live: the programs write to it */
 	struct record_ring rings[RINGS_MAX];
 	uint32_t ring_count;
+	int64_t clock_lead_ns; /* of our clock over the programs', which knows no time namespace */
 };
 
 /* Loads and attaches what this kernel has tracepoints for. Close it also after a failure. */
@@ -27,6 +28,8 @@ uint64_t probes_lost_events(const struct probes *probes);
 /* Runs of a program that the kernel skipped. They may have been for any process. */
 uint64_t probes_skipped_runs(const struct probes *probes);
 bool probes_requests_in_flight(const struct probes *probes);
+/* Asynchronous requests that began before a time of our clock, and were not seen to end. */
+uint64_t probes_count_pending(const struct probes *probes, int64_t before_ns);
 /* No more records come, but the rings can still be read. */
 void probes_detach(struct probes *probes);
 void probes_close(struct probes *probes);

@@ -78,16 +78,17 @@ static void recorder_set_times(struct recorder *recorder, const struct record *r
 {
 	int64_t *last_end_ns =
 		&recorder->catalog.threads.items[event->thread].last_end_ns[event_is_block(event)];
-	int64_t end_ns = max(record->end_ns - recorder->origin_ns, recorder->watermark_ns);
+	int64_t origin_ns = recorder->origin_ns - recorder->probes->clock_lead_ns;
+	int64_t end_ns = max(record->end_ns - origin_ns, recorder->watermark_ns);
 
 	*last_end_ns = end_ns = max(end_ns, *last_end_ns);
 	event->start_ns = end_ns;
 	if (record->start_ns)
-		event->start_ns = min(max(record->start_ns - recorder->origin_ns, 0), end_ns);
+		event->start_ns = min(max(record->start_ns - origin_ns, 0), end_ns);
 	event->duration_ns = end_ns - event->start_ns;
 }
 
-static void recorder_count_lost(struct recorder *recorder, uint64_t count)
+void recorder_count_lost(struct recorder *recorder, uint64_t count)
 {
 	recorder->lost_events += count;
 	trace_writer_lost(recorder->writer, count);

@@ -26,4 +26,5 @@ int recorder_keep_drives(struct recorder *recorder, int folder_fd, struct error 
 int recorder_drain(struct recorder *recorder, struct error *err);
 /* Detaches the probes, and writes what is left and the trace's end. */
 int recorder_finish(struct recorder *recorder, struct error *err);
+void recorder_count_lost(struct recorder *recorder, uint64_t count);
 void recorder_close(struct recorder *recorder);

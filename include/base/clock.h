@@ -1,4 +1,4 @@
-/* The monotonic clock, which is also the clock of BPF programs. */
+/* The monotonic clock, which outside a time namespace is also the clock of BPF programs. */
 #pragma once
 
 #include <stdint.h>

@@ -22,6 +22,13 @@ struct record {
 	uint16_t kind, flags;
 };
 
+/* An asynchronous request, from its submission to its completion. */
+struct pending {
+	struct record record;
+	uint64_t request; /* the address of io_uring's own, if the offset or file is yet to come */
+	uint8_t awaits_offset, awaits_file;
+};
+
 /* The kernel's own dev_t. */
 #define KERNEL_MINOR_BITS 20
 /* An NVMe multipath drive's requests are on hidden disks. Its number is from their names. */

@@ -67,9 +67,29 @@ static void use_aio(const char *path)
 		exit(1);
 }
 
+/* The queue of completions holds 8, and all are submitted before the first is reaped. */
+static void overflow_uring(const char *path, int count)
+{
+	int fd = open(path, O_RDONLY);
+	struct io_uring ring;
+
+	if (io_uring_queue_init(4, &ring, 0))
+		exit(1);
+	for (int i = 0; i < count; i++) {
+		prepare(&ring, IORING_OP_READ, fd, buffer, 7, i);
+		if (i % 4 == 3 && io_uring_submit(&ring) != 4)
+			exit(1);
+	}
+	finish(&ring, count);
+}
+
 int main(int argc, char **argv)
 {
-	use_uring(argv[argc - 1]);
-	use_aio(argv[argc - 1]);
+	if (argc > 2) {
+		overflow_uring(argv[1], (int)strtol(argv[2], NULL, 10));
+	} else {
+		use_uring(argv[1]);
+		use_aio(argv[1]);
+	}
 	return 0;
 }

@@ -6,7 +6,9 @@ import re
 import resource
 import signal
 import subprocess
+import time
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -123,6 +125,16 @@ def test_a_trace_is_whole_and_within_its_size(traintrace, out, data, limit):
     assert "--max-size" in result.stderr and result.stdout == "ready\n" * 2
     assert limit * 0.75 < out.stat().st_size <= limit
     assert traintrace.json("verify", out)["complete"]
+
+
+@pytest.mark.parametrize("lead_s", [100_000, -5])
+def test_times_are_true_in_a_time_namespace(traintrace, capture, data, lead_s):
+    shifted = replace(traintrace, launcher=("unshare", "--time", f"--monotonic={lead_s}", "--fork"))
+    before_ns = time.monotonic_ns()
+    trace = capture(python("time.sleep(0.1); os.read(os.open(sys.argv[1], 0), 1)", data),
+                    program=shifted)
+    (read,) = trace.select("read", path=str(data))
+    assert 1e8 < read["start_ns"] < time.monotonic_ns() - before_ns
 
 
 def test_an_empty_capture_names_its_likely_cause(traintrace, out, data):

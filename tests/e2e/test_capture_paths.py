@@ -48,10 +48,20 @@ def test_fio_reads_its_amount(traintrace, capture, out, fast_drive, data, engine
     assert report["block_io"]["read_bytes"] == pytest.approx(counted.read_bytes, rel=0.01)
 
 
-def test_a_static_program_with_linked_and_unreaped_requests(capture, data, tmp_path):
-    program = tmp_path / "job"
-    subprocess.run(["cc", "-static", "-D_GNU_SOURCE", "-o", program,
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    path = tmp_path_factory.mktemp("paths") / "job"
+    subprocess.run(["cc", "-static", "-D_GNU_SOURCE", "-o", path,
                     Path(__file__).with_name("paths_job.c"), "-luring"], check=True)
+    return path
+
+
+def test_completions_that_overflow_are_recorded_or_lost(traintrace, capture, out, data, program):
+    recorded = capture([program, data, 100]).select("read", path=str(data))
+    assert len(recorded) + traintrace.json("verify", out)["lost_events"] == 100
+
+
+def test_a_static_program_with_linked_and_unreaped_requests(capture, data, program):
     events = [event for event in capture([program, data]).events if event.get("path") == str(data)]
     assert [event["kind"] for event in events] == [
         "open", "read", "read", "write", "sync", "advise", "close", "open", "read"]
