@@ -24,6 +24,8 @@
 /* Reading a process's mappings holds up its own changes to them. */
 #define REST_PER_SCAN 4
 #define REST_MAX_NS (20 * NS_PER_MS)
+/* A job that keeps starting processes leaves no quiet moment in which to remove probes. */
+#define STALE_MAX_NS NS_PER_S
 
 #define AT(name) offsetof(struct user_regs_struct, name)
 
@@ -49,7 +51,8 @@ struct cuda_watch {
 	struct cuda_libraries libraries;
 	struct ring_buffer *notices;
 	VECTOR(struct watched) watched;
-	uprobe_links stale; /* of processes that have ended */
+	uprobe_links stale;   /* of processes that have ended */
+	int64_t stale_due_ns; /* from then on they are removed whatever else is due */
 	uint64_t noted, lost_notices;
 	pthread_t thread;
 	bool started;
@@ -86,6 +89,8 @@ static void watch_drop(struct cuda_watch *watch, size_t index)
 	struct watched *watched = &watch->watched.items[index];
 	uprobe_links *links = &watched->process.links;
 
+	if (!watch->stale.count)
+		watch->stale_due_ns = clock_now_ns() + STALE_MAX_NS;
 	for (size_t i = 0; i < links->count; i++)
 		if (!vector_push(&watch->stale, links->items[i]))
 			close(links->items[i]);
@@ -185,7 +190,7 @@ static int64_t watch_work(struct cuda_watch *watch)
 		next_ns = min(next_ns, watched->due_ns);
 	}
 	next_ns = max(next_ns - clock_now_ns(), 0);
-	if (!watch->stale.count || next_ns < REST_MAX_NS)
+	if (!watch->stale.count || (next_ns < REST_MAX_NS && clock_now_ns() < watch->stale_due_ns))
 		return next_ns;
 	close(watch->stale.items[--watch->stale.count]);
 	return 0;

@@ -3,18 +3,21 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
 import textwrap
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
-from rig import commands
+from rig import capturing, commands
 from rig.paths import JOBS, TRAINTRACE
 from rig.traces import read_trace
+from rig.waiting import eventually
 
 pytestmark = pytest.mark.usefixtures("root")
 STANDIN = TRAINTRACE.parent / "standin"
@@ -152,6 +155,29 @@ def test_a_running_job_is_probed_and_its_neighbour_is_not(record):
         finally:
             neighbour.kill()
     assert calls(trace) == [("copy_out", 2)]
+
+
+def test_probes_of_ended_processes_go_while_others_keep_starting(traintrace, out):
+    def count_probes():
+        with suppress(FileNotFoundError):  # a descriptor was closed meanwhile
+            return sum(bool(re.search(r"link_type:\s*(uprobe_multi|perf)", path.read_text()))
+                       for path in Path(f"/proc/{tracer.pid}/fdinfo").iterdir())
+        return None
+
+    with capturing.waiting([traintrace.path, "capture", "-o", out, "--", *job("""
+        if not os.fork():
+            Accelerator(probed=True)
+            print("ready", flush=True)
+            os.read(0, 1)
+            os._exit(0)
+        while True:
+            os.fork() or time.sleep(0.1) or os._exit(0)
+            time.sleep(0.005)
+            os.waitpid(-1, os.WNOHANG)
+    """)]) as tracer:
+        assert eventually(count_probes)
+        tracer.go()
+        assert eventually(lambda: count_probes() == 0, timeout_s=60)
 
 
 def test_a_library_that_only_the_job_can_see(record, tmp_path):
