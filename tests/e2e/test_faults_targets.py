@@ -147,3 +147,13 @@ def test_a_drive_that_fails_a_checkpoint(traintrace, drive):
     with drive.failing("write"):
         assert_failed(traintrace.run(*PREPARERS["replay"], *options, status=1),
                       "Input/output error")
+
+
+def test_a_raw_device_is_filled_again_after_each_fault(traintrace, latency_drive):
+    with latency_drive(0, 32 << 20, raw=True) as drive:
+        command = (*PREPARERS["prepare"], drive.device, "--allow-writes")
+        with drive.failing("write"):
+            assert_failed(traintrace.run(*command, status=1), "Input/output error")
+        faults.Point("pwrite64", 2).kill(traintrace, *command)
+        report = json.loads(traintrace.run(*command).stdout)
+        assert report["written_bytes"] >= report["raw"]["range_bytes"] > 0
