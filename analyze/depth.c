@@ -8,6 +8,7 @@
 /* Sorting waits for this many edges; beyond the larger count, the promise is not waited for. */
 #define DEPTH_BATCH (1U << 16)
 #define DEPTH_MAX_EDGES (1U << 22)
+#define USUAL_DEPTHS 1024
 #define DIGIT_BITS 11
 #define DIGITS (1U << DIGIT_BITS)
 
@@ -86,9 +87,37 @@ static void depth_sort(struct depth *depth)
 		depth_sort_digits(depth, least, shift);
 }
 
+/* Counts the time at each depth up to `until_ns`. Returns how many of the sorted edges that took.
+ */
+static size_t depth_count(struct depth *depth, int64_t until_ns)
+{
+	const int64_t *edges = depth->edges.items;
+	int64_t swept_ns = max(depth->swept_ns, depth->first_ns), in_flight = depth->in_flight;
+	/* Summed here first, since adding to the histogram takes longer than all the rest. */
+	uint64_t usual_ns[USUAL_DEPTHS] = { 0 };
+	size_t count = depth->edges.count, done = 0;
+
+	for (; done < count && (edges[done] >> 1 < until_ns || count - done > DEPTH_MAX_EDGES);
+	     done++) {
+		int64_t ns = max(edges[done] >> 1, swept_ns);
+
+		if (in_flight < USUAL_DEPTHS)
+			usual_ns[max(in_flight, 0)] += ns - swept_ns;
+		else
+			histogram_add_weighted(&depth->histogram, in_flight, ns - swept_ns);
+		swept_ns = ns;
+		in_flight += 2 * (edges[done] & 1) - 1;
+	}
+	for (unsigned i = 0; i < USUAL_DEPTHS; i++)
+		histogram_add_weighted(&depth->histogram, i, usual_ns[i]);
+	depth->swept_ns = swept_ns;
+	depth->in_flight = in_flight;
+	return done;
+}
+
 bool depth_sweep(struct depth *depth, int64_t until_ns)
 {
-	size_t count = depth->edges.count, done = 0;
+	size_t count = depth->edges.count, done;
 	int64_t *edges = depth->edges.items;
 
 	/* scratch.count is what the last sweep left, so that no edge is sorted again and again. */
@@ -97,16 +126,7 @@ bool depth_sweep(struct depth *depth, int64_t until_ns)
 	if (!vector_reserve(&depth->scratch, count))
 		return false;
 	depth_sort(depth);
-	depth->swept_ns = max(depth->swept_ns, depth->first_ns);
-	for (; done < count && (edges[done] / 2 < until_ns || count - done > DEPTH_MAX_EDGES);
-	     done++) {
-		int64_t ns = max(edges[done] / 2, depth->swept_ns);
-
-		histogram_add_weighted(&depth->histogram, max(depth->in_flight, 0),
-				       ns - depth->swept_ns);
-		depth->swept_ns = ns;
-		depth->in_flight += edges[done] % 2 ? 1 : -1;
-	}
+	done = depth_count(depth, until_ns);
 	memmove(edges, edges + done, (count - done) * sizeof(*edges));
 	depth->edges.count = depth->scratch.count = count - done;
 	return true;

@@ -74,6 +74,17 @@ static void depth_is_exact_when_swept_in_pieces(void)
 	CHECK_NEAR(histogram_mean(&depth.histogram), 25, 0.1);
 }
 
+static void depth_is_exact_in_a_deep_queue(void)
+{
+	AUTO(depth_free) struct depth depth = { 0 };
+
+	for (int64_t start_ns = 0; start_ns < 10000; start_ns++)
+		REQUIRE(depth_add(&depth, start_ns, start_ns + 3000));
+	REQUIRE(depth_sweep(&depth, INT64_MAX));
+	CU_ASSERT(depth.histogram.min == 1 && depth.histogram.max == 3000);
+	CHECK_NEAR(histogram_mean(&depth.histogram), depth_littles_law(&depth), 1e-9);
+}
+
 static void a_footprint_counts_each_page_once(void)
 {
 	AUTO(footprint_free) struct footprint footprint = { 0 };
@@ -187,6 +198,7 @@ CU_TestInfo tests[] = {
 	TEST(a_trace_without_steps_gets_its_statistics),
 	TEST(a_path_keeps_its_files_and_their_drives),
 	TEST(depth_is_exact_when_swept_in_pieces),
+	TEST(depth_is_exact_in_a_deep_queue),
 	TEST(a_footprint_counts_each_page_once),
 	TEST(a_visit_agrees_with_a_bitmap),
 	TEST(tables_outgrow_their_cache),
