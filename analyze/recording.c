@@ -142,10 +142,10 @@ bool recording_add_op(struct recording *recording, struct strand *strand, const 
 	if (op.kind == EVENT_READ || op.kind == EVENT_WRITE)
 		recording->largest_op_bytes = max(recording->largest_op_bytes, op.length);
 	recording->most_in_flight = max(recording->most_in_flight, op.overlap + 1U);
-	/* A sum, so that it does not matter how the threads' events were interleaved. */
-	recording->fingerprint +=
-		mix64(mix64(op.offset + op.kind) + op.moved_bytes + strand->span.step);
 	if (recording->keep_ops) {
+		/* A sum, so that it does not matter how the threads' events were interleaved. */
+		recording->fingerprint +=
+			mix64(mix64(op.offset + op.kind) + op.moved_bytes + strand->span.step);
 		table_add(&strand->ops, recording->census->spill, op);
 		strand->part.ops++;
 	}
