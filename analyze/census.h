@@ -14,21 +14,24 @@ struct reading {
 	uint32_t thread;
 };
 
+/* What each read looks at lies together, from `read_bytes` on, to take few cache lines. */
 struct file_facts {
 	char *path;
 	struct path_traits path_traits;
-	uint64_t inode, size_bytes, extent_bytes; /* extent: the end of the furthest read */
-	uint64_t read_bytes, written_bytes;
-	uint64_t written_extent_bytes; /* the end of the furthest write */
-	struct reading first_read, last_read;
+	uint64_t inode;
+	uint64_t first_size_bytes; /* when the trace first named it */
+	uint64_t written_bytes;
+	uint64_t written_extent_bytes;	   /* the end of the furthest write */
 	int64_t last_write_ns, writing_ns; /* writing: from each opening to its last write */
 	uint32_t writes, opens_for_writing;
+	uint64_t read_bytes, extent_bytes; /* extent: the end of the furthest read */
+	struct reading first_read, last_read;
+	uint64_t size_bytes;
 	uint32_t drive;
 	uint8_t type, declared_role;
 	bool in_memory, created, executed;
-	bool found;		   /* some call on it succeeded */
-	bool changed;		   /* in its contents, size or name */
-	uint64_t first_size_bytes; /* when the trace first named it */
+	bool found;   /* some call on it succeeded */
+	bool changed; /* in its contents, size or name */
 
 	/* Worked out after the first pass. */
 	bool kept;		/* by --path */
@@ -123,22 +126,30 @@ static inline uint32_t census_process(const struct census *census, uint32_t thre
 	return census->threads.items[thread].process;
 }
 
+#define PREFETCH_EVENTS 512
+#define PREFETCH_LEAST_FILES 4096
+
 /*
- * A shuffled data set's files come in an order that the processor's cache cannot foresee. Unless
- * this is inlined first, GCC takes it for a function with no effect, and drops the call.
+ * A shuffled data set's files come in an order that the processor's cache cannot foresee. They are
+ * fetched many at a time, so that their misses of the TLB overlap. Unless this is inlined first,
+ * GCC takes it for a function with no effect, and drops the call.
  */
 __attribute__((always_inline)) static inline void
 census_prefetch(const struct census *census, const struct trace_frame *frame, size_t place)
 {
-	const size_t ahead = 32;
+	uint32_t opened[PREFETCH_EVENTS];
+	size_t count = 0;
 
-	if (place + ahead < frame->event_count && frame->events[place + ahead].kind == EVENT_OPEN) {
-		const struct file_facts *file =
-			&census->files.items[frame->events[place + ahead].object];
-
-		__builtin_prefetch(file);
-		__builtin_prefetch(&file->last_read);
-		__builtin_prefetch(&file->role);
+	if (place % PREFETCH_EVENTS || census->files.count < PREFETCH_LEAST_FILES)
+		return;
+	for (size_t i = place; i < place + PREFETCH_EVENTS && i < frame->event_count; i++) {
+		opened[count] = frame->events[i].object;
+		count += frame->events[i].kind == EVENT_OPEN;
+	}
+	for (size_t i = 0; i < count; i++) {
+		__builtin_prefetch(&census->files.items[opened[i]].read_bytes);
+		__builtin_prefetch(&census->files.items[opened[i]].size_bytes);
+		__builtin_prefetch(&census->files.items[opened[i]].visited_epoch);
 	}
 }
 
