@@ -18,7 +18,11 @@ replays it on another drive to report accelerator utilization.")
 
 set(CPACK_DEBIAN_TRAINTRACE-MPI_PACKAGE_NAME traintrace-mpi)
 set(CPACK_DEBIAN_TRAINTRACE-MPI_PACKAGE_DEPENDS "traintrace (= ${PROJECT_VERSION})")
-set(CPACK_DEBIAN_TRAINTRACE-MPI_PACKAGE_RECOMMENDS "openmpi-bin | mpich")
+if(MPI_C_LIBRARIES MATCHES mpich)
+  set(CPACK_DEBIAN_TRAINTRACE-MPI_PACKAGE_RECOMMENDS mpich)
+else()
+  set(CPACK_DEBIAN_TRAINTRACE-MPI_PACKAGE_RECOMMENDS openmpi-bin)
+endif()
 set(CPACK_DEBIAN_TRAINTRACE-MPI_DESCRIPTION
     "Runs traintrace's replay, sweep and qualify on many hosts under mpirun,
 and gives one result.")
