@@ -32,6 +32,8 @@ static void depth_sort_digits(struct depth *depth, int64_t least, unsigned shift
 	for (size_t i = 0; i < count; i++) {
 		uint64_t key = (uint64_t)(edges[i] - least) >> shift;
 
+		/* In order now, since the scattered writes to come would each wait for memory. */
+		__builtin_prefetch(&scratch[i]);
 		low[key % DIGITS + 1]++;
 		high[key / DIGITS % DIGITS + 1]++;
 	}
