@@ -120,17 +120,30 @@ static int64_t periods_mean_ns(const struct histogram *periods)
 	return fabs(mean_ns / (double)median_ns - 1) < 0.02 ? llround(mean_ns) : median_ns;
 }
 
+/*
+ * A trainer that loses its core for a moment is busy for longer too. That happens to few steps, and
+ * for little of the time that they would give.
+ */
+static bool turns_may_be_jitter(const struct survey *survey, const struct histogram *turns,
+				int64_t compute_ns)
+{
+	return turns->weight < survey->busy.weight * 3 / 4 &&
+	       quantile_ns(turns, 0.5) - survey->launch_ns < compute_ns / 5;
+}
+
 /* 0 if too few steps show it. */
 static int64_t survey_compute_ns(const struct survey *survey, const struct plan *plan)
 {
-	struct histogram periods = { 0 }, restarts = { 0 };
+	struct histogram periods = { 0 }, restarts = { 0 }, turns = { 0 };
 	struct beat before = { 0 };
-	int64_t emptied_ns = 0, long_ns = quantile_ns(&survey->fed, 0.75);
+	int64_t emptied_ns = 0, compute_ns = 0, long_ns = quantile_ns(&survey->fed, 0.75);
 
 	for (uint64_t i = 0; i < plan->steps; i++) {
 		struct beat beat = plan_beat(plan, i);
 		bool full = beat.plain && beat.busy_ns > survey->full_ns;
 
+		if (full)
+			histogram_add(&turns, beat.busy_ns);
 		/* Two in a row that waited their turn: the accelerator never ran dry between. */
 		if (full && !beat.first && before.plain && before.busy_ns > survey->full_ns &&
 		    !before.first &&
@@ -146,12 +159,12 @@ static int64_t survey_compute_ns(const struct survey *survey, const struct plan 
 		before = beat;
 	}
 	if (periods.weight >= LEAST_SAMPLES && periods.weight >= restarts.weight / 4)
-		return periods_mean_ns(&periods);
+		compute_ns = periods_mean_ns(&periods);
 	/* That is off by up to the launch, as nothing shows where in it the work began. */
-	if (restarts.weight >= LEAST_SAMPLES &&
-	    survey->launch_ns < quantile_ns(&restarts, 0.5) / 25)
-		return quantile_ns(&restarts, 0.5);
-	return 0;
+	else if (restarts.weight >= LEAST_SAMPLES &&
+		 survey->launch_ns < quantile_ns(&restarts, 0.5) / 25)
+		compute_ns = quantile_ns(&restarts, 0.5);
+	return turns_may_be_jitter(survey, &turns, compute_ns) ? 0 : compute_ns;
 }
 
 /* Follows the accelerator's queue from each time it was empty to the first step that had to wait.
