@@ -38,10 +38,8 @@ static void job_cast(struct job *job)
 	struct error err;
 
 	CHECK_OK(spill_open(&job->census.spill, SPILL_CACHE_BYTES, &err), &err);
-	REQUIRE(vector_cover(&job->census.threads, RANKS + 1UL) &&
-		vector_cover(&job->census.files, 2UL));
-	job->census.files.items[1] =
-		(struct file_facts){ strdup("/lib/libcuda.so.1"), .executed = job->uses_cuda };
+	REQUIRE(vector_cover(&job->census.threads, RANKS + 1UL));
+	job->census.libraries = job->uses_cuda ? LIBRARY_DRIVER : 0;
 	for (uint32_t i = 1; i <= job->ranks; i++) {
 		job->census.threads.items[i].process = i;
 		REQUIRE(plan_add_rank(&job->plan, i));
