@@ -8,12 +8,15 @@
 #include <math.h>
 
 #include "base/arith.h"
+#include "base/clock.h"
 #include "base/histogram.h"
 
 #define LEAST_SAMPLES 3
 /* So many steps without a wait for data fill any queue that a trainer keeps. */
 #define FILLING_STEPS 4
 #define MOST_RUN_AHEAD 64
+/* About a time slice of the host's scheduler. */
+#define JITTER_NS (4 * NS_PER_MS)
 
 /* One step of all ranks. */
 struct beat {
@@ -128,7 +131,7 @@ static bool turns_may_be_jitter(const struct survey *survey, const struct histog
 				int64_t compute_ns)
 {
 	return turns->weight < survey->busy.weight * 3 / 4 &&
-	       quantile_ns(turns, 0.5) - survey->launch_ns < compute_ns / 5;
+	       quantile_ns(turns, 0.5) - survey->launch_ns < max(compute_ns / 5, JITTER_NS);
 }
 
 /* 0 if too few steps show it. */

@@ -13,11 +13,12 @@
 struct job {
 	uint32_t ranks, workers, prefetch, run_ahead;
 	int64_t batch_ns, launch_ns;
-	int64_t extra_ns;  /* of the last rank's compute */
-	bool blocks;	   /* at the barrier, and does not spin */
-	bool uses_cuda;	   /* its driver is mapped */
-	int64_t uneven_ns; /* added to every other step */
-	uint64_t seed;	   /* if not 0, batches take from half to one and a half times as long */
+	int64_t extra_ns;     /* of the last rank's compute */
+	bool blocks;	      /* at the barrier, and does not spin */
+	bool uses_cuda;	      /* its driver is mapped */
+	int64_t uneven_ns;    /* added to every other step */
+	uint64_t seed;	      /* if not 0, batches take from half to one and a half times as long */
+	uint64_t jitter_seed; /* if not 0, a trainer often loses its core for up to 4 ms */
 
 	struct census census;
 	struct plan plan;
@@ -57,6 +58,13 @@ static int64_t job_take(struct job *job, uint32_t rank, uint32_t step, int64_t a
 	return job->taken_ns[rank][step] = max(asked_ns, job->built_ns[rank][step]);
 }
 
+static int64_t job_jitter_ns(struct job *job)
+{
+	if (!job->jitter_seed || random_next(&job->jitter_seed) % 3)
+		return 0;
+	return (int64_t)(random_next(&job->jitter_seed) % (4 * MS));
+}
+
 static int64_t job_compute_ns(const struct job *job, uint32_t rank, uint32_t step)
 {
 	return COMPUTE_NS + (rank + 1 == job->ranks ? job->extra_ns : 0) +
@@ -79,7 +87,7 @@ static void job_step(struct job *job, uint32_t step, int64_t asked_ns[RANKS])
 					      job->taken_ns[r][step] };
 
 		asked_ns[r] = record.ended_ns =
-			max(record.taken_ns + job->launch_ns,
+			max(record.taken_ns + job->launch_ns + job_jitter_ns(job),
 			    step < job->run_ahead ? 0 : job->done_ns[step - job->run_ahead]);
 		table_add(&job->plan.ranks.items[r].steps, job->census.spill, record);
 		if (job->blocks && arrived_ns[r] < record.ended_ns)
@@ -164,7 +172,7 @@ static void compute_time_is_right_or_hidden(void)
 {
 	unsigned hidden = 0;
 
-	for (uint64_t round = 0, seed = 11; round < 600; round++) {
+	for (uint64_t round = 0, seed = 11; round < 1200; round++) {
 		AUTO(job_free) struct job job = { 1 + round % RANKS, .uses_cuda = true };
 
 		job.workers = 1 + random_next(&seed) % 4;
@@ -173,6 +181,7 @@ static void compute_time_is_right_or_hidden(void)
 		job.batch_ns = (int64_t)(10 + random_next(&seed) % 80) * job.workers * MS;
 		job.launch_ns = (int64_t)(random_next(&seed) % 12) * MS + MS / 10;
 		job.seed = round % 2 ? random_next(&seed) : 0;
+		job.jitter_seed = round >= 600 ? random_next(&seed) : 0;
 		job_measure(&job);
 		hidden += job.plan.compute_hidden;
 		if (job.plan.compute_hidden) {
@@ -182,7 +191,7 @@ static void compute_time_is_right_or_hidden(void)
 		CHECK_NEAR(histogram_mean(&job.cadence.compute_ns), COMPUTE_NS, 0.05 * COMPUTE_NS);
 		CHECK_NEAR(job.cadence.utilization_pct, job.utilization_pct, 3);
 	}
-	CU_ASSERT(hidden < 300);
+	CU_ASSERT(hidden < 600);
 }
 
 CU_TestInfo tests[] = {
