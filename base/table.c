@@ -4,10 +4,13 @@
 #include <fcntl.h>
 
 #define NO_PAGE UINT32_MAX
+/* Each thread has tables of its own, and most threads do little. So little stays in memory. */
+#define SMALL_BYTES 512
 
 struct spill_page {
-	uint32_t slot; /* plus one; 0 when it is not cached */
-	bool stored;
+	uint32_t slot;	       /* plus one; 0 when it is not cached */
+	uint32_t stored_bytes; /* the rest are zero */
+	char *small;	       /* those bytes, if they are not in the file */
 };
 
 struct spill {
@@ -62,6 +65,8 @@ void spill_close(struct spill *spill)
 	if (!spill)
 		return;
 	cleanup_fd(&spill->fd);
+	for (size_t i = 0; i < spill->pages.count; i++)
+		free(spill->pages.items[i].small);
 	vector_free(&spill->pages);
 	vector_free(&spill->free_pages);
 	vector_free(&spill->free_slots);
@@ -86,7 +91,7 @@ static void spill_fail(struct spill *spill, int failure)
 static void spill_transfer(struct spill *spill, uint32_t slot, bool writing)
 {
 	off_t at = (off_t)spill->slots[slot].page * SPILL_PAGE_BYTES;
-	ssize_t moved = -1;
+	ssize_t size = spill->pages.items[spill->slots[slot].page].stored_bytes, moved = -1;
 
 	if (spill->fd < 0) {
 		char name[4096];
@@ -97,10 +102,36 @@ static void spill_transfer(struct spill *spill, uint32_t slot, bool writing)
 			unlink(name);
 	}
 	if (spill->fd >= 0)
-		moved = writing ? pwrite(spill->fd, spill_memory(spill, slot), SPILL_PAGE_BYTES, at)
-				: pread(spill->fd, spill_memory(spill, slot), SPILL_PAGE_BYTES, at);
-	if (moved != SPILL_PAGE_BYTES)
+		moved = writing ? pwrite(spill->fd, spill_memory(spill, slot), size, at)
+				: pread(spill->fd, spill_memory(spill, slot), size, at);
+	if (moved != size)
 		spill_fail(spill, moved < 0 ? errno : writing ? ENOSPC : EIO);
+}
+
+static uint32_t bytes_before_zeroes(const char *bytes)
+{
+	static const char zeroes[SMALL_BYTES];
+	uint32_t size = SPILL_PAGE_BYTES;
+
+	for (size_t step = SMALL_BYTES; step >= 64; step /= 8)
+		while (size && memcmp(bytes + size - step, zeroes, step) == 0)
+			size -= step;
+	return size;
+}
+
+static void spill_store(struct spill *spill, uint32_t slot)
+{
+	struct spill_page *page = &spill->pages.items[spill->slots[slot].page];
+	const char *bytes = spill_memory(spill, slot);
+
+	free(take_pointer(&page->small));
+	page->stored_bytes = bytes_before_zeroes(bytes);
+	if (page->stored_bytes && page->stored_bytes <= SMALL_BYTES)
+		page->small = malloc(page->stored_bytes);
+	if (page->small)
+		memcpy(page->small, bytes, page->stored_bytes);
+	else if (page->stored_bytes)
+		spill_transfer(spill, slot, true);
 }
 
 /* A free slot: if need be, the first that was not used since the hand last passed it. */
@@ -118,9 +149,9 @@ static uint32_t spill_vacate(struct spill *spill)
 		if (!slot->used)
 			break;
 	}
-	spill->pages.items[slot->page] = (struct spill_page){ .stored = true };
+	spill->pages.items[slot->page].slot = 0;
 	if (slot->dirty)
-		spill_transfer(spill, spill->hand, true);
+		spill_store(spill, spill->hand);
 	return spill->hand;
 }
 
@@ -135,11 +166,16 @@ static uint32_t spill_new_page(struct spill *spill)
 
 static void spill_load(struct spill *spill, uint32_t id)
 {
+	struct spill_page *page = &spill->pages.items[id];
 	uint32_t slot = spill_vacate(spill);
+	char *bytes = spill_memory(spill, slot);
 
-	spill->slots[slot] = (struct spill_slot){ spill_memory(spill, slot), id };
-	spill->pages.items[id].slot = slot + 1;
-	if (spill->pages.items[id].stored)
+	spill->slots[slot] = (struct spill_slot){ bytes, id };
+	page->slot = slot + 1;
+	memset(bytes + page->stored_bytes, 0, SPILL_PAGE_BYTES - page->stored_bytes);
+	if (page->small)
+		memcpy(bytes, page->small, page->stored_bytes);
+	else if (page->stored_bytes)
 		spill_transfer(spill, slot, false);
 }
 
@@ -174,6 +210,7 @@ void table_pages_free(struct table_pages *pages)
 
 		if (page->slot)
 			spill->free_slots.items[spill->free_slots.count++] = page->slot - 1;
+		free(page->small);
 		*page = (struct spill_page){ 0 };
 		if (!vector_push(&spill->free_pages, pages->ids.items[i]))
 			spill_fail(spill, ENOMEM);

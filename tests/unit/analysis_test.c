@@ -143,6 +143,26 @@ static void tables_outgrow_their_cache(void)
 		table_free(&tables[i]);
 }
 
+static void short_tables_need_no_file(void)
+{
+	AUTO(spill_cleanup) struct spill *spill = NULL;
+	TABLE(uint64_t) tables[100] = { 0 };
+	uint64_t wrong = 0;
+	struct error err;
+
+	setenv("TMPDIR", check_path("absent"), 1);
+	CHECK_OK(spill_open(&spill, SPILL_PAGE_BYTES, &err), &err);
+	for (uint64_t i = 0; i < 6000; i++)
+		table_add(&tables[i % 100], spill, i % 7 * i);
+	for (uint64_t i = 0; i < 6000; i++)
+		wrong += table_get(&tables[i % 100], i / 100) != i % 7 * i;
+	unsetenv("TMPDIR");
+	CHECK_EQUAL(wrong, 0);
+	CHECK_OK(spill_check(spill, &err), &err);
+	for (size_t i = 0; i < COUNT_OF(tables); i++)
+		table_free(&tables[i]);
+}
+
 static void a_spill_without_room_says_so(void)
 {
 	AUTO(spill_cleanup) struct spill *spill = NULL;
@@ -202,6 +222,7 @@ CU_TestInfo tests[] = {
 	TEST(a_footprint_counts_each_page_once),
 	TEST(a_visit_agrees_with_a_bitmap),
 	TEST(tables_outgrow_their_cache),
+	TEST(short_tables_need_no_file),
 	TEST(a_spill_without_room_says_so),
 	TEST(accelerators_scale_by_the_published_ratios),
 	TEST(an_unknown_accelerator_is_not_guessed),
