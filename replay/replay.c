@@ -6,11 +6,12 @@
 
 int replay_check(const struct workload *workload, struct error *err)
 {
+	uint64_t steps = min(workload->cycle_steps ?: workload->steps, workload->steps);
 	uint64_t in_epoch = 0, most = 0;
 
 	if (!workload_trains(workload))
 		return 0;
-	for (uint64_t i = 0; i < workload->steps && most < REPLAY_MIN_STEPS; i++) {
+	for (uint64_t i = 0; i < steps && most < REPLAY_MIN_STEPS; i++) {
 		struct step step;
 		int rc = workload_step(workload, 0, i, &step, err);
 

@@ -216,6 +216,7 @@ static int synthetic_sum_up(struct synthetic *synthetic, uint32_t ranks, uint64_
 	if (step_bytes * (double)workload->steps > MOST_COLD_BYTES)
 		return fail(err, EINVAL, "so many steps would read over 4 EiB; ask for fewer");
 	workload->roams = shuffles && workload->steps / ROAMING_PASSES > pass_steps;
+	workload->cycle_steps = generator->steps;
 	workload->pass_steps = shuffles ? 0 : pass_steps;
 	workload->cold_bytes = (uint64_t)(step_bytes * (double)workload->steps);
 	return 0;

@@ -83,7 +83,7 @@ int repeat_wrap(struct workload **workload, const struct variation *variation,
 		return fail_memory(err);
 	repeat->order.seed = variation->seed;
 	(*workload)->steps = steps;
-	(*workload)->pass_steps = inner->steps;
+	(*workload)->cycle_steps = (*workload)->pass_steps = inner->steps;
 	json_set_count(facts, "trace_steps", inner->steps);
 	json_set_bool(facts, "shuffled", shuffles);
 	rc = shuffles ? order_find_epochs(&repeat->order, inner, err) : 0;

@@ -132,11 +132,12 @@ struct workload {
 	enum pace pace;
 	enum level level;
 	uint32_t ranks;
-	uint32_t files;	     /* in the order in which they are best laid on a drive */
-	uint64_t steps;	     /* of each rank; all ranks begin their epochs at the same steps */
-	uint64_t pass_steps; /* after so many, a rank only builds the same batches again; or 0 */
-	bool roams;	     /* over the run, any rank may come to any file */
-	bool lends_files;    /* which file an operation names depends on what was read before */
+	uint32_t files;	      /* in the order in which they are best laid on a drive */
+	uint64_t steps;	      /* of each rank; all ranks begin their epochs at the same steps */
+	uint64_t cycle_steps; /* after so many, epochs of the same lengths come again; or 0 */
+	uint64_t pass_steps;  /* after so many, a rank only builds the same batches again; or 0 */
+	bool roams;	      /* over the run, any rank may come to any file */
+	bool lends_files;     /* which file an operation names depends on what was read before */
 	uint64_t largest_op_bytes;   /* the greatest length of a read or write */
 	uint64_t largest_made_bytes; /* of the files that a replay creates; or all, if it keeps them
 				      */

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from rig.dftracer import Run
 from rig.paths import TRACES
 
 NPZ = TRACES / "pytorch-npz.ttr"
@@ -52,3 +53,12 @@ def test_checkpoints_are_offered_and_written(traintrace, folder):
     ("--checkpoint", "1G,2.5"), ("--checkpoint", "1,5G,5")])
 def test_a_bad_value_is_wrong_usage(traintrace, option, value):
     assert option in traintrace.run("replay", NPZ, *SIM, option, value, status=2).stderr
+
+
+def test_short_epochs_are_refused_however_often_they_repeat(traintrace, tmp_path):
+    traintrace.run("import", *Run(steps=2).write(tmp_path), "-o", tmp_path / "recorded")
+    traintrace.run("synth", "retinanet", "--set", "steps=2", "--set", "record_length=1",
+                   "-o", tmp_path / "made")
+    for name in "recorded", "made":
+        assert "too few steps" in traintrace.run("replay", tmp_path / name, *SIM, "--duration=1s",
+                                                 status=1).stderr
