@@ -16,11 +16,24 @@ static bool feed_is_shared(const struct feed *feed)
 	return feed->shape.loader == LOADER_SHARED;
 }
 
+static uint32_t lanes_per_worker(const struct workload_rank *shape)
+{
+	return shape->loader == LOADER_SHARED ? 1 : max(shape->max_parts, 1U);
+}
+
+uint64_t feed_lanes(const struct workload *workload, uint32_t rank)
+{
+	struct workload_rank shape;
+
+	workload_rank(workload, rank, &shape);
+	return (uint64_t)shape.workers * lanes_per_worker(&shape);
+}
+
 bool feed_init(struct feed *feed, const struct workload *workload, uint32_t rank, uint64_t *lanes)
 {
 	*feed = (struct feed){ .workload = workload, .rank = rank, .first_lane = *lanes };
 	workload_rank(workload, rank, &feed->shape);
-	feed->lanes_per_worker = feed_is_shared(feed) ? 1 : max(feed->shape.max_parts, 1U);
+	feed->lanes_per_worker = lanes_per_worker(&feed->shape);
 	*lanes += (uint64_t)feed->shape.workers * feed->lanes_per_worker;
 	feed->batches = calloc(feed_slots(feed), sizeof(*feed->batches));
 	feed->workers = calloc(feed->shape.workers, sizeof(*feed->workers));

@@ -31,6 +31,8 @@ struct feed {
 
 /* Takes the lanes from *lanes on, and moves that past them. False when memory ran out. */
 bool feed_init(struct feed *feed, const struct workload *workload, uint32_t rank, uint64_t *lanes);
+/* How many lanes feed_init takes. */
+uint64_t feed_lanes(const struct workload *workload, uint32_t rank);
 void feed_begin_epoch(struct feed *feed, uint64_t first, uint64_t end);
 /* Lets the workers start on one more batch, from the given moment. */
 int feed_release(struct feed *feed, struct moment when, struct task_list *out, struct error *err);

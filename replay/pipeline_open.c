@@ -10,8 +10,14 @@ static int pipeline_build(struct pipeline *pipeline, struct error *err)
 	struct share run = pipeline->share.whole ? (struct share){ 0, 1 } : pipeline->share;
 	uint32_t ranks = share_ranks(run, workload->ranks);
 	uint64_t lanes = !ranks; /* an engine needs one */
+	uint64_t wanted = ranks;
 	uint32_t run_ahead = 0;
 
+	for (uint32_t i = 0; i < ranks; i++)
+		wanted += feed_lanes(workload, run.host + i * run.hosts);
+	if (wanted > PIPELINE_MAX_LANES)
+		return fail(err, E2BIG, "the workload has more than %u lanes, the limit",
+			    PIPELINE_MAX_LANES);
 	pipeline->ranks = calloc(ranks + 1ULL, sizeof(*pipeline->ranks));
 	if (!pipeline->ranks)
 		return fail_memory(err);
@@ -22,9 +28,6 @@ static int pipeline_build(struct pipeline *pipeline, struct error *err)
 		if (!feed_init(&rank->feed, workload, run.host + i * run.hosts, &lanes))
 			return fail_memory(err);
 		rank->trainer_lane = lanes++;
-		if (lanes > PIPELINE_MAX_LANES)
-			return fail(err, E2BIG, "the workload has more than %u lanes, the limit",
-				    PIPELINE_MAX_LANES);
 		run_ahead = max(run_ahead, rank->feed.shape.run_ahead);
 	}
 	pipeline->lanes = lanes;

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Callable
 
+from rig.forging import record
 from rig.program import Report, Traintrace
 
 
@@ -45,10 +46,6 @@ def read_trace(program: Traintrace, path: Path) -> Trace:
 
 def edit_header(source: Path, target: Path, edit: Callable[[Report], object]) -> Path:
     """Copies a whole trace under a changed header, and without its index."""
-    def record(kind: bytes, number: int, body: bytes) -> bytes:
-        head = struct.pack("<II4sI", 0x184D2A54, len(body) + 12, kind, number) + body
-        return head + struct.pack("<I", zlib.crc32(head))
-
     data, at, pieces = source.read_bytes(), 0, []
     crcs = b""
     while at < len(data):
