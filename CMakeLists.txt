@@ -11,7 +11,7 @@ option(TRAINTRACE_WERROR "Treat compiler warnings as errors" OFF)
 
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 TRAINTRACE_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes
-                    -Wno-missing-field-initializers -Wno-format-truncation
+                    -Wno-missing-field-initializers $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>
                     $<$<BOOL:${TRAINTRACE_WERROR}>:-Werror>)
 include_directories(include)
 

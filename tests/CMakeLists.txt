@@ -8,11 +8,13 @@ target_link_libraries(test_support PUBLIC capture replay exchange PkgConfig::cun
 # Tests may include a folder's private headers, as "../../replay/engine.h".
 target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
+add_custom_target(unit_tests)
 foreach(source ${tests})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_support)
   add_test(NAME ${name} COMMAND ${name})
+  add_dependencies(unit_tests ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endforeach()
 
@@ -23,3 +25,4 @@ target_sources(chart_test PRIVATE ${chart_kit})
 add_subdirectory(rig)
 add_subdirectory(bench)
 add_subdirectory(standin)
+add_subdirectory(fuzz)

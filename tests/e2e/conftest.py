@@ -19,6 +19,12 @@ JPEG_JOB = Job(Dataset("jpeg", files=240, sample_bytes=20_000),
                workers=3, prefetch=1, batch_size=8)
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"root", "loop_devices"} & set(item.fixturenames):
+            item.add_marker("privileged")
+
+
 def skip_if(reason):
     if reason:
         pytest.skip(reason)
