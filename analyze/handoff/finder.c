@@ -143,7 +143,7 @@ static int search_loader(struct search *search, struct torch_loader *loader, epo
 	int rc = 0;
 
 	for (uint32_t i = 0; i < loader->worker_count; i++)
-		loader->workers[i].cursor = 0;
+		loader->workers[i].cursor = loader->workers[i].greeted;
 	for (uint32_t number = 0; !rc && number < loader->epochs; number++) {
 		AUTO(epoch_free) struct epoch epoch = { 0 };
 		AUTO(takes_free) struct takes takes = { 0 };

@@ -3,24 +3,10 @@
 
 #include "base/arith.h"
 #include "base/heap.h"
+#include "replies.h"
 
-/* The pickles that say "resumed" and "exhausted" name their classes, which makes them this long. */
-#define NOTICE_LEAST_BYTES 80
-#define NOTICE_MOST_BYTES 140
 /* The pickle of (None, None). */
 #define FINAL_REPLY_BYTES 16
-
-/* A reply, with the order that it answers. */
-struct reply {
-	struct message message;
-	int64_t order; /* or UNSEEN */
-	uint32_t worker;
-};
-
-struct replies {
-	TABLE(struct reply) list;
-	uint64_t cursor;
-};
 
 /*
  * How many messages a pipe held when the trace began: at least as many as it takes for none to be
@@ -79,80 +65,11 @@ static void worker_read_orders(struct torch_loader *loader, struct loader_worker
 	}
 }
 
-static bool reply_is_notice_sized(uint64_t bytes)
-{
-	return bytes >= NOTICE_LEAST_BYTES && bytes <= NOTICE_MOST_BYTES;
-}
-
-static void worker_set_kind(struct loader_worker *worker, uint64_t index, enum order_kind kind)
-{
-	struct order order = table_get(&worker->orders, index);
-
-	order.kind = kind;
-	table_set(&worker->orders, index, order);
-}
-
-/* The order that the next reply answers, from `next` on; UNSEEN if that was before the trace. */
-static int64_t worker_answered(const struct loader_worker *worker, const struct message *reply,
-			       uint64_t next, bool follows_notice, bool began)
-{
-	struct order order;
-
-	/* An exhausted worker skips orders, and the trainer sends none while it awaits "resumed".
-	 */
-	while (follows_notice && next + 1 < worker->orders.count &&
-	       table_get(&worker->orders, next + 1).received_ns < reply->start_ns)
-		next++;
-	if (next >= worker->orders.count)
-		return UNSEEN;
-	order = table_get(&worker->orders, next);
-	if (reply->start_ns < order.received_ns)
-		return UNSEEN;
-	/* A worker takes its next order while its last reply is still on its way. */
-	if (!began && !next && reply->start_ns < order.received_ns / 2 + order.done_ns / 2)
-		return UNSEEN;
-	return (int64_t)next;
-}
-
-static void worker_read_replies(struct torch_loader *loader, uint32_t index,
-				const struct census *census, struct replies *replies)
-{
-	struct loader_worker *worker = &loader->workers[index];
-	AUTO(messages_free) struct messages written = { 0 };
-	uint64_t notice_sized = 0, next = 0;
-	int64_t last_notice = UNSEEN;
-
-	for (uint32_t thread = census_process(census, worker->thread);
-	     thread && !written.list.count; thread = census->threads.items[thread].next_sibling)
-		messages_written(census, thread, worker->reply_pipe, &written);
-	for (uint64_t i = 0; i < written.list.count; i++)
-		notice_sized += reply_is_notice_sized(table_get(&written.list, i).bytes);
-	for (uint64_t i = 0; i < written.list.count; i++) {
-		struct reply reply = { table_get(&written.list, i), .worker = index };
-		uint64_t bytes = reply.message.bytes;
-		bool notice = reply_is_notice_sized(bytes);
-
-		reply.order = worker_answered(worker, &reply.message, next,
-					      notice && last_notice != UNSEEN, loader->began);
-		table_add(&replies->list, census->spill, reply);
-		if (reply.order == UNSEEN)
-			continue;
-		next = reply.order + 1;
-		/* Where batches are as small as notices, "resumed" still echoes its order. */
-		if (notice_sized > written.list.count * 3 / 4)
-			notice &= bytes - table_get(&worker->orders, reply.order).bytes <= 8;
-		if (!notice && last_notice != UNSEEN)
-			worker_set_kind(worker, last_notice, ORDER_BOUNDARY);
-		worker_set_kind(worker, reply.order, notice ? ORDER_EXHAUSTED : ORDER_BATCH);
-		last_notice = notice ? reply.order : UNSEEN;
-	}
-}
-
 static void worker_number_epochs(struct torch_loader *loader, struct loader_worker *worker)
 {
 	uint32_t epoch = 0;
 
-	for (uint64_t i = 0; i < worker->orders.count; i++) {
+	for (uint64_t i = worker->greeted; i < worker->orders.count; i++) {
 		struct order order = table_get(&worker->orders, i);
 
 		order.epoch = epoch;
@@ -239,11 +156,11 @@ int loader_read(struct torch_loader *loader, const struct census *census, struct
 	loader->began = census->threads.items[loader->workers[0].thread].started || feeder->started;
 	/* The first order that the trainer queues makes the thread that writes it. */
 	loader->trainer = feeder->started ? feeder->parent : NO_ID;
-	for (uint32_t i = 0; i < loader->worker_count; i++) {
+	for (uint32_t i = 0; i < loader->worker_count; i++)
 		worker_read_orders(loader, &loader->workers[i], census);
-		worker_read_replies(loader, i, census, &each[i]);
+	replies_read(loader, census, each);
+	for (uint32_t i = 0; i < loader->worker_count; i++)
 		worker_number_epochs(loader, &loader->workers[i]);
-	}
 	if (census_process(census, loader->trainer) != census_process(census, loader->receiver))
 		loader->trainer = loader->receiver;
 	messages_read(census, loader->receiver, loader->workers[0].reply_pipe,

@@ -54,6 +54,7 @@ struct loader_worker {
 	uint32_t thread, feeder; /* the feeder is the trainer's thread that writes its orders */
 	uint64_t order_pipe, reply_pipe;
 	bool idled;
+	bool greeted; /* its first order asked for its state, and is of no epoch */
 	TABLE(struct order) orders;
 	uint64_t cursor; /* the first order of an epoch not yet planned */
 };

@@ -14,8 +14,10 @@ static struct pass epoch_pass(const struct epoch *epoch, const struct takes *tak
 	const struct torch_loader *loader = epoch->loader;
 	struct pass pass = { .pipe = loader->workers[0].reply_pipe,
 			     .steps = takes->list.count,
+			     .start_ns = epoch->start_ns,
 			     .workers = loader->worker_count,
 			     .trainer = loader->trainer,
+			     .began = epoch->began,
 			     .whole = epoch->began && epoch->drained,
 			     .persistent = loader->epochs > 1 };
 	struct histogram busy = { 0 };
@@ -51,25 +53,49 @@ enum verdict {
 	PASS_DEPENDS_ON_DATA,
 };
 
+/* A few batches that are taken before training, as for a sanity check or to see their shape. */
+static bool pass_is_trial(const struct pass *pass, const struct pass *longest)
+{
+	return pass->began && !pass->whole && pass->start_ns < longest->start_ns &&
+	       pass->steps * 4 <= longest->steps;
+}
+
+/* Without a backward pass, a step takes a third to a half of the time. */
+static bool pass_is_as_busy(const struct pass *pass, const struct pass *longest)
+{
+	return !pass->busy_ns || pass->busy_ns > longest->busy_ns * 3 / 5 ||
+	       longest->busy_ns < NS_PER_MS;
+}
+
+static bool pass_is_alike(const struct pass *pass, const struct pass *longest)
+{
+	return pass_is_as_busy(pass, longest) ||
+	       pass->span_ns / (int64_t)pass->steps >
+		       longest->span_ns / (int64_t)longest->steps * 4 / 5;
+}
+
 /* A loader whose workers end with each epoch is known again by its shape, or by its data. */
 static enum verdict pass_judge(const struct pass *pass, const struct search *search)
 {
 	const struct pass *longest = search_longest(search, pass);
-	/* Without a backward pass, a step takes a third to a half of the time. */
-	bool alike = !pass->busy_ns || pass->busy_ns > longest->busy_ns * 3 / 5 ||
-		     longest->busy_ns < NS_PER_MS ||
-		     pass->span_ns / (int64_t)pass->steps >
-			     longest->span_ns / (int64_t)longest->steps * 4 / 5;
+	bool alike = pass_is_alike(pass, longest);
+	bool as_many = pass->steps + pass->steps / 16 + 1 >= longest->steps &&
+		       pass->steps <= longest->steps + longest->steps / 16 + 1;
 
+	if (pass_is_trial(pass, longest))
+		return PASS_EVALUATES;
 	if (pass->pipe == longest->pipe)
 		return PASS_TRAINS;
-	if (pass->persistent || longest->persistent || pass->workers != longest->workers || !alike)
+	if (pass->persistent || longest->persistent || pass->workers != longest->workers)
 		return PASS_EVALUATES;
-	if (!pass->whole || !longest->whole ||
-	    (pass->steps + pass->steps / 16 + 1 >= longest->steps &&
-	     pass->steps <= longest->steps + longest->steps / 16 + 1))
+	/* Only a whole epoch shows which data are the training's. */
+	if (!longest->whole)
+		return alike ? PASS_TRAINS : PASS_EVALUATES;
+	if ((alike && as_many) || (!pass->whole && pass_is_as_busy(pass, longest)))
 		return PASS_TRAINS;
-	/* An epoch that was cut short, as by a limit on steps, is still over the training data. */
+	if (pass->whole && !alike && !as_many)
+		return PASS_EVALUATES;
+	/* An epoch may be cut short by a limit on steps, or be quicker on a less busy host. */
 	return PASS_DEPENDS_ON_DATA;
 }
 
@@ -165,7 +191,13 @@ int epoch_trains(struct search *search, const struct epoch *epoch, const struct 
 	if (verdict != PASS_DEPENDS_ON_DATA)
 		return verdict == PASS_TRAINS;
 	rc = search->trained_known ? 0 : search_find_trained(search, err);
-	return rc ?: loader_reads_trained(epoch->loader, search);
+	if (rc || !loader_reads_trained(epoch->loader, search))
+		return rc;
+	if (!pass_is_alike(&pass, search_longest(search, &pass)))
+		warnings_add(search->evidence->warnings,
+			     "a pass with much quicker steps read the training data, and counts as "
+			     "an epoch; if it was evaluation, marks tell the two apart");
+	return 1;
 }
 
 int note_evaluation(struct search *search, const struct epoch *epoch, const struct takes *takes,

@@ -8,11 +8,11 @@
 struct pass {
 	uint64_t pipe; /* of the loader's replies */
 	uint64_t steps;
-	int64_t span_ns;
+	int64_t start_ns, span_ns;
 	uint32_t workers, trainer;
 	size_t first_worker; /* among the search's */
 	int64_t busy_ns;     /* the trainer's, in a usual step */
-	bool whole;
+	bool began, whole;
 	bool persistent; /* its workers served several epochs */
 };
 

@@ -156,6 +156,41 @@ static void a_short_pass_over_the_training_data_is_an_epoch(void)
 	}
 }
 
+static void a_quicker_pass_of_as_many_steps_is_told_by_its_data(void)
+{
+	for (unsigned same_data = 0; same_data < 2; same_data++) {
+		AUTO(story_free) struct story story = { 0 };
+		struct torch_job job = usual_job();
+		int64_t ns = torch_epoch(&story, &job, MS);
+
+		job.compute_ns /= 2;
+		job.first_file *= same_data;
+		torch_epoch(&story, &job, ns);
+		CHECK_KEY(story_analyze(&story), "workload.epochs", 1 + same_data);
+		CHECK_KEY(story.report, "workload.dataset_files", 120);
+		CU_ASSERT_EQUAL(story.warnings.count, same_data);
+	}
+}
+
+static void a_few_batches_before_training_are_no_epoch(void)
+{
+	for (uint32_t taken = 1; taken <= 5; taken++) {
+		AUTO(story_free) struct story story = { 0 };
+		struct torch_job job = usual_job();
+		int64_t ns;
+
+		job.left_after = taken;
+		ns = torch_epoch(&story, &job, MS);
+		job.left_after = 0;
+		ns = torch_epoch(&story, &job, ns + 100 * MS);
+		/* As few at the end are where a limit on steps fell. */
+		job.left_after = taken;
+		torch_epoch(&story, &job, ns);
+		CHECK_KEY(story_analyze(&story), "workload.epochs", 2);
+		CHECK_KEY(story.report, "workload.steps", 30 + taken);
+	}
+}
+
 /* The passes lie in different frames, and only some are read again to compare their data. */
 static void short_passes_are_told_apart_in_a_long_trace(void)
 {
@@ -263,6 +298,8 @@ CU_TestInfo tests[] = {
 	TEST(records_of_one_file_are_samples),
 	TEST(an_evaluation_pass_is_no_epoch),
 	TEST(a_short_pass_over_the_training_data_is_an_epoch),
+	TEST(a_quicker_pass_of_as_many_steps_is_told_by_its_data),
+	TEST(a_few_batches_before_training_are_no_epoch),
 	TEST(short_passes_are_told_apart_in_a_long_trace),
 	TEST(a_trace_from_mid_epoch_predicts_the_job),
 	TEST(waits_at_capture_are_not_inputs),

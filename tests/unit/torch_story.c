@@ -128,7 +128,7 @@ int64_t torch_epoch(struct story *story, struct torch_job *job, int64_t start_ns
 	stage_cast(&stage, start_ns);
 	for (uint32_t i = 0; i < job->workers * job->prefetch; i++)
 		order_batch(&stage, ns);
-	for (uint32_t step = 0; step < job->steps; step++) {
+	for (uint32_t step = 0; step < (job->left_after ?: job->steps); step++) {
 		ns = fetch_batch(&stage, step, ns);
 		order_batch(&stage, ns);
 		if (job->unmap_ns)

@@ -8,8 +8,9 @@ struct torch_job {
 	uint64_t sample_bytes;
 	int64_t read_ns, decode_ns; /* of each sample */
 	int64_t host_ns, unmap_ns, compute_ns;
-	bool one_file; /* the samples are records of it, in a shuffled order */
-	uint64_t seed; /* if not 0, it makes each read take up to twice as long */
+	bool one_file;	     /* the samples are records of it, in a shuffled order */
+	uint32_t left_after; /* if not 0, the trainer leaves its loop after so many steps */
+	uint64_t seed;	     /* if not 0, it makes each read take up to twice as long */
 
 	/* Set by the first epoch. */
 	uint32_t trainer, first_file;
