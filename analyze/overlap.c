@@ -114,6 +114,24 @@ static bool survey_finds_quick_steps(struct survey *survey)
 	return true;
 }
 
+/*
+ * Quick steps also come of a busy host, or of a batch that is short. They prove nothing against a
+ * trainer that is seen to finish each step, unless they are as quick as a launch.
+ */
+static bool survey_is_refuted(const struct survey *survey, const struct plan *plan,
+			      const struct census *census)
+{
+	bool launches = survey->launch_ns < quantile_ns(&survey->fed, 0.75) / 5;
+	enum queueing queueing;
+
+	if (launches && survey->starved.weight >= LEAST_SAMPLES)
+		return false;
+	queueing = queueing_find(plan, census);
+	if (queueing == QUEUEING_NONE)
+		return trainer_computes_itself(plan, census);
+	return queueing == QUEUEING_DRAINED && !launches;
+}
+
 /* The mean, without the periods that something else lengthened. */
 static int64_t periods_mean_ns(const struct histogram *periods)
 {
@@ -259,6 +277,8 @@ void overlap_measure(struct plan *plan, const struct census *census)
 	if (survey.busy.weight < LEAST_SAMPLES)
 		return;
 	quick = survey_finds_quick_steps(&survey);
+	if (quick && survey_is_refuted(&survey, plan, census))
+		return;
 	if (!quick && survey.filled < survey.busy.weight / 2)
 		survey.launch_ns = survey.full_ns = quantile_ns(&survey.busy, 0.5);
 	partner_ns =

@@ -26,5 +26,7 @@ enum queueing {
 
 /* What the first rank's calls to its accelerator say. */
 enum queueing queueing_find(const struct plan *plan, const struct census *census);
+/* Whether the first rank spends its steps on a core, and so waits for no thread that runs them. */
+bool trainer_computes_itself(const struct plan *plan, const struct census *census);
 /* How long the thread that a rank's trainer waits for usually waits for other ranks, a step. */
 int64_t partner_exchange_ns(const struct plan *plan, const struct census *census, uint32_t index);

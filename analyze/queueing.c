@@ -60,3 +60,23 @@ enum queueing queueing_find(const struct plan *plan, const struct census *census
 		return QUEUEING_DRAINED;
 	return calling || (census->libraries & LIBRARY_DRIVER) ? QUEUEING_LIKELY : QUEUEING_NONE;
 }
+
+bool trainer_computes_itself(const struct plan *plan, const struct census *census)
+{
+	const struct plan_rank *rank = &plan->ranks.items[0];
+	struct sign_walk walk = { &census->threads.items[rank->trainer] };
+	double busy_ns = 0, waited_ns = 0;
+	struct event sign;
+
+	for (uint64_t i = 0; i < rank->steps.count; i++) {
+		struct step_record record = table_get(&rank->steps, i);
+
+		busy_ns += (double)record.step.compute_ns;
+		waited_ns -= (double)record.barrier_ns;
+		while (sign_walk_next(&walk, record.taken_ns, record.ended_ns, &sign))
+			if (sign.kind == EVENT_WAIT || sign.kind == EVENT_RECEIVE)
+				waited_ns += (double)sign.duration_ns;
+	}
+	/* A trace without CPU times may not show waits either. */
+	return walk.thread->last_cpu.running_ns && waited_ns < busy_ns / 4;
+}
