@@ -4,6 +4,10 @@
 #include "base/histogram.h"
 #include "held_out.h"
 
+#define READ_AHEAD                                                                                 \
+	"the trainer read several batches' worth before its first step; if that fills a shuffle "  \
+	"buffer, the steps that empty it read nothing and are not counted; marks would show them"
+
 static bool thread_has_sign(const struct thread_facts *thread, uint64_t from, uint16_t kind)
 {
 	for (uint64_t i = from; i < thread->signs.count; i++)
@@ -84,6 +88,8 @@ bool batches_pick(struct bursts *batches, const struct bursts *bursts, const str
 		if (!batches->list.count && (small || burst_is_set_up(&burst, beat)))
 			continue;
 		if (beat_holds_more(beat, &burst)) {
+			if (!batches->list.count && !beat->by_files)
+				warnings_add(warnings, READ_AHEAD);
 			batches_interrupt(batches, warnings);
 			burst = burst_tail(&burst, reads, beat);
 		}

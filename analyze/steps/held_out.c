@@ -60,6 +60,16 @@ static bool held_out_has_files(const struct held_out *held_out, const struct bur
 	       map_find(&held_out->files, reads_get(reads, burst->end - 1).object);
 }
 
+/* An epoch's last batch is often short, and so its step is as quick as those that follow it. */
+static bool burst_ends_epoch(const struct bursts *bursts, uint64_t index, const struct beat *beat)
+{
+	struct burst burst = table_get(&bursts->list, index);
+	struct burst next = table_get(&bursts->list, index + 1);
+
+	return beat_compare(beat, beat_size(beat, &burst)) < 0 &&
+	       beat_compare(beat, beat_size(beat, &next)) >= 0;
+}
+
 bool held_out_find(struct held_out *held_out, const struct bursts *bursts,
 		   const struct reads *reads, const struct beat *beat)
 {
@@ -68,6 +78,7 @@ bool held_out_find(struct held_out *held_out, const struct bursts *bursts,
 	held_out->usual_words = usual_held_out_words(bursts, reads);
 	for (uint64_t first = 0, end; first < bursts->list.count; first = end + 1) {
 		end = quick_end(bursts, first, beat);
+		first += end > first + 1 && burst_ends_epoch(bursts, first, beat);
 		for (uint64_t i = first; end >= first + QUICK_LEAST_BURSTS && i < end; i++)
 			if (!held_out_add(held_out, i, table_get(&bursts->list, i), reads))
 				return false;
