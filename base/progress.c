@@ -1,7 +1,7 @@
 /* Progress reports and the stop flag. */
 #include "base/progress.h"
 
-volatile sig_atomic_t stop_requested;
+_Atomic int stop_requested;
 
 void progress_report(const struct progress *progress, const char *what, uint64_t done,
 		     uint64_t total)

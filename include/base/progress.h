@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* Set by the program on SIGINT or SIGTERM. Long work then winds up and keeps what it has. */
-extern volatile sig_atomic_t stop_requested;
+extern _Atomic int stop_requested;
 
 struct progress {
 	/* Called often; the receiver limits its own rate. A total of 0 is unknown. */

@@ -21,8 +21,8 @@ struct team;
  * A host that says nothing for `patience_ns` is lost. Once one has failed, *stop is set on the
  * others until they come to an exchange.
  */
-int team_open(struct team **team, struct peers *peers, int64_t patience_ns,
-	      volatile sig_atomic_t *stop, struct error *err);
+int team_open(struct team **team, struct peers *peers, int64_t patience_ns, _Atomic int *stop,
+	      struct error *err);
 uint32_t team_host(const struct team *team);
 uint32_t team_hosts(const struct team *team);
 /* "host 2 (node7)", and the name alone. Not for NULL. */

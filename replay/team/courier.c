@@ -1,6 +1,7 @@
 /* Carries letters between host 0 and the others, and keeps watch on both. */
 #include "courier.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/arith.h"
@@ -51,10 +52,9 @@ static int courier_post(struct courier *courier, struct letter *letter, struct e
 	return rc;
 }
 
-static void courier_set_stop(struct courier *courier, sig_atomic_t from, sig_atomic_t to)
+static void courier_set_stop(struct courier *courier, int from, int to)
 {
-	__atomic_compare_exchange_n(courier->stop, &from, to, false, __ATOMIC_SEQ_CST,
-				    __ATOMIC_SEQ_CST);
+	atomic_compare_exchange_strong(courier->stop, &from, to);
 }
 
 /* The asker may release what it wakes as soon as it has the lock. NULL is a lost host. */

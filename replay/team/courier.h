@@ -53,7 +53,7 @@ struct question {
 struct courier {
 	struct peers *peers;
 	int64_t patience_ns;
-	volatile sig_atomic_t *stop;
+	_Atomic int *stop;
 	struct link *links; /* by host */
 	pthread_t thread;
 	_Atomic int64_t offset_ns;

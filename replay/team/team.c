@@ -224,8 +224,8 @@ static int team_introduce(struct team *team, struct error *err)
 	return team->failure;
 }
 
-int team_open(struct team **out, struct peers *peers, int64_t patience_ns,
-	      volatile sig_atomic_t *stop, struct error *err)
+int team_open(struct team **out, struct peers *peers, int64_t patience_ns, _Atomic int *stop,
+	      struct error *err)
 {
 	AUTO_FREE struct team *team = calloc(1, sizeof(*team));
 	AUTO_FREE struct link *links = calloc(peers->hosts, sizeof(*links));

@@ -202,7 +202,8 @@ static void transfer_cut_short(struct caller *caller, struct task *task, void *b
 
 ENGINE_TEST(what_a_ring_refuses_or_cuts_short_is_finished)
 {
-	struct carrier moody[] = { carrier_uring, carrier_uring };
+	/* The pool's threads look at the carrier, so it is replaced before any of them runs. */
+	static struct carrier moody;
 	struct caller *caller;
 
 	bed->direct = true;
@@ -210,17 +211,16 @@ ENGINE_TEST(what_a_ring_refuses_or_cuts_short_is_finished)
 	caller = (struct caller *)bed->engine;
 	if (caller->carrier != &carrier_uring)
 		return;
-	moody[0].transfer = transfer_refused;
-	moody[1].transfer = transfer_cut_short;
-	for (size_t i = 0; i < COUNT_OF(moody); i++) {
-		caller->carrier = &moody[i];
+	moody = carrier_uring;
+	caller->carrier = &moody;
+	for (int refuses = 0; refuses <= 1; refuses++) {
+		moody.transfer = refuses ? transfer_refused : transfer_cut_short;
 		CHECK_EQUAL(RUN(0, .kind = EVENT_READ, .length = MIB), MIB);
 		CHECK_EQUAL(
 			RUN(0, .kind = EVENT_READ, .offset = DATA_BYTES - 200000, .length = MIB),
 			200000);
 		CHECK_EQUAL(RUN(0, .kind = EVENT_BLOCK_WRITE, .file = DRIVE, .length = MIB), MIB);
 	}
-	caller->carrier = &carrier_uring;
 }
 
 static void *wake(void *engine)

@@ -18,7 +18,7 @@ struct fake_host {
 
 	struct team *team;
 	void *context;
-	volatile sig_atomic_t stop;
+	_Atomic int stop;
 	atomic_bool mute; /* what it sends from now on is lost */
 	struct error abandoned;
 
