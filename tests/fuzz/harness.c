@@ -45,7 +45,8 @@ static void watch(long tick_us)
 	const struct timeval tick = { 0, tick_us };
 
 	setitimer(ITIMER_VIRTUAL, &(struct itimerval){ tick, tick }, NULL);
-	ticks = stop_requested = 0;
+	ticks = 0;
+	stop_requested = 0;
 }
 
 const char *fuzz_path(const char *name)
