@@ -3,6 +3,9 @@ function(add_standin name version)
   add_library(standin_${name} SHARED ${ARGN})
   # More optimization would make one probed function jump to another.
   target_compile_options(standin_${name} PRIVATE -O1)
+  # The jobs that load them have no sanitizer's run time.
+  target_compile_options(standin_${name} PRIVATE -fno-sanitize=all)
+  target_link_options(standin_${name} PRIVATE -fno-sanitize=all)
   set_target_properties(standin_${name} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${version}
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/standin
                         BUILD_RPATH_USE_ORIGIN ON)
