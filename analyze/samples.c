@@ -148,6 +148,20 @@ static void step_count_samples(struct step_record *record, const struct makeup *
 		counted && (way->kind == PIECE_FILE || record->end_unseen) ? counted : batch_size;
 }
 
+static void samples_keep_mean(struct samples *samples, double bytes, double count)
+{
+	samples->bytes = (struct histogram){ 0 };
+	histogram_add_weighted(&samples->bytes, llround(bytes / count), (uint64_t)count);
+}
+
+/* As into a shuffle buffer, or by row groups. A batch's reads then say nothing of its samples. */
+static bool batches_read_ahead(const struct histogram *bytes)
+{
+	double mean = histogram_mean(bytes);
+
+	return (double)bytes->min < mean / 16 && (double)bytes->max > mean * 1.5;
+}
+
 /*
  * Faults, and a library's own buffer, bring in more than a sample. Then the samples' bytes are the
  * distinct ones of each epoch, and only their mean is known. `most_bytes` is what those epochs
@@ -164,10 +178,8 @@ static void samples_correct(struct samples *samples, const struct recording *rec
 	if (mapped && covered)
 		distinct = fmin((double)recording->batch_bytes, most_bytes);
 	samples->rounded_up = mapped && !covered;
-	if (mapped || (covered && samples->batch_bytes.sum > 1.02 * distinct)) {
-		samples->bytes = (struct histogram){ 0 };
-		histogram_add_weighted(&samples->bytes, llround(distinct / count), (uint64_t)count);
-	}
+	if (mapped || (covered && samples->batch_bytes.sum > 1.02 * distinct))
+		samples_keep_mean(samples, distinct, count);
 }
 
 int samples_measure(struct samples *samples, const struct recording *recording, uint64_t data_bytes,
@@ -203,6 +215,8 @@ int samples_measure(struct samples *samples, const struct recording *recording, 
 						       record.step.samples);
 		}
 	}
+	if (count > 0 && !way.each && batches_read_ahead(&samples->batch_bytes))
+		samples_keep_mean(samples, samples->batch_bytes.sum, count);
 	if (count > 0 && way.kind != PIECE_FILE)
 		samples_correct(samples, recording, (double)data_bytes * plan->epochs * count / all,
 				count);

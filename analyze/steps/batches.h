@@ -3,6 +3,10 @@
 
 #include "bursts.h"
 
+#define MAPPED_ALREADY                                                                             \
+	"reading pages that are mapped already leaves no trace, so steps and epochs may be "       \
+	"missing; marks would show them"
+
 /* After a step, this much is the loop's way back to the loader. */
 #define LOOP_MOST_NS (2 * NS_PER_MS)
 

@@ -87,8 +87,7 @@ void batches_add_unread(struct bursts *batches, const struct reads *reads, const
 			table_add(&all.list, reads->census->spill, batch);
 	}
 	if (reads->mapped && silent_ns / SILENT_LEAST_STEPS > beat->gap_ns)
-		warnings_add(warnings, "reading pages that are mapped already leaves no trace, so "
-				       "steps and epochs may be missing; marks would show them");
+		warnings_add(warnings, MAPPED_ALREADY);
 	if (process_starts(reads->census, reads->process))
 		batches_mark_rounds(&all, beat);
 	bursts_free(batches);

@@ -41,7 +41,7 @@ static bool cutting_try(struct cutting *cutting, enum cut cut)
 {
 	const struct reads *reads = &cutting->reads;
 	struct burst batch = { 0 };
-	double steps_ns;
+	double steps_ns, gaps_ns = 0;
 
 	bursts_free(&cutting->batches);
 	if (cut == CUT_BY_FILES && (!cutting->options->batch_size || !reads_are_whole(reads)))
@@ -51,6 +51,7 @@ static bool cutting_try(struct cutting *cutting, enum cut cut)
 
 		if (i && cutting_ends_batch(cutting, cut, &batch, &run)) {
 			batch.gap.ns = max(run.start_ns - batch.end_ns, 0);
+			gaps_ns += (double)batch.gap.ns;
 			table_add(&cutting->batches.list, reads->census->spill, batch);
 			batch = (struct burst){ 0 };
 		}
@@ -60,11 +61,13 @@ static bool cutting_try(struct cutting *cutting, enum cut cut)
 		return false;
 	table_add(&cutting->batches.list, reads->census->spill, batch);
 	steps_ns = (double)cutting->batches.list.count * (double)cutting->options->step_ns;
+	/* A reader of many batches at once is silent for most steps, which no cut can then show. */
+	if (cut == CUT_BY_TIME)
+		return gaps_ns <= 2 * steps_ns;
 	/* Steps so few that they fill little of the time are pauses, or shards taken for samples.
 	 */
-	return cut == CUT_BY_TIME ||
-	       (cutting->batches.list.count >= (cut == CUT_BY_GAPS ? 3 : BEAT_LEAST_BURSTS) &&
-		steps_ns * 10 >= (double)(batch.end_ns - reads_get(reads, 0).start_ns));
+	return cutting->batches.list.count >= (cut == CUT_BY_GAPS ? 3 : BEAT_LEAST_BURSTS) &&
+	       steps_ns * 10 >= (double)(batch.end_ns - reads_get(reads, 0).start_ns);
 }
 
 static void cut_explain(enum cut cut, const struct evidence *evidence)
@@ -94,9 +97,16 @@ static int find_by_options(const struct evidence *evidence, struct plan *plan, s
 		rc = reads_of_process(&cutting.reads, census, readers.processes.items[i], err);
 		while (!rc && cut <= CUT_BY_TIME && !cutting_try(&cutting, cut))
 			cut++;
+		if (!rc && cut > CUT_BY_TIME && cutting.batches.list.count)
+			warnings_add(
+				evidence->warnings,
+				"the reads come too seldom to be cut into steps of --step-time; "
+				"marks would show the steps");
 		if (rc || cut > CUT_BY_TIME)
 			continue;
 		cut_explain(cut, evidence);
+		if (cutting.reads.mapped)
+			warnings_add(evidence->warnings, MAPPED_ALREADY);
 		rc = batches_find_epochs(&(struct intake){ &cutting.reads, &cutting.batches }, 1,
 					 plan, err);
 		if (!rc)

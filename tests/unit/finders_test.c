@@ -416,6 +416,18 @@ static void options_cut_reads_that_show_no_steps(void)
 	CHECK_CONTAINS(story.warnings.text[0], "each file is a sample");
 }
 
+static void options_do_not_cut_reads_that_come_seldom(void)
+{
+	AUTO(story_free) struct story story = { .options.step_ns = 30 * MS };
+	uint32_t thread = story_thread(&story, NO_ID, NO_ID, 0);
+
+	for (unsigned i = 0; i < 4; i++)
+		story_read(&story, thread, story_file(&story, 8 * MB, "/data/%u.parquet", i), 0,
+			   8 * MB, (1 + 2000 * i) * MS, 5 * MS);
+	CU_ASSERT_PTR_NULL(json_get(story_analyze(&story), "workload.steps"));
+	CHECK_CONTAINS(story.warnings.text[0], "too seldom");
+}
+
 CU_TestInfo tests[] = {
 	TEST(every_layout_gives_its_steps_with_or_without_sleep),
 	TEST(uneven_jobs_give_their_steps),
@@ -436,5 +448,6 @@ CU_TestInfo tests[] = {
 	TEST(a_burst_that_fills_a_queue_is_several_steps),
 	TEST(block_reads_give_a_period_and_at_times_compute),
 	TEST(options_cut_reads_that_show_no_steps),
+	TEST(options_do_not_cut_reads_that_come_seldom),
 	CU_TEST_INFO_NULL,
 };
