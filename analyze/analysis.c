@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "asides.h"
 #include "base/arith.h"
 #include "finder.h"
 #include "findings.h"
@@ -93,6 +94,7 @@ static int analysis_sum_up(struct analysis *analysis, const struct analysis_opti
 			analysis->data_bytes += max(file->size_bytes, file->extent_bytes);
 		}
 	}
+	asides_find(&analysis->recording);
 	rc = cadence_measure(&analysis->cadence, &analysis->plan, &analysis->census, options, err);
 	if (!rc && analysis->plan.steps && !options->step_ns)
 		scaling_apply(&analysis->scaling, &analysis->plan, &analysis->cadence);

@@ -71,9 +71,10 @@ static void cadence_add_step(struct cadence *cadence, struct sums *sums, const s
 					       record.step.compute_ns + plan->exchange_ns);
 		compute_ns += (double)record.step.compute_ns / ranks;
 		span_ns += (double)period_ns / ranks;
-		if (!first)
-			histogram_add(&cadence->period_ns, period_ns);
-		if (!first && !plan->compute_hidden)
+		if (first || record.in_first_group)
+			continue;
+		histogram_add(&cadence->period_ns, period_ns);
+		if (!plan->compute_hidden)
 			histogram_add(&cadence->compute_ns, record.step.compute_ns);
 	}
 	sums->done_ns = min(done_ns + apart_ns, TRACE_MAX_NS);
@@ -151,8 +152,11 @@ void cadence_write(const struct cadence *cadence, const struct plan *plan, json_
 	json_set_number(workload, "evaluation_passes",
 			plan->steps ? (double)plan->evaluations : NAN);
 	member = json_set_object(report, "checkpoints");
-	json_set_count(member, "count", cadence->checkpoints);
-	json_set_count(member, "bytes", cadence->checkpoint_bytes);
+	/* A checkpoint is known by its place among the steps. */
+	json_set(member, "count",
+		 plan->steps ? json_object_new_uint64(cadence->checkpoints) : NULL);
+	json_set(member, "bytes",
+		 plan->steps ? json_object_new_uint64(cadence->checkpoint_bytes) : NULL);
 	json_set_distribution(member, "duration_s", &cadence->checkpoint_ns, 1e-9);
 	json_set_distribution(member, "interval_s", &cadence->checkpoint_interval_ns, 1e-9);
 	json_set(member, "blocking",

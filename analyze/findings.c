@@ -1,6 +1,7 @@
 /* Writes an analysis as data, with what weakens it. */
 #include "findings.h"
 
+#include "asides.h"
 #include "base/arith.h"
 #include "base/units.h"
 #include "signs.h"
@@ -127,6 +128,10 @@ void findings_warn(const struct analysis *analysis, bool for_replay, struct warn
 	if (analysis->plan.lead_assumed)
 		findings_warn_of_lead(&analysis->plan.ranks.items[0].shape, warnings);
 	findings_warn_of_crowding(analysis, warnings);
+	asides_warn(&analysis->plan, warnings);
+	if (analysis->plan.grouped && !for_replay)
+		warnings_add(warnings, "the trainer takes several batches and then computes them "
+				       "all, so only the mean compute time is a batch's");
 	if (analysis->samples.rounded_up)
 		warnings_add(
 			warnings,

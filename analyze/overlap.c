@@ -10,6 +10,7 @@
 #include "base/arith.h"
 #include "base/clock.h"
 #include "base/histogram.h"
+#include "groups.h"
 
 #define LEAST_SAMPLES 3
 /* So many steps without a wait for data fill any queue that a trainer keeps. */
@@ -264,6 +265,15 @@ static bool survey_leaves_doubt(const struct survey *survey, const struct plan *
 	       (double)busy_ns < histogram_mean(&survey->waits) / 20;
 }
 
+/* A starved trainer that runs ahead has quick steps at even spacing too, after each long wait. */
+static bool survey_admits_groups(const struct survey *survey, const struct plan *plan,
+				 const struct census *census)
+{
+	return survey->waits.sum < survey->busy.sum / 10 ||
+	       (queueing_find(plan, census) == QUEUEING_NONE &&
+		trainer_computes_itself(plan, census));
+}
+
 void overlap_measure(struct plan *plan, const struct census *census)
 {
 	struct survey survey = { 0 };
@@ -276,6 +286,11 @@ void overlap_measure(struct plan *plan, const struct census *census)
 	survey_take(&survey, plan);
 	if (survey.busy.weight < LEAST_SAMPLES)
 		return;
+	if (!plan->ends_marked && groups_show(plan) &&
+	    survey_admits_groups(&survey, plan, census)) {
+		groups_mend(plan);
+		return;
+	}
 	quick = survey_finds_quick_steps(&survey);
 	if (quick && survey_is_refuted(&survey, plan, census))
 		return;

@@ -21,13 +21,15 @@ struct step_record {
 	bool end_unseen; /* ended_ns is only the latest that it can be, as at an epoch's end */
 
 	/* Set after the finder. */
-	bool is_sleep; /* its compute time is one, as in an emulated job */
+	bool is_sleep;	     /* its compute time is one, as in an emulated job */
+	bool in_first_group; /* of its epoch; see groups.h */
 	uint32_t epoch;
 	uint32_t pieces[PIECE_KINDS];	     /* of the data set, that its batch read */
 	uint64_t index;			     /* in the workload, or NOT_REPLAYED */
 	uint64_t last_part, checkpoint_part; /* among the recorded parts, plus one */
 	int64_t checkpoint_start_ns, checkpoint_end_ns;
 	uint64_t checkpoint_bytes;
+	uint64_t own_read_bytes;    /* of data, by a trainer whose batches come from workers */
 	uint32_t checkpoint_thread; /* that began it */
 	int64_t io_ns, think_ns;    /* summed over its parts: in file calls, and outside them */
 };
@@ -92,6 +94,7 @@ struct plan {
 	bool out_of_order;    /* the trainer took whichever batch was ready */
 	bool mid_epoch;	      /* the trace begins there */
 	uint32_t evaluations; /* passes over other data, by the first rank; they are no steps */
+	bool grouped;	      /* the trainer takes several batches before it computes any */
 	bool compute_hidden;  /* the trace bounds the compute time, and no more */
 	int64_t least_compute_ns;
 	int64_t exchange_ns; /* of a queued step: between ranks, where it shows apart from compute

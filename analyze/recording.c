@@ -243,6 +243,24 @@ static bool recording_in_steps(const struct recording *recording, int64_t ns)
 	return !record.end_unseen && !record.aside_ns;
 }
 
+static void recording_note_own_read(struct recording *recording, const struct event *event)
+{
+	const uint64_t *place =
+		map_find(&recording->trainers, census_process(recording->census, event->thread));
+	struct plan_rank *rank = place ? &recording->plan->ranks.items[*place - 1] : NULL;
+	struct step_record record;
+	int64_t step;
+
+	if (!rank || rank->shape.loader != LOADER_WORKERS || rank->trainer != event->thread)
+		return;
+	step = plan_step_at(rank, event->start_ns);
+	if (step < 0)
+		return;
+	record = table_get(&rank->steps, step);
+	record.own_read_bytes += event_moved_bytes(event);
+	table_set(&rank->steps, step, record);
+}
+
 /* Keeps a batch's look at the data set's folders. A failed one costs what a stat by name does. */
 static bool recording_look(struct recording *recording, const struct event *event)
 {
@@ -275,6 +293,8 @@ static bool recording_call(struct recording *recording, const struct event *even
 	if (file->role == ROLE_CHECKPOINT &&
 	    (strand = recording_checkpoint_strand(recording, event)))
 		return recording_add_op(recording, strand, event);
+	if (file->role == ROLE_DATA && event_reads_file(event))
+		recording_note_own_read(recording, event);
 	if ((file->role != ROLE_OTHER || event->kind == EVENT_WRITE) && file->kept &&
 	    !file->in_memory && (event_reads_file(event) || event->kind == EVENT_WRITE) &&
 	    recording_in_steps(recording, event->start_ns))

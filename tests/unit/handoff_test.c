@@ -191,6 +191,65 @@ static void a_few_batches_before_training_are_no_epoch(void)
 	}
 }
 
+static int64_t evaluate_from_files(struct story *story, const struct torch_job *job, uint32_t step,
+				   int64_t ns)
+{
+	for (unsigned i = 0; step % 10 == 9 && i < 40; i++)
+		ns = story_read(story, job->trainer, story_file(story, 100000, "/held/%u.npz", i),
+				0, 100000, ns, MS) +
+		     MS;
+	return ns;
+}
+
+static int64_t evaluate_from_memory(struct story *story, const struct torch_job *job, uint32_t step,
+				    int64_t ns)
+{
+	if (step % 10 != 9)
+		return ns;
+	return story_add(story,
+			 (struct event){ ns + 80 * MS, .thread = job->trainer, .kind = EVENT_CPU });
+}
+
+static void evaluation_without_workers_is_set_aside_or_suspected(void)
+{
+	AUTO(story_free) struct story read = { 0 }, unread = { 0 };
+	struct torch_job job = usual_job(), other = job;
+
+	job.also = evaluate_from_files;
+	torch_epoch(&read, &job, MS);
+	CHECK_KEY(story_analyze(&read), "workload.evaluation_passes", 3);
+	CHECK_KEY(read.report, "workload.dataset_files", 120);
+	CHECK_NEAR(json_get_number(read.report, "step_compute_s.mean"), 0.019, 2e-4);
+	CU_ASSERT_EQUAL(read.warnings.count, 0);
+
+	other.also = evaluate_from_memory;
+	torch_epoch(&unread, &other, MS);
+	story_analyze(&unread);
+	CHECK_CONTAINS(unread.warnings.text[0], "far longer steps, 2 in all");
+}
+
+static void batches_taken_in_groups_predict_the_job(void)
+{
+	for (uint32_t group = 2; group <= 8; group++) {
+		AUTO(story_free) struct story captured = { 0 }, real = { 0 };
+		struct torch_job job = usual_job(), elsewhere;
+		AUTO_JSON json_object *result = NULL;
+
+		job.steps = 100;
+		job.prefetch = 4;
+		job.group = group;
+		elsewhere = job;
+		elsewhere.read_ns = 15 * MS;
+		torch_epoch(&captured, &job, MS);
+		torch_epoch(&real, &elsewhere, MS);
+		result = story_replay(&captured, "sim:latency=15ms");
+		CHECK_KEY(captured.report, "workload.run_ahead_steps", 0);
+		CHECK_NEAR(json_get_number(captured.report, "step_compute_s.mean"), 0.019, 4e-4);
+		CHECK_NEAR(json_get_number(result, "utilization_pct"), elsewhere.utilization_pct,
+			   1.5);
+	}
+}
+
 /* The passes lie in different frames, and only some are read again to compare their data. */
 static void short_passes_are_told_apart_in_a_long_trace(void)
 {
@@ -300,6 +359,8 @@ CU_TestInfo tests[] = {
 	TEST(a_short_pass_over_the_training_data_is_an_epoch),
 	TEST(a_quicker_pass_of_as_many_steps_is_told_by_its_data),
 	TEST(a_few_batches_before_training_are_no_epoch),
+	TEST(evaluation_without_workers_is_set_aside_or_suspected),
+	TEST(batches_taken_in_groups_predict_the_job),
 	TEST(short_passes_are_told_apart_in_a_long_trace),
 	TEST(a_trace_from_mid_epoch_predicts_the_job),
 	TEST(waits_at_capture_are_not_inputs),

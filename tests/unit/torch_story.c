@@ -135,7 +135,14 @@ int64_t torch_epoch(struct story *story, struct torch_job *job, int64_t start_ns
 			ns = story_add(story, (struct event){ ns, job->unmap_ns, 0, 1 << 25,
 							      .thread = job->trainer,
 							      .kind = EVENT_UNMAP });
-		ns += job->compute_ns;
+		if (!job->group)
+			ns += job->compute_ns;
+		else if ((step + 1) % job->group && step + 1 < job->steps)
+			ns += job->compute_ns / 1000;
+		else
+			ns += job->compute_ns * (step % job->group + 1);
+		if (job->also)
+			ns = job->also(story, job, step, ns);
 		if (!step)
 			first_end_ns = ns;
 	}

@@ -10,7 +10,11 @@ struct torch_job {
 	int64_t host_ns, unmap_ns, compute_ns;
 	bool one_file;	     /* the samples are records of it, in a shuffled order */
 	uint32_t left_after; /* if not 0, the trainer leaves its loop after so many steps */
-	uint64_t seed;	     /* if not 0, it makes each read take up to twice as long */
+	uint32_t group;	     /* if not 0, it takes so many batches and then computes them all */
+	/* Adds what else the trainer does in a step, and returns when that ends. */
+	int64_t (*also)(struct story *story, const struct torch_job *job, uint32_t step,
+			int64_t ns);
+	uint64_t seed; /* if not 0, it makes each read take up to twice as long */
 
 	/* Set by the first epoch. */
 	uint32_t trainer, first_file;
