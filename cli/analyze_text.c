@@ -88,6 +88,11 @@ static void render_job(json_object *report)
 			  SHEET_COUNT(workload, "workers_per_rank"),
 			  SHEET_PLURAL(workload, "workers_per_rank"),
 			  SHEET_COUNT(workload, "prefetch_batches"));
+	if (json_get_number(report, "step_bytes.max") == 0) {
+		sheet_row("Data set",
+			  "the batches read no file: the data is in memory, or not in files");
+		return;
+	}
 	sheet_row("Data set", "%s%s file%s, %s; %s touched",
 		  json_get_bool(workload, "whole_epoch") ? "" : "at least ",
 		  SHEET_COUNT(workload, "dataset_files"), SHEET_PLURAL(workload, "dataset_files"),

@@ -49,7 +49,11 @@ static void print_answer(json_object *report, json_object *point)
 			   SHEET_PLURAL(report, "max_accelerators"),
 			   SHEET_NUMBER(report, "floor_pct"),
 			   metric_words(json_get_text(report, "metric")));
-		sheet_line("%s", limits[i].sentence);
+		if (!strcmp(limit, "loader") && json_get_number(report, "max_accelerators") < 1)
+			sheet_line("The loader's CPU time is the limit: no drive would feed even "
+				   "one. To test this one, lower --floor.");
+		else
+			sheet_line("%s", limits[i].sentence);
 		sheet_line("%s", "");
 		sheet_row("Other metric", "%s%s %s",
 			  json_get_bool(report, "other_lower_bound") ? "at least " : "",
