@@ -38,6 +38,27 @@ def test_tf_data_on_a_fast_drive_predicts_the_job_on_a_slow_one(traintrace):
     assert result["utilization_pct"] == pytest.approx(truth["utilization_pct"], abs=3)
 
 
+def test_a_shuffle_buffer_leaves_only_the_mean_sample_size(traintrace):
+    report = traintrace.json("analyze", TRACES / "idle-worker.ttr", "--batch-size", 16)
+    sizes = report["sample_bytes"]
+    assert sizes["min"] == sizes["max"] == pytest.approx(36800, rel=0.01)
+
+
+def test_steps_that_empty_a_shuffle_buffer_are_said_to_be_missing(traintrace):
+    assert "shuffle buffer" in traintrace.run("analyze", TRACES / "shards-no-workers.ttr").stderr
+
+
+def test_checkpoints_are_unknown_without_steps(traintrace):
+    report = traintrace.json("analyze", TRACES / "not-training-copy.ttr")
+    assert set(report["checkpoints"].values()) == {None}
+
+
+def test_a_sweep_that_no_drive_could_pass_says_so(traintrace):
+    done = traintrace.run("sweep", TRACES / "lightning-no-workers.ttr", "--target", "sim:",
+                          "--max", 2)
+    assert "no drive would feed even one" in done.stdout
+
+
 def test_every_trace_is_described():
     notes = (TRACES / "README.md").read_text()
     assert [path.name for path in TRACES.glob("*.ttr") if f"`{path.name}`" not in notes] == []
