@@ -216,7 +216,9 @@ def test_every_shipped_trace_keeps_its_answer(traintrace, anonymize, key, trace)
         assert now["fingerprint"] == was["fingerprint"]
         for figure in UTILIZATIONS:
             assert now[figure] == pytest.approx(was[figure], abs=0.1)
-            assert blurred[figure] == pytest.approx(was[figure], abs=2)
+            # The few large requests of a job whose data was cached give no answer to keep.
+            assert blurred[figure] == pytest.approx(was[figure], abs=2) or not was["valid"]
+        assert blurred["valid"] == was["valid"]
         assert blurred["requested_read_bytes"] == pytest.approx(was["requested_read_bytes"], 0.03)
 
 
