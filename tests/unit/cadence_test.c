@@ -138,6 +138,42 @@ static void a_straggler_does_not_lengthen_the_others_compute(void)
 	CHECK_NEAR(job.cadence.utilization_pct, 75, 1e-6);
 }
 
+static void add_wait(struct job *job, uint32_t rank, int64_t from_ns, int64_t to_ns)
+{
+	table_add(&job->census.threads.items[rank + 1].signs, job->census.spill,
+		  (struct event){ from_ns, to_ns - from_ns, .thread = rank + 1,
+				  .kind = EVENT_RECEIVE, .flags = CHANNEL_NETWORK });
+}
+
+/* The first rank waits for the other's batch to share buffers; the other for its gradients. */
+static void ranks_may_meet_twice_in_a_step(void)
+{
+	for (int64_t late_ns = 5 * MS; late_ns <= 25 * MS; late_ns += 20 * MS) {
+		AUTO(job_free) struct job job = { 2 };
+		int64_t slower_ns = 10 * MS, period_ns = late_ns + COMPUTE_NS + slower_ns;
+		struct warnings warnings = { 0 };
+		struct error err;
+
+		job_cast(&job);
+		for (int64_t step = 0, ns = 0; step < STEPS; step++, ns += period_ns) {
+			for (uint32_t r = 0; r < 2; r++)
+				table_add(&job.plan.ranks.items[r].steps, job.census.spill,
+					  (struct step_record){ { .starts_epoch = !step },
+								ns,
+								ns + r * late_ns,
+								ns + period_ns });
+			add_wait(&job, 0, ns, ns + late_ns);
+			add_wait(&job, 1, ns + period_ns - slower_ns, ns + period_ns);
+		}
+		CHECK_OK(plan_settle(&job.plan, &job.census, &warnings, &err), &err);
+		CHECK_OK(cadence_measure(&job.cadence, &job.plan, &job.census,
+					 &(struct analysis_options){ 0 }, &err),
+			 &err);
+		CHECK_EQUAL(plan_step(&job.plan, 0, 9).step.compute_ns, COMPUTE_NS + slower_ns);
+		CHECK_EQUAL(plan_step(&job.plan, 1, 9).step.compute_ns, COMPUTE_NS);
+	}
+}
+
 static void a_well_fed_queue_shows_its_depth_and_compute_time(void)
 {
 	for (uint32_t ahead = 1; ahead <= 3; ahead++) {
@@ -197,6 +233,7 @@ static void compute_time_is_right_or_hidden(void)
 CU_TestInfo tests[] = {
 	TEST(a_rank_that_waits_for_anothers_data_is_not_computing),
 	TEST(a_straggler_does_not_lengthen_the_others_compute),
+	TEST(ranks_may_meet_twice_in_a_step),
 	TEST(a_well_fed_queue_shows_its_depth_and_compute_time),
 	TEST(a_starved_queue_hides_its_compute_time),
 	TEST(steps_of_two_lengths_are_not_a_queue),
