@@ -108,6 +108,8 @@ int cadence_measure(struct cadence *cadence, struct plan *plan, const struct cen
 	int rc = plan->compute_marked ? 0 : barrier_measure(plan, census, err);
 
 	cadence->utilization_pct = NAN;
+	for (size_t id = 1; !plan->steps && id < census->files.count; id++)
+		cadence->checkpoints_unknown |= census->files.items[id].role == ROLE_CHECKPOINT;
 	if (rc || !plan->steps)
 		return rc;
 	for (size_t i = 0; i < plan->ranks.count; i++) {
@@ -152,11 +154,12 @@ void cadence_write(const struct cadence *cadence, const struct plan *plan, json_
 	json_set_number(workload, "evaluation_passes",
 			plan->steps ? (double)plan->evaluations : NAN);
 	member = json_set_object(report, "checkpoints");
-	/* A checkpoint is known by its place among the steps. */
 	json_set(member, "count",
-		 plan->steps ? json_object_new_uint64(cadence->checkpoints) : NULL);
+		 cadence->checkpoints_unknown ? NULL
+					      : json_object_new_uint64(cadence->checkpoints));
 	json_set(member, "bytes",
-		 plan->steps ? json_object_new_uint64(cadence->checkpoint_bytes) : NULL);
+		 cadence->checkpoints_unknown ? NULL
+					      : json_object_new_uint64(cadence->checkpoint_bytes));
 	json_set_distribution(member, "duration_s", &cadence->checkpoint_ns, 1e-9);
 	json_set_distribution(member, "interval_s", &cadence->checkpoint_interval_ns, 1e-9);
 	json_set(member, "blocking",

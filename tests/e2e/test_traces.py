@@ -48,9 +48,10 @@ def test_steps_that_empty_a_shuffle_buffer_are_said_to_be_missing(traintrace):
     assert "shuffle buffer" in traintrace.run("analyze", TRACES / "shards-no-workers.ttr").stderr
 
 
-def test_checkpoints_are_unknown_without_steps(traintrace):
-    report = traintrace.json("analyze", TRACES / "not-training-copy.ttr")
-    assert set(report["checkpoints"].values()) == {None}
+@pytest.mark.parametrize("job, expected", [("tar", None), ("checksum", 0)])
+def test_without_steps_large_writes_leave_checkpoints_unknown(traintrace, job, expected):
+    found = traintrace.json("analyze", TRACES / f"not-training-{job}.ttr")["checkpoints"]
+    assert found["count"] == found["bytes"] == expected
 
 
 def test_a_sweep_that_no_drive_could_pass_says_so(traintrace):
