@@ -39,6 +39,27 @@ static bool checkpoint_blocks(const struct plan_rank *rank, uint64_t step, bool 
 	       waited_ns > (record.checkpoint_end_ns - record.checkpoint_start_ns) * 3 / 4;
 }
 
+/*
+ * Where a step ends with its sleep or its call, a checkpoint after it lies in the next one's host
+ * time. That time's excess over this step's is the checkpoint's, with the work of serializing it.
+ */
+static void checkpoint_claim_host_time(struct plan_rank *rank, uint64_t step,
+				       struct step_record *record)
+{
+	struct step_record next = table_get(&rank->steps, step + 1);
+	int64_t calls_ns = record->checkpoint_end_ns - record->checkpoint_start_ns;
+	int64_t whole_ns = max(next.step.host_ns - record->step.host_ns, calls_ns);
+
+	if (record->end_unseen || record->checkpoint_start_ns < next.asked_ns ||
+	    record->checkpoint_end_ns > next.taken_ns)
+		return;
+	record->checkpoint_work_ns = whole_ns - calls_ns;
+	record->checkpoint_start_ns = next.asked_ns;
+	record->checkpoint_end_ns = record->ended_ns = next.asked_ns += whole_ns;
+	next.step.host_ns = max(next.step.host_ns - whole_ns, 0);
+	table_set(&rank->steps, step + 1, next);
+}
+
 void checkpoints_mark(struct plan_rank *rank, const struct census *census)
 {
 	bool blocks = true;
@@ -50,6 +71,8 @@ void checkpoints_mark(struct plan_rank *rank, const struct census *census)
 			continue;
 		record.step.checkpoint = blocks = checkpoint_blocks(rank, i, blocks, census);
 		record.step.background_checkpoint = !blocks;
+		if (blocks && i + 1 < rank->steps.count)
+			checkpoint_claim_host_time(rank, i, &record);
 		table_set(&rank->steps, i, record);
 	}
 }

@@ -8,6 +8,7 @@
 
 #define UNMATCHED "the samples that workers loaded do not make up the steps' batches"
 #define UNTIMED "the imported log has no durations, so its drive's waits count as CPU work"
+#define LEFT_OUT "the trainer used several loaders at once, and only one is counted"
 #define OUT_OF_ORDER "the loader gave its batches out of order, which is not modelled"
 
 static void findings_warn_of_file_systems(json_object *list, struct warnings *warnings)
@@ -92,6 +93,22 @@ static void findings_warn_of_crowding(const struct analysis *analysis, struct wa
 			100 * share);
 }
 
+static void findings_warn_of_loaders(const struct analysis *analysis, struct warnings *warnings)
+{
+	const struct plan *plan = &analysis->plan;
+
+	if (plan->loader_left_out)
+		warnings_add(warnings, LEFT_OUT "; waits for the others may count as compute");
+	else if (plan->several_loaders)
+		warnings_add(warnings, "each step takes a batch from several loaders; the workers "
+				       "are those of each, and the data set is that of all");
+	if (plan->unfed_ns)
+		warnings_add(warnings,
+			     "the trainer worked for %s after the last read; epochs from memory, "
+			     "as with cache(), are neither counted nor replayed",
+			     units_time((double)plan->unfed_ns / 1e9).text);
+}
+
 void findings_warn(const struct analysis *analysis, bool for_replay, struct warnings *warnings)
 {
 	const struct trace_status *status = trace_reader_status(analysis->reader);
@@ -128,6 +145,7 @@ void findings_warn(const struct analysis *analysis, bool for_replay, struct warn
 	if (analysis->plan.lead_assumed)
 		findings_warn_of_lead(&analysis->plan.ranks.items[0].shape, warnings);
 	findings_warn_of_crowding(analysis, warnings);
+	findings_warn_of_loaders(analysis, warnings);
 	asides_warn(&analysis->plan, warnings);
 	if (analysis->plan.grouped && !for_replay)
 		warnings_add(warnings, "the trainer takes several batches and then computes them "
@@ -169,6 +187,8 @@ void analysis_doubt(const struct analysis *analysis, struct warnings *doubts)
 		return;
 	if (analysis->plan.out_of_order)
 		warnings_add(doubts, OUT_OF_ORDER);
+	if (analysis->plan.loader_left_out)
+		warnings_add(doubts, LEFT_OUT);
 	if (analysis->plan.batches_unmatched)
 		warnings_add(doubts, UNMATCHED);
 	if (analysis->streams.level == LEVEL_FILE && json_get(header, "import.has_durations") &&

@@ -28,6 +28,7 @@ struct step_record {
 	uint64_t index;			     /* in the workload, or NOT_REPLAYED */
 	uint64_t last_part, checkpoint_part; /* among the recorded parts, plus one */
 	int64_t checkpoint_start_ns, checkpoint_end_ns;
+	int64_t checkpoint_work_ns; /* of that time: before its first call or after its last */
 	uint64_t checkpoint_bytes;
 	uint64_t own_read_bytes;    /* of data, by a trainer whose batches come from workers */
 	uint32_t checkpoint_thread; /* that began it */
@@ -104,6 +105,9 @@ struct plan {
 	bool batches_unmatched; /* many steps found no batch that was ready for them */
 	bool in_background;	/* one Python thread runs the loader, which has no workers */
 	bool loader_unseen;	/* nothing shows who read */
+	bool several_loaders;	/* the trainer used them side by side */
+	bool loader_left_out;	/* and the batches of one are no part of the steps */
+	int64_t unfed_ns;	/* the trainer's work after the last read, if an epoch would fit */
 	bool lead_assumed;
 	bool lead_unfilled; /* no epoch had more batches than the loader might have kept ahead */
 	bool whole_epoch;   /* one was seen from start to end */

@@ -75,7 +75,7 @@ static int recorded_open_part(const struct workload *workload, uint32_t rank, ui
 		if (--at <= index)
 			break;
 	}
-	cursor->tail_ns = part.tail_ns;
+	cursor->tail_ns = part.tail_ns + (index == PART_CHECKPOINT ? record.checkpoint_work_ns : 0);
 	cursor->tail_overlap = part.tail_overlap;
 	cursor->state[STATE_STRAND] = part.strand;
 	cursor->state[STATE_NEXT] = part.first_op;

@@ -61,6 +61,29 @@ static bool files_are_samples(const struct recording *recording, uint32_t files)
 	return max(recording->whole_visits, recording->lone_visits) >= visits - visits / 10;
 }
 
+/* Whether files come in kinds that each have a fair share, as images and their labels do. */
+static bool files_may_be_paired(const struct census *census)
+{
+	double files[2] = { 0 };
+	const struct file_facts *largest = NULL;
+
+	for (size_t id = 1; id < census->files.count; id++) {
+		const struct file_facts *file = &census->files.items[id];
+
+		if (file->used && file->role == ROLE_DATA &&
+		    (!largest || file->extent_bytes > largest->extent_bytes))
+			largest = file;
+	}
+	for (size_t id = 1; largest && id < census->files.count; id++) {
+		const struct file_facts *file = &census->files.items[id];
+		bool other = file->path_traits.family != largest->path_traits.family;
+
+		if (file->used && file->role == ROLE_DATA)
+			files[other]++;
+	}
+	return files[1] > 0 && fmin(files[0], files[1]) >= (files[0] + files[1]) / 5;
+}
+
 /* The fewest bytes, on average, that a pickle spends on each of so many different indexes. */
 static double least_index_bytes(double indexes)
 {
@@ -108,6 +131,8 @@ static uint32_t pieces_a_sample(const struct recording *recording, const struct 
 		return 0;
 	if (batch_size)
 		return way->usual % batch_size ? 0 : way->usual / batch_size;
+	if (recording->plan->several_loaders || (!listed && files_may_be_paired(recording->census)))
+		return 0;
 	if (way->kind == PIECE_FILE)
 		return listed ? max(pieces_by_orders(recording, way), 1U) : 1;
 	if (listed)

@@ -127,8 +127,8 @@ static int plan_loader_epoch(struct search *search, const struct epoch *epoch,
 	rank = &plan->ranks.items[*place - 1];
 	if (rank->steps.count && table_get(&rank->steps, rank->steps.count - 1).taken_ns >
 					 table_get(&takes->list, 0).taken_ns) {
-		warnings_add(search->evidence->warnings, SEVERAL_LOADERS);
-		return 0;
+		plan->loader_left_out |= takes->list.count <= rank->shape.lead + 2;
+		return note_evaluation(search, epoch, takes, err);
 	}
 	plan_shape(plan, rank, epoch);
 	return plan_epoch(search, *place - 1, epoch, takes, err);
@@ -165,6 +165,23 @@ static int search_epochs(struct search *search, epoch_visitor *visit, struct err
 
 	for (size_t i = 0; !rc && i < search->loaders.count; i++)
 		rc = search_loader(search, &search->loaders.items[i], visit, err);
+	return rc;
+}
+
+static int search_zipped(struct search *search, struct error *err)
+{
+	size_t done = SIZE_MAX;
+	int rc = 0;
+
+	/* The passes of one loader lie together. */
+	for (size_t i = 0; !rc && i < search->evaluations.count; i++) {
+		const struct evaluation *evaluation = &search->evaluations.items[i];
+
+		if (evaluation->loader == done || !evaluation_accompanies(search, evaluation))
+			continue;
+		done = evaluation->loader;
+		rc = search_loader(search, &search->loaders.items[done], zip_epoch, err);
+	}
 	return rc;
 }
 
@@ -225,7 +242,7 @@ static int find_handoffs(const struct evidence *evidence, struct plan *plan, str
 		rc = search_epochs(&search, plan_loader_epoch, err);
 	if (!rc)
 		plan_evaluations(&search);
-	return rc;
+	return rc ? rc : search_zipped(&search, err);
 }
 
 const struct finder finder_handoffs = { "loader_handoffs", find_handoffs, .asks_for_runs = true };

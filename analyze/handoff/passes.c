@@ -205,12 +205,26 @@ int note_evaluation(struct search *search, const struct epoch *epoch, const stru
 {
 	struct pass pass = epoch_pass(epoch, takes);
 	struct evaluation evaluation = {
+		epoch->loader - search->loaders.items,
 		census_process(search->census, epoch->loader->trainer),
 		table_get(&takes->list, 0).taken_ns,
 	};
 
 	evaluation.end_ns = evaluation.start_ns + pass.span_ns;
 	return vector_push(&search->evaluations, evaluation) ? 0 : fail_memory(err);
+}
+
+bool evaluation_accompanies(const struct search *search, const struct evaluation *evaluation)
+{
+	const uint64_t *place = map_find(&search->ranks, evaluation->process);
+	const struct plan_rank *rank = place ? &search->plan->ranks.items[*place - 1] : NULL;
+	int64_t first = rank ? plan_step_at(rank, evaluation->start_ns) + 1 : 0;
+
+	/* A step whose end is unseen may have a time that was only shared out. */
+	return rank && plan_step_at(rank, evaluation->end_ns) > first &&
+	       !table_get(&rank->steps, first).end_unseen &&
+	       (plan_step_at(rank, evaluation->end_ns) > first + rank->shape.lead ||
+		table_get(&rank->steps, first).step.starts_epoch);
 }
 
 /*
@@ -226,6 +240,8 @@ void plan_evaluations(struct search *search)
 		int64_t step = rank ? plan_step_at(rank, evaluation->start_ns) : -1;
 		struct step_record record, before;
 
+		if (evaluation_accompanies(search, evaluation))
+			continue;
 		search->plan->evaluations += place && *place == 1;
 		if (step < 1)
 			continue;
@@ -234,7 +250,7 @@ void plan_evaluations(struct search *search)
 		if (record.end_unseen || record.ended_ns < evaluation->end_ns) {
 			if (!record.end_unseen && evaluation->end_ns - evaluation->start_ns >
 							  record.ended_ns - record.taken_ns)
-				warnings_add(search->evidence->warnings, SEVERAL_LOADERS);
+				search->plan->loader_left_out = true;
 			continue;
 		}
 		record.aside_ns = max(record.ended_ns - record.taken_ns -

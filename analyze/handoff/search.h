@@ -16,9 +16,9 @@ struct pass {
 	bool persistent; /* its workers served several epochs */
 };
 
-#define SEVERAL_LOADERS "the trainer used several loaders at once; only one is counted"
-
+/* A pass that gave no steps. */
 struct evaluation {
+	size_t loader; /* among the search's */
 	uint32_t process;
 	int64_t start_ns, end_ns;
 };
@@ -49,5 +49,10 @@ int epoch_trains(struct search *search, const struct epoch *epoch, const struct 
 		 struct error *err);
 int note_evaluation(struct search *search, const struct epoch *epoch, const struct takes *takes,
 		    struct error *err);
+/* Whether the trainer made steps while that pass ran, so that it was no evaluation after all. */
+bool evaluation_accompanies(const struct search *search, const struct evaluation *evaluation);
+/* Adds such a pass's batches to those steps, or notes in the plan that it cannot. */
+int zip_epoch(struct search *search, const struct epoch *epoch, const struct takes *takes,
+	      struct error *err);
 /* Once the training epochs are planned, counts the others and takes their time out of the steps. */
 void plan_evaluations(struct search *search);

@@ -8,6 +8,8 @@
 #define LEAST_STEPS 4
 /* The upper quartile of the steps' lengths is at most this many times the lower. */
 #define MOST_SPREAD 4
+/* An interpreter with a large library may work this long on its way out. */
+#define LONGEST_EXIT_NS (1500 * NS_PER_MS)
 
 static bool process_has_readers(const struct census *census, uint32_t process)
 {
@@ -65,6 +67,19 @@ static bool rank_trains(const struct plan_rank *rank, const struct circle *circl
 	       !converts_its_input(circle, rank->steps.count, span_ns);
 }
 
+/* The trainer's work after the loader's last pass, if that is about as long as a pass or more. */
+static int64_t rank_unfed_ns(const struct circle *circle, const struct passes *passes)
+{
+	int64_t end_ns = 0, longest_ns = 0, work_ns;
+
+	for (size_t i = 0; i < passes->list.count; i++) {
+		end_ns = passes->list.items[i].end_ns;
+		longest_ns = max(longest_ns, end_ns - passes->list.items[i].first_read_ns);
+	}
+	work_ns = circle_work_ns(circle, end_ns, TRACE_MAX_NS);
+	return work_ns > max(longest_ns / 2, LONGEST_EXIT_NS) ? work_ns : 0;
+}
+
 /* Leaves the rank without steps unless it trains. False when memory ran out. */
 static bool rhythm_follow(struct plan *plan, struct plan_rank *rank, const struct census *census)
 {
@@ -85,6 +100,7 @@ static bool rhythm_follow(struct plan *plan, struct plan_rank *rank, const struc
 		rank->steps.count = 0;
 		return true;
 	}
+	plan->unfed_ns = max(plan->unfed_ns, rank_unfed_ns(&circle, &passes));
 	plan->compute_hidden |= rhythm == RHYTHM_BLURRED;
 	for (size_t i = 0; i < passes.list.count; i++)
 		evaluations += passes.list.items[i].evaluates;
