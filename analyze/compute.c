@@ -60,6 +60,24 @@ static void checkpoint_claim_host_time(struct plan_rank *rank, uint64_t step,
 	table_set(&rank->steps, step + 1, next);
 }
 
+/* Where it lies within its step, that work is the step's excess over the one before. */
+static void checkpoint_claim_step_time(const struct plan_rank *rank, uint64_t step,
+				       struct step_record *record)
+{
+	struct step_record before = table_get(&rank->steps, step - 1);
+	int64_t calls_ns = record->checkpoint_end_ns - record->checkpoint_start_ns;
+	int64_t whole_ns = record->ended_ns - record->taken_ns - record->barrier_ns -
+			   (before.ended_ns - before.taken_ns - before.barrier_ns);
+
+	if (record->end_unseen || record->aside_ns || record->step.starts_epoch ||
+	    before.step.starts_epoch || step_apart_ns(&before) ||
+	    step_apart_ns(record) < calls_ns || whole_ns <= calls_ns)
+		return;
+	record->checkpoint_work_ns += whole_ns - calls_ns;
+	record->checkpoint_end_ns = record->ended_ns;
+	record->checkpoint_start_ns = record->ended_ns - whole_ns;
+}
+
 void checkpoints_mark(struct plan_rank *rank, const struct census *census)
 {
 	bool blocks = true;
@@ -71,6 +89,8 @@ void checkpoints_mark(struct plan_rank *rank, const struct census *census)
 			continue;
 		record.step.checkpoint = blocks = checkpoint_blocks(rank, i, blocks, census);
 		record.step.background_checkpoint = !blocks;
+		if (blocks && i && rank->shape.loader == LOADER_SHARED)
+			checkpoint_claim_step_time(rank, i, &record);
 		if (blocks && i + 1 < rank->steps.count)
 			checkpoint_claim_host_time(rank, i, &record);
 		table_set(&rank->steps, i, record);

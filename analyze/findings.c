@@ -104,8 +104,8 @@ static void findings_warn_of_loaders(const struct analysis *analysis, struct war
 				       "are those of each, and the data set is that of all");
 	if (plan->unfed_ns)
 		warnings_add(warnings,
-			     "the trainer worked for %s after the last read; epochs from memory, "
-			     "as with cache(), are neither counted nor replayed",
+			     "the trainer worked for %s after it last read the data set; epochs "
+			     "that cache() serves are neither counted nor replayed",
 			     units_time((double)plan->unfed_ns / 1e9).text);
 }
 

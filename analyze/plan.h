@@ -107,7 +107,7 @@ struct plan {
 	bool loader_unseen;	/* nothing shows who read */
 	bool several_loaders;	/* the trainer used them side by side */
 	bool loader_left_out;	/* and the batches of one are no part of the steps */
-	int64_t unfed_ns;	/* the trainer's work after the last read, if an epoch would fit */
+	int64_t unfed_ns;	/* the trainer's work after its last pass, if an epoch would fit */
 	bool lead_assumed;
 	bool lead_unfilled; /* no epoch had more batches than the loader might have kept ahead */
 	bool whole_epoch;   /* one was seen from start to end */

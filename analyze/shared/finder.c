@@ -67,14 +67,33 @@ static bool rank_trains(const struct plan_rank *rank, const struct circle *circl
 	       !converts_its_input(circle, rank->steps.count, span_ns);
 }
 
+/* Whether it reads files that the job made, as cache() does when it is given a name. */
+static bool pass_reads_own_files(const struct pass *pass, const struct circle *circle)
+{
+	uint64_t bytes[2] = { 0 };
+
+	for (uint64_t i = pass->first_call; i < pass->end_call; i++) {
+		struct shared_call call = table_get(&circle->rank->calls, i);
+		const struct file_facts *file = &circle->census->files.items[call.event.object];
+
+		if (call_reads(&call))
+			bytes[file->written_bytes > 0] += event_moved_bytes(&call.event);
+	}
+	return bytes[1] > bytes[0];
+}
+
 /* The trainer's work after the loader's last pass, if that is about as long as a pass or more. */
 static int64_t rank_unfed_ns(const struct circle *circle, const struct passes *passes)
 {
 	int64_t end_ns = 0, longest_ns = 0, work_ns;
 
 	for (size_t i = 0; i < passes->list.count; i++) {
-		end_ns = passes->list.items[i].end_ns;
-		longest_ns = max(longest_ns, end_ns - passes->list.items[i].first_read_ns);
+		const struct pass *pass = &passes->list.items[i];
+
+		if (pass->evaluates && pass_reads_own_files(pass, circle))
+			continue;
+		end_ns = pass->end_ns;
+		longest_ns = max(longest_ns, end_ns - pass->first_read_ns);
 	}
 	work_ns = circle_work_ns(circle, end_ns, TRACE_MAX_NS);
 	return work_ns > max(longest_ns / 2, LONGEST_EXIT_NS) ? work_ns : 0;

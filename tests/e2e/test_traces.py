@@ -54,6 +54,11 @@ def test_without_steps_large_writes_leave_checkpoints_unknown(traintrace, job, e
     assert found["count"] == found["bytes"] == expected
 
 
+def test_serializing_a_checkpoint_is_not_compute(traintrace):
+    report = traintrace.json("analyze", TRACES / "tfdata-compute-checkpoints.ttr")
+    assert report["step_compute_s"]["max"] < 2 * report["step_compute_s"]["p50"]
+
+
 def test_zipped_loaders_are_both_replayed(traintrace):
     result = traintrace.json("replay", TRACES / "zipped.ttr", "--target", "sim:")
     assert result["valid"] and result["requested_read_bytes"] == 2 * 256 * (100_000 + 40_000)
@@ -65,10 +70,11 @@ def test_a_replay_without_one_of_the_loaders_is_not_valid(traintrace):
     assert not json.loads(done.stdout)["valid"] and "several loaders" in done.stdout
 
 
-@pytest.mark.parametrize("name", ["tfdata-cache", "tfdata-checkpoints", "evaluation-tfdata"])
-def test_epochs_from_memory_are_said_to_be_missing(traintrace, name):
+@pytest.mark.parametrize("name", ["tfdata-cache", "tfdata-cache-file", "tfdata-checkpoints",
+                                  "evaluation-tfdata"])
+def test_epochs_from_a_cache_are_said_to_be_missing(traintrace, name):
     warnings = traintrace.run("analyze", TRACES / f"{name}.ttr").stderr
-    assert ("from memory" in warnings) == (name == "tfdata-cache")
+    assert ("cache()" in warnings) == ("cache" in name)
 
 
 def test_a_sweep_that_no_drive_could_pass_says_so(traintrace):
