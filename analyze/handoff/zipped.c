@@ -81,6 +81,8 @@ int zip_epoch(struct search *search, const struct epoch *epoch, const struct tak
 		stretch_near(&plan->ranks.items[--index], table_get(&takes->list, 0).taken_ns);
 
 	plan->several_loaders = true;
+	/* The shortest loader ends an epoch, and a longer one is left part of the way through. */
+	plan->whole_epoch &= epoch->batches.count <= stretch.count && epoch->drained;
 	if (!stretch_pairs(&stretch, epoch, takes)) {
 		plan->loader_left_out = true;
 		plan->whole_epoch = false;

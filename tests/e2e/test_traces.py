@@ -64,6 +64,11 @@ def test_zipped_loaders_are_both_replayed(traintrace):
     assert result["valid"] and result["requested_read_bytes"] == 2 * 256 * (100_000 + 40_000)
 
 
+@pytest.mark.parametrize("name, whole", [("zipped", True), ("zipped-longer", False)])
+def test_an_epoch_is_whole_only_if_every_zipped_loader_ends(traintrace, name, whole):
+    assert traintrace.json("analyze", TRACES / f"{name}.ttr")["workload"]["whole_epoch"] == whole
+
+
 def test_a_replay_without_one_of_the_loaders_is_not_valid(traintrace):
     done = traintrace.run("replay", TRACES / "zipped-unlike.ttr", "--target", "sim:", "--json",
                           status=None)
