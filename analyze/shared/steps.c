@@ -8,6 +8,10 @@
 #include "base/histogram.h"
 #include "passes.h"
 
+/* More steps than so many for each beat are not a rhythm's, but a silence's: the job was stopped.
+ */
+#define MOST_STEPS_A_BEAT 64
+
 /* The beats of one pass. */
 struct bar {
 	const struct pass *pass;
@@ -28,6 +32,7 @@ struct score {
 	bool pure; /* beside its tick, a step has only the loop */
 	uint64_t inner_stalls;
 	uint64_t unsure; /* gaps that are no whole number of steps */
+	bool silent;
 };
 
 static size_t beats_until(const struct circle *circle, int64_t ns)
@@ -252,7 +257,9 @@ static void score_add_calls(struct score *score, struct bar bar)
 static void score_add_run(struct score *score, const struct bar *bar,
 			  const struct handover *handover, int64_t count, int64_t until_ns)
 {
-	for (int64_t i = 0; i < count; i++) {
+	score->silent |= (int64_t)score->rank->steps.count + count >
+			 MOST_STEPS_A_BEAT * (int64_t)bar->beats->list.count;
+	for (int64_t i = 0; i < count && !score->silent; i++) {
 		int64_t taken_ns = handover->end_ns + (until_ns - handover->end_ns) / count * i;
 
 		score_add(score, bar, i ? taken_ns : handover->start_ns, taken_ns,
@@ -347,6 +354,8 @@ enum rhythm steps_find(struct plan_rank *rank, const struct circle *circle,
 	}
 	for (size_t i = 0; i < passes->list.count; i++)
 		add(&score, score_bar(&score, i));
+	if (score.silent)
+		return RHYTHM_NONE;
 	/* A pool that reads, or whose way of fetching never showed, may hide its waits. */
 	if (add == score_add_calls)
 		return circle->pool_reads || !(score.inner_stalls || circle->has_scheduler)

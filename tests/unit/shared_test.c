@@ -20,8 +20,9 @@ struct job {
 	enum work work;
 	int64_t read_ns, decode_ns, step_ns;
 	unsigned epochs;
-	bool repeats; /* one iterator makes all epochs */
-	bool hops;    /* two threads swap their files at each read */
+	bool repeats;	  /* one iterator makes all epochs */
+	bool hops;	  /* two threads swap their files at each read */
+	int64_t pause_ns; /* for which the whole job is stopped, in mid-epoch */
 };
 
 struct cast {
@@ -79,6 +80,10 @@ static int64_t add_pass(struct cast *cast, unsigned steps, int64_t now_ns)
 						  .flags = job->work == WORK_SLEEP ? WAIT_SLEEP
 										   : WAIT_POLL });
 		now_ns += job->step_ns;
+		if (step == STEPS / 2) {
+			now_ns += job->pause_ns;
+			ready_ns += job->pause_ns;
+		}
 	}
 	for (uint32_t id = cast->feeder; id <= cast->feeder + LANES; id++)
 		story_add(story, (struct event){ now_ns, .thread = id, .kind = EVENT_EXIT });
@@ -234,6 +239,17 @@ static void what_does_not_train_has_no_steps(void)
 	}
 }
 
+static void a_long_silence_is_not_filled_with_steps(void)
+{
+	AUTO(story_free) struct story story = { 0 };
+	struct job job = usual_job(WORK_SPIN, MS);
+
+	job.pause_ns = 3600000 * MS;
+	add_job(&story, job);
+	CU_ASSERT_FALSE(json_get_number(story_analyze(&story), "workload.steps") >
+			STEPS * job.epochs);
+}
+
 CU_TestInfo tests[] = {
 	TEST(steps_show_whether_or_not_the_trainer_sleeps_or_waits),
 	TEST(a_lane_is_a_file_and_not_a_thread),
@@ -245,5 +261,6 @@ CU_TestInfo tests[] = {
 	TEST(a_window_in_mid_epoch_assumes_its_lead),
 	TEST(a_trainer_that_queues_for_a_core_gets_a_warning),
 	TEST(what_does_not_train_has_no_steps),
+	TEST(a_long_silence_is_not_filled_with_steps),
 	CU_TEST_INFO_NULL,
 };
