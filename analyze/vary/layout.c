@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "base/progress.h"
 #include "base/units.h"
 
 #define PAGE_BYTES (4 * KIB)
@@ -15,6 +16,8 @@
 #define OVERRUN_BYTES (512 * KIB)
 #define MOST_OVERRUN_SHARE 0.03
 #define FINEST_BITS 6
+/* A generator's files cost nothing until they are folded, and then 32 bytes each. */
+#define MOST_FILES (1U << 27)
 
 struct member {
 	uint64_t bytes;
@@ -59,7 +62,7 @@ static bool members_gather(struct members *members, const struct workload *workl
 			 (shape.loader == LOADER_SHARED ? 1 : max(shape.max_parts, 1U));
 	}
 	members->in_use = max(lanes * max(workload->most_in_flight, 1U), survey->streams) + lanes;
-	for (uint32_t i = 0; i < workload->files; i++) {
+	for (uint32_t i = 0; i < workload->files && !stop_requested; i++) {
 		struct workload_file file;
 
 		workload_file(workload, i, &file);
@@ -148,7 +151,8 @@ static double members_cut(const struct members *members, uint64_t largest_op_byt
 	double least = members->kept_bytes + members->bytes;
 
 	for (;; cap = max(cap_below(cap), least_cap)) {
-		for (int bits = FINEST_BITS; bits >= 0 && least > bytes; bits--) {
+		for (int bits = FINEST_BITS; bits >= 0 && least > bytes && !stop_requested;
+		     bits--) {
 			*cut = (struct cut){ cap, bits };
 			least = fmin(least, members_need(members, *cut));
 		}
@@ -218,14 +222,19 @@ int layout_plan(struct layout *layout, const struct workload *workload, uint64_t
 	struct cut cut = { 0 };
 	double whole, need;
 
+	if (workload->files > MOST_FILES)
+		return fail(err, E2BIG, "--dataset-size: the data set has over %u files, the limit",
+			    MOST_FILES);
 	if (!members_gather(&members, workload, survey))
 		return fail_memory(err);
 	whole = members.bytes + members.kept_bytes;
 	layout->whole_bytes = (uint64_t)fmin(whole, (double)INT64_MAX);
-	if (whole <= (double)bytes)
+	if (whole <= (double)bytes && !stop_requested)
 		return 0;
 	need = members_cut(&members, workload->largest_op_bytes, (double)bytes, &cut);
-	if (need > (double)bytes)
+	if (stop_requested)
+		return fail(err, EINTR, "stopped before the replay began");
+	if (need > (double)bytes || !members.list.count)
 		return fail(err, EINVAL,
 			    "--dataset-size: folded into %s, the data set's readers would meet, or "
 			    "send the drive other requests; the least is %.0fMiB",

@@ -112,6 +112,12 @@ def test_too_many_lanes_are_refused(capped, out):
     assert "lanes, the limit" in capped.run(*COMMANDS[2], out, status=1).stderr
 
 
+def test_too_many_files_to_fold_are_refused(capped, out):
+    capped.run("synth", "retinanet", "--set", f"num_files_train={(1 << 27) + 1}", "-o", out)
+    assert "files, the limit" in capped.run(*COMMANDS[2], out, "--dataset-size=1GB",
+                                            status=1).stderr
+
+
 @pytest.mark.parametrize("rows", [threads, files])
 def test_a_sound_trace_that_does_not_fit_says_so(capped, out, rows):
     out.write_bytes(trace(*[rows(200_000, 1 + 200_000 * i) for i in range(10)], padding=60_000))
