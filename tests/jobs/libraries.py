@@ -11,6 +11,7 @@ import tempfile
 import time
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -51,7 +52,7 @@ def make_model() -> nn.Module:
                          nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, CLASSES))
 
 
-def train_plainly(loader, args: argparse.Namespace, log: truth.Log) -> None:
+def train_plainly(loader: Any, args: argparse.Namespace, log: truth.Log) -> None:
     model = make_model()
     optimizer = torch.optim.Adam(model.parameters())
     for epoch in range(EPOCHS):
@@ -66,30 +67,30 @@ def train_plainly(loader, args: argparse.Namespace, log: truth.Log) -> None:
                 log.steps.append(truth.Step(0, epoch, start_s, time.monotonic()))
 
 
-def train_with_lightning(loader, held_out, log: truth.Log) -> None:
+def train_with_lightning(loader: Any, held_out: Any, log: truth.Log) -> None:
     import lightning
 
-    class Job(lightning.LightningModule):
-        def __init__(self):
+    class Job(lightning.LightningModule):  # type: ignore[misc]
+        def __init__(self) -> None:
             super().__init__()
             self.model = make_model()
 
-        def configure_optimizers(self):
+        def configure_optimizers(self) -> Any:
             return torch.optim.Adam(self.parameters())
 
-        def training_step(self, batch, _):
+        def training_step(self, batch: Any, _: int) -> Any:
             return nn.functional.cross_entropy(self.model(batch[0]), batch[1])
 
-        def validation_step(self, batch, _):
+        def validation_step(self, batch: Any, _: int) -> None:
             self.log("loss", nn.functional.cross_entropy(self.model(batch[0]), batch[1]))
 
-        def on_train_batch_start(self, *_):
+        def on_train_batch_start(self, *_: object) -> None:
             self.start_s = time.monotonic()
 
-        def on_train_batch_end(self, *_):
+        def on_train_batch_end(self, *_: object) -> None:
             log.steps.append(truth.Step(0, self.current_epoch, self.start_s, time.monotonic()))
 
-        def on_validation_end(self):
+        def on_validation_end(self) -> None:
             log.evaluations.append((time.monotonic(),) * 2)
 
     with tempfile.TemporaryDirectory() as logs:
@@ -97,7 +98,7 @@ def train_with_lightning(loader, held_out, log: truth.Log) -> None:
                           enable_progress_bar=False).fit(Job(), loader, held_out)
 
 
-def train(args: argparse.Namespace) -> dict:
+def train(args: argparse.Namespace) -> dict[str, Any]:
     options = {"batch_size": BATCH_SIZE, "num_workers": args.workers,
                "persistent_workers": args.persistent}
     loader_class = StatefulDataLoader if args.stateful else torch.utils.data.DataLoader
@@ -109,7 +110,6 @@ def train(args: argparse.Namespace) -> dict:
         loader = loader_class(samples.shuffle(40).decode("pil").to_tuple("jpg", "cls")
                               .map_tuple(TRANSFORM, int), **options)
         figures = truth.of_dataset(files, SHARDS * 8 * BATCH_SIZE)
-        figures["may_be_hidden"] = ["batch_size"]
     else:
         images = datasets.ImageFolder(args.folder / "train", TRANSFORM)
         del images.samples[SAMPLES - BATCH_SIZE + args.last_batch:]
@@ -127,7 +127,7 @@ def train(args: argparse.Namespace) -> dict:
     # Nor the steps that empty a trainer's own shuffle buffer.
     if args.shards and not args.workers:
         del figures["steps"], figures["mean_sample_bytes"]
-    return figures
+    return {**figures, "may_be_hidden": ["batch_size"]} if args.shards else figures
 
 
 def main() -> None:
