@@ -125,12 +125,8 @@ static int import_write(struct import_options *options, json_object *report,
 	AUTO(meter_clear) struct meter meter = { 0 };
 	struct import_job job = options->job;
 
-	for (size_t i = 0; i < job.path_count; i++)
-		if (output_is_input(options->output, job.paths[i]))
-			return fail(err, EINVAL,
-				    "the output is %s itself; name another file with -o",
-				    job.paths[i]);
-	job.fd = output_open(&output, options->output, options->force, err);
+	job.fd = output_check_inputs(options->output, job.paths, job.path_count, err)
+			 ?: output_open(&output, options->output, options->force, err);
 	if (job.fd < 0)
 		return job.fd;
 	meter_start(&meter);
