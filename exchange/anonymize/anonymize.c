@@ -1,11 +1,16 @@
 /* Anonymizes a trace, and checks that the copy is analyzed as the original was. */
 #include "exchange/anonymize.h"
 
+#include <math.h>
+
 #include "agreement.h"
 #include "allowed.h"
 #include "base/units.h"
 #include "exchange/copy.h"
 #include "rewrite.h"
+
+/* Any change of sizes can swap two lanes' reads. In a shorter epoch, that can be worth 2 points. */
+#define STRICT_LEAST_EPOCH_STEPS 64
 
 static void anonymize_describe(const struct anonymize_job *job, const struct rewrite *rewrite,
 			       json_object *report, struct warnings *warnings)
@@ -28,6 +33,19 @@ static void anonymize_describe(const struct anonymize_job *job, const struct rew
 	if (!status->complete)
 		warnings_add(warnings, "the trace is not whole, so neither is the copy: %s",
 			     status->damage);
+}
+
+static void anonymize_warn_if_short(json_object *original, struct warnings *warnings)
+{
+	double steps = json_get_number(original, "workload.steps") /
+		       json_get_number(original, "workload.epochs");
+
+	if (steps < STRICT_LEAST_EPOCH_STEPS)
+		warnings_add(
+			warnings,
+			"with only %.0f steps an epoch, blurred sizes can move a replay by over "
+			"2 points; capture epochs of %d steps or more, or leave out --strict",
+			floor(steps), STRICT_LEAST_EPOCH_STEPS);
 }
 
 static bool analysis_keeps_a_file(const struct analysis *analysis)
@@ -80,6 +98,8 @@ static int anonymize_write(const struct anonymize_job *job, json_object *origina
 	if (rc)
 		return rc;
 	anonymize_describe(job, &rewrite, report, warnings);
+	if (job->strict)
+		anonymize_warn_if_short(original, warnings);
 	return copy_finish(rewrite.writer, analysis_status(rewrite.analysis)->complete, err);
 }
 

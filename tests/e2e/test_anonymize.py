@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import subprocess
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from rig.paths import JOB_PYTHON, JOBS, REPOSITORY, TRACES
 from rig.traces import edit_header, read_trace
 
 WORD = "qzxsecretjv"
+DATASET = replace(NPZ_JOB.dataset, files=256)  # 64 steps, from which --strict holds to 2 points
 GOLDEN = REPOSITORY / "tests" / "golden" / "v1.ttr"
 LEVELS = pytest.mark.parametrize("level", [(), ("--strict",)], ids=["plain", "strict"])
 UTILIZATIONS = ("utilization_pct", "sustained_utilization_pct", "overall_utilization_pct")
@@ -37,21 +37,21 @@ def key(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def secretive(root, loop_devices, traintrace, npz_dataset, tmp_path_factory):
+def secretive(root, loop_devices, traintrace, tmp_path_factory):
     """A capture of a job with WORD in its host's, program's, threads', mount's and files' names."""
     scratch = tmp_path_factory.mktemp("secretive")
     python, mount, trace = scratch / f"{WORD}-python", scratch / f"{WORD}-mount", scratch / "t.ttr"
     python.symlink_to(JOB_PYTHON)
     mount.mkdir()
     data = mount / f"{WORD} данные"
-    job = replace(NPZ_JOB, epochs=1, checkpoints=True,
-                  options="--marks --checkpoint-every 8 --checkpoint-bytes 3000000 "
+    job = replace(NPZ_JOB, dataset=DATASET, epochs=1, checkpoints=True,
+                  options="--marks --checkpoint-every 32 --checkpoint-bytes 3000000 "
                           f"--evaluate={mount}/{WORD}-val")
     with drives.fast_drive() as drive:
-        (drive.path / data.name).mkdir()
-        for file in npz_dataset.iterdir():
-            shutil.copy(file, drive.path / data.name / f"{WORD}-{file.name}")
-        replace(NPZ_JOB.dataset, files=12, sample_bytes=20_000).make(drive.path / f"{WORD}-val")
+        for file in list(DATASET.make(drive.path / data.name).iterdir()):
+            file.rename(file.with_name(f"{WORD}-{file.name}"))
+        replace(DATASET, files=12, sample_bytes=20_000).make(drive.path / f"{WORD}-val")
+        drive.chill()
         commands.run(["unshare", "--uts", "--mount", "sh", "-c",
                       'hostname "$0" && mount --bind "$1" "$2" && shift 2 && exec "$@"',
                       WORD, drive.path, mount, traintrace.path, "capture", "-o", trace, "-g", WORD,
@@ -171,7 +171,7 @@ def test_strict_blurs_sizes_checkpoints_and_folders(traintrace, secretive, anony
             found[read["file"]] = max(found.get(read["file"], 0), read["offset"] + read["result"])
         return {file: end for file, end in found.items() if end > 1 << 16}  # not the planted ones
 
-    assert len(ends(plain)) == NPZ_JOB.dataset.files
+    assert len(ends(plain)) == DATASET.files
     for was, now in zip(ends(plain).values(), ends(strict).values()):
         assert was != now == pytest.approx(was, rel=0.03)
     assert all(strict.files[file]["size_bytes"] == end for file, end in ends(strict).items())
@@ -254,11 +254,19 @@ def test_a_whole_capture_replays_as_its_copy_does(traintrace, secretive, anonymi
 def test_imported_spans_keep_their_steps(traintrace, anonymize, key, tmp_path, out, run, level):
     traintrace.run("import", *run.write(tmp_path), "-o", out)
     copy, report = anonymize(out, *key, *level)
-    assert report["same_analysis"] and not report["warnings"]
+    assert report["same_analysis"]
+    assert ["steps an epoch" in text for text in report["warnings"]] == [True] * len(level)
     was, now = (traintrace.json("replay", each, "--target", "sim:latency=40ms")
                 for each in (out, copy))
     assert (now["steps"], now["valid"]) == (was["steps"], True)
     assert now["utilization_pct"] == pytest.approx(was["utilization_pct"], abs=2 if level else 0.1)
+
+
+@pytest.mark.parametrize("steps, epochs, warns", [(63, 1, True), (64, 1, False), (20, 4, True)])
+def test_strict_warns_of_short_epochs(traintrace, anonymize, tmp_path, out, steps, epochs, warns):
+    traintrace.run("import", *Run(steps=steps, epochs=epochs).write(tmp_path), "-o", out)
+    assert [f"only {steps} steps an epoch" in text
+            for text in anonymize(out, "--strict")[1]["warnings"]] == [True] * warns
 
 
 def test_a_log_that_hides_its_steps_still_does(traintrace, load, anonymize, out):
