@@ -12,6 +12,8 @@
 #define MOST_LOOP_CPU_SHARE 0.9
 /* Without a utilization to cost points: its lateness, beside the time that the transfers took. */
 #define MOST_LATE_SHARE 0.25
+/* Stolen time's cost is known only by a bound, so it takes more to make a result not valid. */
+#define MOST_STOLEN_POINTS 10.0
 
 #define RAN_LATE "the replayer ran late"
 #define CPU_LIMITS "this host's CPU may be the limit"
@@ -59,7 +61,32 @@ static void doubt_host(const struct measurement *measurement, struct warnings *d
 			     100 * min(cpu_share, 1.0));
 }
 
-void result_doubt(const struct measurement *measurement, struct warnings *doubts)
+/*
+ * A completion that waits for a core looks like a slow drive. At worst, all the stolen time held
+ * the run up. Without steps, the points are those of throughput.
+ */
+static void doubt_theft(const struct measurement *measurement, struct warnings *doubts,
+			struct warnings *warnings)
+{
+	const struct tally *tally = &measurement->tally;
+	double share = measurement->stolen_share, points = 100 * share;
+
+	if (workload_trains(measurement->workload)) {
+		double pct = tally_sustained_pct(tally, TIMELINE_PUNCTUAL);
+
+		points =
+			fmin(pct / (1 - share), tally_sustained_pct(tally, TIMELINE_PERFECT)) - pct;
+	}
+	if (points > MOST_REPLAYER_POINTS)
+		warnings_add(
+			points > MOST_STOLEN_POINTS ? doubts : warnings,
+			"the hypervisor took %.0f%% of the CPU time, which can cost up to %.0f "
+			"points, so " CPU_LIMITS "; run again, or on bare metal",
+			100 * share, points);
+}
+
+void result_doubt(const struct measurement *measurement, struct warnings *doubts,
+		  struct warnings *warnings)
 {
 	if (measurement->cut_short) {
 		warnings_add(doubts, "the run ended early: %s", measurement->cut_short);
@@ -70,6 +97,7 @@ void result_doubt(const struct measurement *measurement, struct warnings *doubts
 		warnings_add(doubts, "too few steps were made; give a longer --duration");
 	result_doubt_cache(measurement, 1, doubts);
 	doubt_host(measurement, doubts);
+	doubt_theft(measurement, doubts, warnings);
 }
 
 bool replay_blames_host(json_object *report)

@@ -17,7 +17,7 @@ struct sums {
 	struct drive_counters drive;
 	bool has_drive;
 	uint64_t background_writes;
-	double background_ns;
+	double background_ns, stolen_share;
 };
 
 /* Of a result's keys, those that each host has too. */
@@ -34,6 +34,7 @@ static const char *const host_keys[] = {
 	"device_read_bytes",
 	"queue_depth",
 	"lateness_s",
+	"stolen_cpu_pct",
 };
 
 int hosts_check(const struct hosts *hosts, const struct workload *workload,
@@ -94,6 +95,7 @@ static void sums_merge(void *sum, const void *part)
 	all->has_drive &= one->has_drive;
 	all->background_writes += one->background_writes;
 	all->background_ns += one->background_ns;
+	all->stolen_share = fmax(all->stolen_share, one->stolen_share);
 }
 
 static uint64_t key_add(uint64_t key, const char *text)
@@ -144,8 +146,9 @@ int hosts_add_run(struct hosts *hosts, struct measurement *measurement, struct e
 	if (!own || !sums)
 		return hosts->team ? fail_memory(err) : 0;
 	rc = hosts_find_neighbours(hosts, measurement->target, err);
-	*sums = (struct sums){ measurement->counts, measurement->drive, measurement->has_drive,
-			       tally->background_writes, tally->background_ns };
+	*sums = (struct sums){ measurement->counts,    measurement->drive,
+			       measurement->has_drive, tally->background_writes,
+			       tally->background_ns,   measurement->stolen_share };
 	if (hosts->counting_host != team_host(hosts->team))
 		sums->drive = (struct drive_counters){ 0 };
 	rc = rc ?: team_reduce(hosts->team, sums, sizeof(*sums), sums_merge, err);
@@ -157,6 +160,7 @@ int hosts_add_run(struct hosts *hosts, struct measurement *measurement, struct e
 	measurement->counts = sums->counts;
 	measurement->drive = sums->drive;
 	measurement->has_drive = sums->has_drive;
+	measurement->stolen_share = sums->stolen_share;
 	tally->background_writes = sums->background_writes;
 	tally->background_ns = sums->background_ns;
 	return 0;

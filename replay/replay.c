@@ -38,6 +38,7 @@ static int replay_epoch(struct measurement *measurement, struct pipeline *pipeli
 			struct crew *crew, int64_t most_ns, struct error *err)
 {
 	struct team *team = target_team(measurement->target);
+	bool real = target_kind(measurement->target) != TARGET_SIM;
 	struct drive_counters before, after;
 	struct moment period;
 	int rc = measurement->settings->cache == CACHE_WARM
@@ -48,7 +49,11 @@ static int replay_epoch(struct measurement *measurement, struct pipeline *pipeli
 	if (rc)
 		return rc;
 	measurement->has_drive = target_counters(measurement->target, &before);
+	if (real)
+		core_times_add_now(&measurement->cores, -1);
 	rc = team_agree(team, 0, err) ?: crew_run_epoch(crew, most_ns, &measurement->ran_ns, err);
+	if (real)
+		core_times_add_now(&measurement->cores, 1);
 	period = pipeline_period(pipeline);
 	rc = rc ?: hosts_end_epoch(team, &measurement->ran_ns, &period, err);
 	pipeline_end_epoch(pipeline, &period);
@@ -92,6 +97,8 @@ static int replay_once(struct measurement *measurement, struct error *err)
 	rc = team_agree(team, rc, err);
 	team_resume(team);
 	measurement->cut_short = rc ? err->message : NULL;
+	measurement->stolen_share =
+		core_times_stolen_share(measurement->cores, measurement->ran_ns);
 	measurement->engine = crew_engine_name(crew);
 	measurement->loops = crew_loops(crew);
 	crew_counts(crew, &measurement->counts);
@@ -127,7 +134,7 @@ int replay_run(const struct workload *workload, struct target *target,
 		/* A part of a run would spoil the mean of the whole ones. */
 		if (!last->cut_short || !made)
 			result_write_figures(last, json_set_object(runs, NULL));
-		result_doubt(last, &doubts);
+		result_doubt(last, &doubts, &notes);
 	}
 	if (rc)
 		return rc;

@@ -112,6 +112,8 @@ static void result_io(const struct measurement *measurement, json_object *report
 	member = json_set_distribution(report, "queue_depth", &counts->depth, 1);
 	json_set_number(member, "mean", counts->transfer_ns / 1e9 / seconds);
 	json_set_distribution(report, "lateness_s", &counts->lateness_ns, 1e-9);
+	json_set_number(report, "stolen_cpu_pct",
+			kind == TARGET_SIM ? NAN : 100 * measurement->stolen_share);
 }
 
 static void result_checkpoints(const struct measurement *measurement, json_object *checkpoints)

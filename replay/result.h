@@ -2,6 +2,7 @@
 #pragma once
 
 #include "loop.h"
+#include "theft.h"
 
 /* All that one run measured. */
 struct measurement {
@@ -15,12 +16,15 @@ struct measurement {
 	bool has_drive;
 	struct drive_counters drive; /* during the epochs */
 	int64_t ran_ns;		     /* the same */
+	struct core_times cores;     /* the same */
+	double stolen_share;	     /* of those; over several hosts, the greatest */
 	const char *cut_short;	     /* why, if it was */
 };
 
 void result_write_figures(const struct measurement *measurement, json_object *report);
-/* Adds the reasons, if any, why something other than the drive made the figures. */
-void result_doubt(const struct measurement *measurement, struct warnings *doubts);
+/* Adds the reasons, if any, why something other than the drive made the figures, or bent them. */
+void result_doubt(const struct measurement *measurement, struct warnings *doubts,
+		  struct warnings *warnings);
 /* The part of it that looks for a cache, where this share of the job's reads was measured. */
 void result_doubt_cache(const struct measurement *measurement, double share,
 			struct warnings *doubts);

@@ -18,6 +18,7 @@
 #define USUAL_THREAD_FACTOR 4
 #define USUAL_LEAST_THREADS 16
 #define USUAL_MOST_THREADS 256
+#define MOST_STOLEN_SHARE 0.05
 
 /* What a host tells the others each time that they meet. */
 struct word {
@@ -36,6 +37,7 @@ struct suite {
 	json_object *by_host;
 	struct rates rates;
 	struct warnings doubts;
+	double stolen_share; /* the greatest of any test on this host */
 	unsigned begun;
 	uint64_t file_blocks[QUALIFY_MAX_THREADS], moved_blocks[QUALIFY_MAX_THREADS];
 };
@@ -132,10 +134,16 @@ static int suite_time(struct suite *suite, struct trial *trial, const struct tri
 	struct drive_counters before, after;
 	bool counted = target_counters(suite->target, &before);
 	struct rate *rate = &suite->own.rate;
+	struct core_times cores = { 0 };
 	int rc;
 
 	*rate = (struct rate){ .device_bytes = target_in_memory(suite->target) ? 0 : NAN };
+	core_times_add_now(&cores, -1);
 	rc = trial_run(trial, suite->moved_blocks, &rate->seconds);
+	core_times_add_now(&cores, 1);
+	suite->stolen_share =
+		fmax(suite->stolen_share,
+		     core_times_stolen_share(cores, (int64_t)(rate->seconds * NS_PER_S)));
 	if (counted && target_counters(suite->target, &after))
 		rate->device_bytes = (double)(plan->writes ? after.write_bytes - before.write_bytes
 							   : after.read_bytes - before.read_bytes);
@@ -276,6 +284,11 @@ int qualify_run(const struct qualify_settings *settings, json_object *report,
 	if (!rc) {
 		team_resume(settings->team);
 		warnings_append(warnings, target_warnings(suite->target));
+		if (suite->stolen_share > MOST_STOLEN_SHARE)
+			warnings_add(warnings,
+				     "the hypervisor took up to %.0f%% of a test's CPU time, so "
+				     "rates may be that much too low; run again, or on bare metal",
+				     100 * suite->stolen_share);
 		rc = team_collect_warnings(settings->team, warnings, err);
 	}
 	if (!rc)
