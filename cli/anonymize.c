@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "output.h"
 #include "sheet.h"
 #include "subject.h"
 #include "trace_output.h"
@@ -97,23 +96,16 @@ static void render(json_object *report)
 			  json_object_get_string(json_object_array_get_idx(inferable, i)));
 }
 
-static int anonymize_write(const struct arguments *arguments, json_object *report,
+static int anonymize_write(void *context, const struct trace_place *place, json_object *report,
 			   struct warnings *warnings, struct error *err)
 {
-	AUTO(output_discard) struct output output = { 0 };
-	AUTO(meter_clear) struct meter meter = { 0 };
-	struct anonymize_job job = arguments->job;
-	char *inputs[] = { (char *)job.trace, (char *)job.key_file };
+	struct anonymize_job *job = context;
 
-	job.out_name = arguments->output.path;
-	job.options.progress = &meter.progress;
-	meter_start(&meter);
-	job.fd = output_check_inputs(job.out_name, inputs, job.key_file ? 2 : 1, err)
-			 ?: output_open(&output, job.out_name, arguments->output.force, err);
-	if (job.fd < 0)
-		return job.fd;
-	job.written = output.written;
-	return anonymize_run(&job, report, warnings, err) ?: output_commit(&output, err);
+	job->fd = place->fd;
+	job->out_name = place->name;
+	job->written = place->written;
+	job->options.progress = place->progress;
+	return anonymize_run(job, report, warnings, err);
 }
 
 static int run(int argc, char **argv)
@@ -123,16 +115,15 @@ static int run(int argc, char **argv)
 		options, parse, "TRACE -o OUT",
 		"Writes a copy of a trace without its names, and says what remains in it.", children
 	};
-	AUTO_JSON json_object *report = json_object_new_object();
 	struct arguments arguments = { 0 };
-	struct warnings warnings = { 0 };
-	struct error err;
+	char *inputs[2];
 
 	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
-	command_catch_signals();
-	if (anonymize_write(&arguments, report, &warnings, &err))
-		return command_fail(&err);
-	return trace_output_report(&arguments.output, report, &warnings, render);
+	inputs[0] = (char *)arguments.job.trace;
+	inputs[1] = (char *)arguments.job.key_file;
+	return trace_output_run(&arguments.output,
+				&(struct trace_maker){ &arguments.job, inputs, inputs[1] ? 2 : 1,
+						       anonymize_write, render });
 }
 
 const struct command command_anonymize = { "anonymize", "Make a trace safe to share", run };

@@ -1,62 +1,51 @@
 /* traintrace import: turns other tools' logs into a trace. */
 #include "exchange/import.h"
 
-#include <string.h>
-
-#include "command.h"
-#include "meter.h"
-#include "output.h"
 #include "sheet.h"
+#include "trace_output.h"
 
 enum {
 	OPTION_FORMAT = OPTION_OWN,
 	OPTION_DRIVES,
 };
 
-struct import_options {
+struct arguments {
 	struct import_job job;
-	const char *output;
-	bool force, json;
+	struct trace_output output;
 };
 
-static void import_check(const struct argp_state *state, const struct import_options *options)
-{
-	if (!options->job.path_count)
-		argp_error(state, "name a file to import, or - for standard input");
-	else if (!options->output)
-		argp_error(state, "name the trace to write with -o FILE");
-	else if (options->json && strcmp(options->output, "-") == 0)
-		argp_error(state, "--json and -o - both need standard output; give one");
-}
+static const struct argp_option options[] = {
+	{ "format", OPTION_FORMAT, "FORMAT", 0, "One of those below; found if not given", 0 },
+	{ "drives", OPTION_DRIVES, "LIST", 0,
+	  "Keep only these drives or volumes, such as hm_0,hm_1 or 7,20-29 or 259:0", 0 },
+	{ 0 },
+};
 
 static error_t import_parse(int key, char *arg, struct argp_state *state)
 {
-	struct import_options *options = state->input;
+	struct arguments *arguments = state->input;
 	struct error err;
 
 	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &arguments->output;
+		return 0;
 	case OPTION_FORMAT:
 		command_check_option(state, "--format",
-				     importer_find(&options->job.importer, arg, &err), &err);
+				     importer_find(&arguments->job.importer, arg, &err), &err);
 		return 0;
 	case OPTION_DRIVES:
-		if (options->job.drives || !*arg)
+		if (arguments->job.drives || !*arg)
 			argp_error(state, "give --drives once, with commas between the names");
-		options->job.drives = arg;
-		return 0;
-	case 'o':
-		options->output = arg;
-		return 0;
-	case OPTION_FORCE:
-	case OPTION_JSON:
-		*(key == OPTION_JSON ? &options->json : &options->force) = true;
+		arguments->job.drives = arg;
 		return 0;
 	case ARGP_KEY_ARGS:
-		options->job.paths = state->argv + state->next;
-		options->job.path_count = state->argc - state->next;
+		arguments->job.paths = state->argv + state->next;
+		arguments->job.path_count = state->argc - state->next;
 		return 0;
 	case ARGP_KEY_END:
-		import_check(state, options);
+		if (!arguments->job.path_count)
+			argp_error(state, "name a file to import, or - for standard input");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -118,53 +107,33 @@ static void render(json_object *report)
 			  json_object_get_string(json_object_array_get_idx(notes, i)));
 }
 
-static int import_write(struct import_options *options, json_object *report,
+static int import_write(void *context, const struct trace_place *place, json_object *report,
 			struct warnings *warnings, struct error *err)
 {
-	AUTO(output_discard) struct output output = { 0 };
-	AUTO(meter_clear) struct meter meter = { 0 };
-	struct import_job job = options->job;
+	struct import_job *job = context;
 
-	job.fd = output_check_inputs(options->output, job.paths, job.path_count, err)
-			 ?: output_open(&output, options->output, options->force, err);
-	if (job.fd < 0)
-		return job.fd;
-	meter_start(&meter);
-	job.progress = &meter.progress;
-	job.out_name = options->output;
-	return import_run(&job, report, warnings, err) ?: output_commit(&output, err);
+	job->fd = place->fd;
+	job->out_name = place->name;
+	job->progress = place->progress;
+	return import_run(job, report, warnings, err);
 }
 
 static int run(int argc, char **argv)
 {
-	static const struct argp_option known[] = {
-		{ "format", OPTION_FORMAT, "FORMAT", 0, "One of those below; found if not given",
-		  0 },
-		{ "drives", OPTION_DRIVES, "LIST", 0,
-		  "Keep only these drives or volumes, such as hm_0,hm_1 or 7,20-29 or 259:0", 0 },
-		{ "output", 'o', "TRACE", 0, "The trace to write; - is standard output", 0 },
-		FORCE_OPTION,
-		JSON_OPTION,
-		{ 0 },
-	};
-	static const struct argp argp = { known, import_parse, "FILE... -o TRACE",
+	static const struct argp_child children[] = { { &trace_output_argp }, { 0 } };
+	static const struct argp argp = { options,
+					  import_parse,
+					  "FILE... -o TRACE",
 					  "Turns the logs of other tools into a trace.",
-					  .help_filter = import_help };
-	AUTO_JSON json_object *report = json_object_new_object();
-	struct import_options options = { 0 };
-	struct warnings warnings = { 0 };
-	struct error err;
+					  children,
+					  import_help };
+	struct arguments arguments = { 0 };
 
-	argp_parse(&argp, argc, argv, 0, NULL, &options);
-	command_catch_signals();
-	if (import_write(&options, report, &warnings, &err)) {
-		command_warn(&warnings);
-		return command_fail(&err);
-	}
-	if (strcmp(options.output, "-") != 0)
-		return command_report(report, &warnings, options.json, render);
-	command_warn(&warnings);
-	return EXIT_DONE;
+	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
+	return trace_output_run(&arguments.output,
+				&(struct trace_maker){ &arguments.job, arguments.job.paths,
+						       arguments.job.path_count, import_write,
+						       render });
 }
 
 const struct command command_import = { "import", "Read another tool's log as a trace", run };

@@ -4,8 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "meter.h"
-#include "output.h"
 #include "sheet.h"
 #include "trace_output.h"
 
@@ -99,21 +97,15 @@ static void render(json_object *report)
 	sheet_row("Shared files", "%s", SHEET_COUNT(report, "shared_files"));
 }
 
-static int merge_write(const struct arguments *arguments, json_object *report,
+static int merge_write(void *context, const struct trace_place *place, json_object *report,
 		       struct warnings *warnings, struct error *err)
 {
-	AUTO(output_discard) struct output output = { 0 };
-	AUTO(meter_clear) struct meter meter = { 0 };
-	struct merge_job job = arguments->job;
+	struct merge_job *job = context;
 
-	job.out_name = arguments->output.path;
-	job.progress = &meter.progress;
-	meter_start(&meter);
-	job.fd = output_check_inputs(job.out_name, job.paths, job.path_count, err)
-			 ?: output_open(&output, job.out_name, arguments->output.force, err);
-	if (job.fd < 0)
-		return job.fd;
-	return merge_run(&job, report, warnings, err) ?: output_commit(&output, err);
+	job->fd = place->fd;
+	job->out_name = place->name;
+	job->progress = place->progress;
+	return merge_run(job, report, warnings, err);
 }
 
 static int run(int argc, char **argv)
@@ -123,16 +115,13 @@ static int run(int argc, char **argv)
 		options, parse, "TRACE... -o OUT",
 		"Joins the traces of a job's hosts into one, and aligns their clocks.", children
 	};
-	AUTO_JSON json_object *report = json_object_new_object();
 	struct arguments arguments = { 0 };
-	struct warnings warnings = { 0 };
-	struct error err;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
-	command_catch_signals();
-	if (merge_write(&arguments, report, &warnings, &err))
-		return command_fail(&err);
-	return trace_output_report(&arguments.output, report, &warnings, render);
+	return trace_output_run(&arguments.output,
+				&(struct trace_maker){ &arguments.job, arguments.job.paths,
+						       arguments.job.path_count, merge_write,
+						       render });
 }
 
 const struct command command_merge = { "merge", "Join the traces of a job's hosts", run };

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "meter.h"
 #include "output.h"
 
 static const struct argp_option options[] = {
@@ -32,10 +33,34 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 
 const struct argp trace_output_argp = { options, parse };
 
-int trace_output_report(const struct trace_output *output, json_object *report,
-			const struct warnings *warnings, void (*render)(json_object *report))
+static int trace_output_write(const struct trace_output *where, const struct trace_maker *maker,
+			      json_object *report, struct warnings *warnings, struct error *err)
 {
+	AUTO(output_discard) struct output output = { 0 };
+	AUTO(meter_clear) struct meter meter = { 0 };
+	int fd = output_check_inputs(where->path, maker->inputs, maker->input_count, err)
+			 ?: output_open(&output, where->path, where->force, err);
+	struct trace_place place = { fd, where->path, output.written, &meter.progress };
+
+	if (fd < 0)
+		return fd;
+	meter_start(&meter);
+	return maker->write(maker->job, &place, report, warnings, err)
+		       ?: output_commit(&output, err);
+}
+
+int trace_output_run(const struct trace_output *output, const struct trace_maker *maker)
+{
+	AUTO_JSON json_object *report = json_object_new_object();
+	struct warnings warnings = { 0 };
+	struct error err;
+
+	command_catch_signals();
+	if (trace_output_write(output, maker, report, &warnings, &err)) {
+		command_warn(&warnings);
+		return command_fail(&err);
+	}
 	if (strcmp(output->path, "-") == 0 && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
 		return EXIT_FAILED;
-	return command_report(report, warnings, output->json, render);
+	return command_report(report, &warnings, output->json, maker->render);
 }
