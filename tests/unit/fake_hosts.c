@@ -3,7 +3,11 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "check.h"
+
+/* Real time, which a busy machine must not use up. */
+#define USUAL_PATIENCE_NS (120 * NS_PER_S)
 
 static int fake_send(struct peers *peers, uint32_t to, const void *data, size_t size_bytes,
 		     struct error *err)
@@ -57,7 +61,8 @@ static void *fake_run(void *context)
 {
 	struct fake_host *host = context;
 
-	host->rc = team_open(&host->team, &host->peers, FAKE_PATIENCE_NS, &host->stop, &host->err);
+	host->rc = team_open(&host->team, &host->peers, host->all->patience_ns, &host->stop,
+			     &host->err);
 	if (!host->rc)
 		host->rc = team_agree(host->team, host->all->work(host), &host->err);
 	team_close(take_pointer(&host->team));
@@ -67,12 +72,19 @@ static void *fake_run(void *context)
 struct fake_hosts *fake_hosts_run(uint32_t count, int (*work)(struct fake_host *host),
 				  void *context)
 {
+	return fake_hosts_run_within(USUAL_PATIENCE_NS, count, work, context);
+}
+
+struct fake_hosts *fake_hosts_run_within(int64_t patience_ns, uint32_t count,
+					 int (*work)(struct fake_host *host), void *context)
+{
 	static const struct peers_calls calls = { fake_send, fake_receive, fake_busy,
 						  fake_abandon };
 	struct fake_hosts *hosts = calloc(1, sizeof(*hosts));
 
 	REQUIRE(hosts && count <= FAKE_MOST_HOSTS && !pthread_mutex_init(&hosts->lock, NULL));
 	hosts->work = work;
+	hosts->patience_ns = patience_ns;
 	for (uint32_t i = 0; i < count; i++)
 		hosts->of[i] = (struct fake_host){ { &calls, i, count, "node" },
 						   hosts,

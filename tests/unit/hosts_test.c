@@ -171,7 +171,7 @@ static int host_falls_silent(struct fake_host *host)
 
 static void a_silent_host_is_named(void)
 {
-	AUTO_HOSTS hosts = fake_hosts_run(3, host_falls_silent, NULL);
+	AUTO_HOSTS hosts = fake_hosts_run_within(2 * NS_PER_S, 3, host_falls_silent, NULL);
 
 	CHECK_CONTAINS(hosts->of[0].abandoned.message, "host 1 (node) has not answered");
 	for (size_t i = 0; i < 3; i++)
