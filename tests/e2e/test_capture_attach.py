@@ -15,7 +15,7 @@ from rig import drives
 from rig.capturing import attached, cgroup_under, hierarchy, inside, python, read_sizes, waiting
 from rig.program import Traintrace
 from rig.traces import read_trace
-from rig.waiting import eventually
+from rig.waiting import eventually, read_line
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -144,7 +144,7 @@ def test_a_capture_ends_and_the_job_does_not(traintrace, out, options, send, cau
 def test_a_command_outlives_its_duration_and_keeps_its_status(traintrace, out, data):
     with waiting([traintrace.path, "capture", "-o", out, "--duration", "0.1", "--",
                   *python(READ_ON_CUE + "    sys.exit(9)", data, 5)]) as tracer:
-        assert "events" in tracer.stderr.readline()
+        assert "events" in read_line(tracer.stderr)
         assert traintrace.json("verify", out)["complete"]
         tracer.finish(status=9)
     assert read_sizes(read_trace(traintrace, out), data) == []
@@ -253,7 +253,7 @@ def test_a_tracer_in_a_container_takes_its_ids(traintrace, out, data):
     Path(f"{out}.program").symlink_to(traintrace.path)
     with waiting([*NAMESPACES, "sh", "-c", script, out, *python(READ_ON_CUE, data, 8)]) as both:
         Path(f"{out}.gate").write_text("\n")
-        assert "recording" in both.stderr.readline()
+        assert "recording" in read_line(both.stderr)
         both.finish()
     trace = read_trace(traintrace, out)
     assert read_sizes(trace, data) == [8] and trace.threads[1]["pid"] == 2

@@ -17,7 +17,7 @@ import pytest
 from rig import capturing, commands
 from rig.paths import JOBS, TRAINTRACE
 from rig.traces import read_trace
-from rig.waiting import eventually
+from rig.waiting import eventually, read_line
 
 pytestmark = pytest.mark.usefixtures("root")
 STANDIN = TRAINTRACE.parent / "standin"
@@ -34,7 +34,7 @@ def started(source):
     """A process that has printed a line, and goes on when it is sent one."""
     with subprocess.Popen(job(source), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                           text=True) as process:
-        process.stdout.readline()
+        read_line(process.stdout)
         yield process
 
 
@@ -102,7 +102,6 @@ def test_launches_and_returns_on_request(record):
     trace, _ = record("--cuda-launches", "--cuda-returns", "--", *job("""
         gpu = Accelerator(probed=True, sleeps=True)
         await_probes(gpu.cuda.cuLaunchKernel, gpu.cuda.cuMemcpy2D_v2)
-        time.sleep(0.1)
         gpu.launch(0.2)
         gpu.synchronize()
         gpu.cuda.cuMemcpy2D_v2(None)

@@ -16,7 +16,7 @@ import pytest
 from rig import drives
 from rig.capturing import attached, python, read_sizes, waiting
 from rig.traces import read_trace
-from rig.waiting import eventually
+from rig.waiting import eventually, read_line
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -25,7 +25,7 @@ READS = 20_000
 BURST = f"""
     import random
     fd = os.open(sys.argv[1], os.O_RDONLY)
-    offsets = [random.randrange(60_000) for _ in range({READS})]
+    offsets = random.Random(1).choices(range(60_000), k={READS})
     cue()
     for offset in offsets:
         os.pread(fd, 1, offset)
@@ -49,7 +49,7 @@ def test_recorded_and_lost_are_exactly_what_was_issued(traintrace, out, data):
         assert eventually(lambda: "pipe" in Path(f"/proc/{job.pid}/wchan").read_text())
         with attached(traintrace, out, "--pid", job.pid, "--ring-size", "4k") as tracer:
             # The ring then stays full, so no sample of CPU time is among the lost.
-            os.kill(tracer.pid, signal.SIGSTOP)
+            tracer.stop()
             burst(job)
             os.kill(tracer.pid, signal.SIGCONT)
             tracer.finish(send=signal.SIGINT)
@@ -61,7 +61,7 @@ def test_recorded_and_lost_are_exactly_what_was_issued(traintrace, out, data):
 def test_a_stopped_tracer_does_not_hold_the_job_up(traintrace, out, data):
     with waiting([traintrace.path, "capture", "-o", out, "--ring-size", "64k", "--",
                   *python(BURST, data)]) as tracer:
-        os.kill(tracer.pid, signal.SIGSTOP)
+        tracer.stop()
         burst(tracer)
         os.kill(tracer.pid, signal.SIGCONT)
         assert "events were lost" in tracer.finish()
@@ -90,7 +90,7 @@ def test_a_full_disk_ends_the_trace_and_not_the_job(traintrace, small_disk, data
                   *python(BURST + "    sys.exit(5)", data)]) as tracer:
         assert eventually(lambda: read_trace(traintrace, out).events)
         burst(tracer)
-        assert "No space left" in tracer.stderr.readline()
+        assert "No space left" in read_line(tracer.stderr)
         tracer.finish(status=5)
     assert traintrace.json("verify", out, status=1)["events"]
 

@@ -18,7 +18,7 @@ from rig.capturing import hierarchy, inside, started
 from rig.commands import run
 from rig.jobs import Dataset
 from rig.paths import JOB_PYTHON, JOBS, REPOSITORY
-from rig.waiting import eventually
+from rig.waiting import eventually, read_line
 
 GUIDES = REPOSITORY / "docs" / "guide"
 DATASET = Dataset("npz", files=96, sample_bytes=128 << 10)
@@ -89,7 +89,7 @@ def test_capture(follow, traintrace, dataset, tmp_path):
         job = stack.enter_context(started(inside(cgroup, [
             "unshare", "--pid", "--fork", "--kill-child", "--mount-proc", *TRAIN, dataset,
             "--epochs", 10_000, "--announce"])))
-        assert job.stdout.readline()
+        assert read_line(job.stdout)
         script(tmp_path / "bin" / "docker", f"echo {job.pid}")
         script(tmp_path / "bin" / "python", f"exec {shlex.join(map(str, [*TRAIN, dataset]))}")
         follow("capture.md", PID=job.pid, CONTAINER="trainer", JOB_ID=os.getpid(), WINDOW="2s")

@@ -8,8 +8,10 @@ from rig.traces import read_trace
 
 JOB = """
 #include <fcntl.h>
+#include <glob.h>
 #include <pthread.h>
 #include <standin.h>
+#include <stdio.h>
 #include <traintrace.h>
 #include <unistd.h>
 
@@ -27,14 +29,33 @@ static void *train(void *unused)
     return unused;
 }
 
+static int is_asleep(const char *path)
+{
+    FILE *file = fopen(path, "r");
+    char state = 0;
+
+    fscanf(file, "%*[^)]) %c", &state);
+    fclose(file);
+    return state == 'S';
+}
+
 int main(void)
 {
     pthread_t thread;
+    char pattern[64];
+    glob_t tracer;
 
+    alarm(200);
     while (*(volatile unsigned char *)cuFileRead != 0xcc ||
            *(volatile unsigned char *)cuMemcpyDtoH_v2 != 0xcc)
         usleep(10000);
-    sleep(2); /* for the rest, which may come one by one */
+    /* The rest may come one by one, and the tracer sleeps only once they are made. */
+    sprintf(pattern, "/proc/%d/task/*/stat", getppid());
+    if (glob(pattern, 0, NULL, &tracer))
+        return 1;
+    for (size_t i = 0; i < tracer.gl_pathc; i++)
+        while (!is_asleep(tracer.gl_pathv[i]))
+            usleep(10000);
     return pthread_create(&thread, NULL, train, NULL) || pthread_join(thread, NULL);
 }
 """
@@ -50,7 +71,7 @@ def test_calls_of_a_second_thread_are_recorded(guest, traintrace, tmp_path, opti
                   *libraries, "-Wl,-rpath,/tmp"])
     for path in (*libraries, tmp_path / "job"):
         guest.put(path, f"/tmp/{path.name}")
-    guest.run(f"traintrace capture --force -o /tmp/job.ttr {option} -- timeout 40 /tmp/job")
+    guest.run(f"traintrace capture --force -o /tmp/job.ttr {option} -- /tmp/job")
     trace = read_trace(traintrace, guest.get("/tmp/job.ttr", tmp_path / "job.ttr"))
     assert [event["length"] for event in trace.select("mark") + trace.select("accelerator")] == [
         8, 4]

@@ -5,7 +5,7 @@ import os
 import time
 from ctypes import byref, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any, Callable, Iterable, Optional
 
 BUILT_PROGRAM = Path(__file__).resolve().parents[2] / "build" / "traintrace"
 FOLDER = Path(os.environ.get("TRAINTRACE", BUILT_PROGRAM)).absolute().parent / "standin"
@@ -24,14 +24,35 @@ def is_probed(function: Any) -> bool:
     return ctypes.string_at(address, 4).startswith(BREAKPOINTS)
 
 
-def await_probes(*functions: Any, timeout_s: float = 20.0) -> None:
+def state_and_parent(task: Path) -> list[str]:
+    return (task / "stat").read_text().rpartition(")")[2].split()[:2]
+
+
+def tracers_threads() -> list[Path]:
+    """Those of the capture that started this process, if one did."""
+    process = Path("/proc/self")
+    while (parent := state_and_parent(process)[1]) != "0":
+        process = Path("/proc", parent)
+        if (process / "comm").read_text() == "traintrace\n":
+            return list((process / "task").iterdir())
+    return []
+
+
+def await_probes(*functions: Any, timeout_s: float = 60.0) -> None:
     """Takes the place of the seconds that the real libraries need to start."""
     deadline_s = time.monotonic() + timeout_s
-    while not all(map(is_probed, functions)):
-        if time.monotonic() > deadline_s:
-            raise TimeoutError("no probes came")
-        time.sleep(0.001)
-    time.sleep(0.05)  # a kernel that takes them one by one has yet to enable the last
+
+    def await_all(condition: Callable[[Any], bool], subjects: Iterable[Any]) -> None:
+        for subject in subjects:
+            while not condition(subject):
+                if time.monotonic() > deadline_s:
+                    raise TimeoutError("no probes came")
+                time.sleep(0.001)
+
+    await_all(is_probed, functions)
+    # A breakpoint may be that of a return alone, or of a probe that has no program yet. The tracer
+    # has made all of a process's probes by the time that it next sleeps.
+    await_all(lambda thread: state_and_parent(thread)[0] == "S", tracers_threads())
 
 
 class UniqueId(ctypes.Structure):

@@ -14,7 +14,7 @@ from rig.commands import Argument
 from rig.drives import Drive
 from rig.program import Report, Traintrace
 from rig.traces import Trace
-from rig.waiting import eventually
+from rig.waiting import PATIENCE_S, eventually, read_line
 
 PRELUDE = """import mmap, os, select, signal, socket, sys, threading, time
 def cue():
@@ -29,19 +29,25 @@ def python(source: str, *arguments: Argument) -> list[Argument]:
 
 
 class Process:
-    """A process with a session of its own, and pipes for its streams."""
+    """A process with a process group of its own, and pipes for its streams."""
 
     def __init__(self, command: Sequence[Argument]) -> None:
         self.popen = subprocess.Popen([str(word) for word in command], text=True,
                                       stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                                      stderr=subprocess.PIPE, start_new_session=True)
+                                      stderr=subprocess.PIPE, process_group=0)
         assert self.popen.stdin and self.popen.stdout and self.popen.stderr
         self.stdin, self.stdout, self.stderr = (self.popen.stdin, self.popen.stdout,
                                                 self.popen.stderr)
         self.pid = self.popen.pid
 
     def ready(self) -> None:
-        assert self.stdout.readline() == "ready\n", self.stderr.read()
+        line = read_line(self.stdout)
+        assert line == "ready\n", line or self.popen.communicate(timeout=PATIENCE_S)[1]
+
+    def stop(self) -> None:
+        """Returns once every thread stands still, which is some time after the signal."""
+        os.kill(self.pid, signal.SIGSTOP)
+        assert os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def go(self) -> None:
         self.stdin.write("g")
@@ -51,7 +57,7 @@ class Process:
         """Closes its input and waits for its end. Returns what is left of its standard error."""
         if send:
             self.popen.send_signal(send)
-        errors = self.popen.communicate(timeout=60)[1]
+        errors = self.popen.communicate(timeout=PATIENCE_S)[1]
         assert self.popen.returncode == status, errors
         return errors
 
@@ -79,7 +85,7 @@ def waiting(command: Sequence[Argument]) -> Iterator[Process]:
 def attached(program: Traintrace, trace: Path, *options: Argument) -> Iterator[Process]:
     """A tracer that has begun to record a running job."""
     with started([*program.launcher, program.path, "capture", "-o", trace, *options]) as tracer:
-        line = tracer.stderr.readline()
+        line = read_line(tracer.stderr)
         assert "recording" in line, line
         yield tracer
 

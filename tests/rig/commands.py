@@ -24,9 +24,11 @@ def run(command: Sequence[Argument], *, status: Optional[int] = 0,
         timeout_s: float = TIMEOUT_S) -> Result:
     """Runs a command to its end, and raises unless it exits with `status` (None takes any)."""
     words = [str(word) for word in command]
+    # Not in a session of its own: the kernel shares the cores evenly between sessions, so the job
+    # would get no more of them than the linters do, whatever their `nice`.
     with subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                           stderr=subprocess.PIPE, text=True, errors="backslashreplace",
-                          start_new_session=True) as process:
+                          process_group=0) as process:
         try:
             output, errors = process.communicate(timeout=timeout_s)
         except BaseException:

@@ -18,6 +18,7 @@ from rig.commands import TIMEOUT_S, Argument, CommandFailed, run
 from rig.paths import JOB_PYTHON, JOBS, TENSORFLOW_PYTHON
 from rig.program import Report, Traintrace
 from rig.traces import read_trace
+from rig.waiting import read_line
 
 
 def beside(folder: Path, purpose: str) -> Path:
@@ -136,9 +137,9 @@ def run_attached(command: Sequence[Argument], tracer: Sequence[Argument]) -> Non
     words = [str(word) for word in command]
     with tempfile.TemporaryFile("w+") as errors, subprocess.Popen(
             words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors,
-            start_new_session=True) as job:
+            process_group=0) as job:
         try:
-            if job.stdout and job.stdout.readline():
+            if job.stdout and read_line(job.stdout, TIMEOUT_S):
                 run([*tracer, "--pid", job.pid])
             job.communicate(timeout=TIMEOUT_S)
         finally:
