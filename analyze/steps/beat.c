@@ -142,9 +142,11 @@ struct beat beat_find(const struct bursts *clumps, uint64_t epoch_bytes)
 {
 	struct beat by_sleep = beat_search(clumps, epoch_bytes, true);
 	struct beat by_length = beat_search(clumps, epoch_bytes, false);
+	/* These are a batch, and longer gaps are stalls: a CPU quota makes steady ones. */
+	bool several_files = by_sleep.by_files && by_sleep.size > 1;
 
 	/* Sleeps are the cleaner sign, unless they come with each sample and stand for decoding. */
-	if (by_sleep.size && (!by_length.size || by_length.saves ||
+	if (by_sleep.size && (!by_length.size || by_length.saves || several_files ||
 			      (double)by_sleep.bursts <= 1.5 * (double)by_length.bursts))
 		return by_sleep;
 	return by_length;

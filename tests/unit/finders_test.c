@@ -155,6 +155,31 @@ static void steps_that_fault_on_nothing_show_by_their_sleeps(void)
 	CHECK_CONTAINS(story.warnings.text[0], "mapped already");
 }
 
+/* As when a container is stopped each time that it has used its share of a period. */
+static void a_rhythm_of_stalls_is_not_that_of_the_steps(void)
+{
+	for (unsigned period = 2; period <= 4; period++) {
+		AUTO(story_free) struct story story = { 0 };
+		uint32_t trainer = story_thread(&story, NO_ID, NO_ID, 0);
+		int64_t ns = MS;
+
+		for (unsigned step = 1; step <= 36; step++) {
+			for (unsigned i = 0; i < 8; i++)
+				ns = story_read(
+					&story, trainer,
+					story_file(&story, MB, "/data/%zu", story.files.count), 0,
+					MB, ns, MS);
+			ns = story_add(&story,
+				       (struct event){ ns, 20 * MS, .thread = trainer,
+						       .kind = EVENT_WAIT, .flags = WAIT_SLEEP });
+			ns += step % period ? 0 : 40 * MS;
+		}
+		story_add(&story, (struct event){ ns, .thread = trainer, .kind = EVENT_EXIT });
+		CHECK_KEY(story_analyze(&story), "workload.steps", 36);
+		CHECK_KEY(story.report, "workload.batch_size", 8);
+	}
+}
+
 static void threads_read_for_the_trainer_only_if_it_waits(void)
 {
 	for (unsigned waits = 0; waits < 2; waits++) {
@@ -435,6 +460,7 @@ CU_TestInfo tests[] = {
 	TEST(scans_and_evaluation_are_not_steps),
 	TEST(ranks_are_processes_that_step_together),
 	TEST(steps_that_fault_on_nothing_show_by_their_sleeps),
+	TEST(a_rhythm_of_stalls_is_not_that_of_the_steps),
 	TEST(threads_read_for_the_trainer_only_if_it_waits),
 	TEST(one_file_a_step_needs_a_framework_or_the_users_word),
 	TEST(decoding_is_not_taken_for_steps),
