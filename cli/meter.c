@@ -26,6 +26,7 @@ static void meter_draw(void *context, const char *what, uint64_t done, uint64_t 
 		fprintf(stderr, "\r%s [%s] %3.0f%%\033[K", what, bar, 100 * share);
 	else
 		fprintf(stderr, "\r%s\033[K", what);
+	fflush(stderr);
 }
 
 void meter_start(struct meter *meter)
@@ -38,7 +39,9 @@ void meter_start(struct meter *meter)
 
 void meter_clear(struct meter *meter)
 {
-	if (meter->shown)
+	if (meter->shown) {
 		fputs("\r\033[K", stderr);
+		fflush(stderr);
+	}
 	meter->shown = false;
 }

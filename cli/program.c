@@ -34,6 +34,8 @@ int program_run(const struct program *program, int argc, char **argv)
 	argp_program_version = version;
 	argp_err_exit_status = EXIT_USAGE;
 	program_survive_size_limit();
+	/* A message goes out in one piece, so that a job's own output cannot land inside it. */
+	setlinebuf(stderr);
 	if (argc < 2) {
 		program_usage(program, stderr);
 		return EXIT_USAGE;

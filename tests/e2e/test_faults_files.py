@@ -182,3 +182,10 @@ def test_a_file_that_appears_meanwhile_is_kept(traintrace, inputs, tmp_path):
     (part,) = tmp_path.glob("*.part")
     assert f"the new file is {part}" in message and contents(tmp_path)["out"] == b"mine\n"
     assert traintrace.json("verify", part)["complete"]
+
+
+def test_a_message_is_one_write(traintrace, tmp_path):
+    # Or another process's output could land inside it, and a figure in it would shift the points.
+    watched = replace(traintrace, launcher=("strace", "-o", str(tmp_path / "log"), "--trace=write"))
+    assert "No such file" in watched.run("verify", tmp_path / "absent", status=1).stderr
+    assert (tmp_path / "log").read_text().count("write(2,") == 1
