@@ -6,7 +6,6 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "base/clock.h"
 #include "cgroups.h"
 
 /* The most that a kernel can be built for. */
@@ -86,7 +85,6 @@ json_object *header_describe(const struct scope *scope, const struct probes *pro
 
 	json_set_text(header, "program", "traintrace " TRAINTRACE_VERSION);
 	json_set_text(header, "source", "capture");
-	json_set_count(header, "started_unix_ns", clock_read_ns(CLOCK_REALTIME));
 	header_name_command(header, scope);
 	if (options->accelerator)
 		json_set_text(header, "accelerator", options->accelerator);

@@ -10,6 +10,24 @@
 #define FLUSH_PERIOD_NS NS_PER_S
 /* The kernel's fast clock, which BPF reads, may differ from ours by a little. */
 #define CLOCK_MARGIN_NS (10 * NS_PER_US)
+#define CLOCK_TRIES 5
+
+/* Hosts' traces are placed by it. The quickest of a few tries was not preempted. */
+static int64_t wall_clock_at(int64_t ns)
+{
+	int64_t least_ns = INT64_MAX, wall_ns = 0;
+
+	for (int i = 0; i < CLOCK_TRIES; i++) {
+		int64_t before_ns = clock_now_ns(), read_ns = clock_read_ns(CLOCK_REALTIME);
+		int64_t took_ns = clock_now_ns() - before_ns;
+
+		if (took_ns < least_ns) {
+			least_ns = took_ns;
+			wall_ns = read_ns - (before_ns + took_ns / 2 - ns);
+		}
+	}
+	return wall_ns;
+}
 
 int recorder_open(struct recorder *recorder, struct probes *probes, int fd, const char *name,
 		  json_object *header, struct error *err)
@@ -18,6 +36,7 @@ int recorder_open(struct recorder *recorder, struct probes *probes, int fd, cons
 
 	*recorder = (struct recorder){ .probes = probes, .origin_ns = clock_now_ns() };
 	recorder->flush_due_ns = FLUSH_PERIOD_NS;
+	json_set_count(header, "started_unix_ns", wall_clock_at(recorder->origin_ns));
 	rc = trace_writer_open(&recorder->writer, fd, name, header, err);
 	recorder->catalog.writer = recorder->catalog.drives.writer = recorder->writer;
 	return rc;

@@ -17,7 +17,7 @@ struct recorder {
 	uint64_t lost_by_probes; /* the part of lost_events that the kernel side counted */
 };
 
-/* Takes over `fd`, and writes the header. */
+/* Takes over `fd`, and writes the header, with the time of the start. */
 int recorder_open(struct recorder *recorder, struct probes *probes, int fd, const char *name,
 		  json_object *header, struct error *err);
 /* From here on, requests are kept only for the drives of such folders, and of recorded files. */
