@@ -46,7 +46,7 @@ void feed_begin_epoch(struct feed *feed, uint64_t first, uint64_t end)
 
 	feed->first = feed->released = first;
 	feed->busy = (struct moment){ 0 };
-	feed->busy_batches = 0;
+	feed->busy_batches = feed->employed = 0;
 	/* A worker's first batch holds its start-up, so it is left out where there are enough. */
 	feed->busy_from = first + (end - first >= 3ULL * wave ? wave : 0);
 	/* A last wave that lacks some workers has more of the drive for each. */
@@ -73,6 +73,8 @@ static void feed_employ(struct feed *feed, uint32_t index, struct task_list *out
 	if (worker->next == feed->released)
 		return;
 	batch = feed_batch(feed, worker->next);
+	feed->employed += !worker->employed;
+	worker->employed = true;
 	worker->started = worker->free = moment_later(worker->free, batch->released);
 	worker->parts_left = shared ? 1 : batch->step.parts;
 	for (uint32_t part = 0; part < worker->parts_left; part++)
@@ -146,13 +148,10 @@ const struct batch *feed_built(const struct feed *feed, uint64_t index)
 
 struct moment feed_period(const struct feed *feed)
 {
-	uint64_t at_once = feed->shape.workers;
 	struct moment period = { 0 };
 
-	if (!feed_is_shared(feed))
-		at_once = min(at_once, feed->released - feed->first);
 	for (int i = 0; i < TIMELINES && feed->busy_batches; i++)
-		period.on[i] = feed->busy.on[i] / (int64_t)(feed->busy_batches * at_once);
+		period.on[i] = feed->busy.on[i] / (int64_t)(feed->busy_batches * feed->employed);
 	return period;
 }
 

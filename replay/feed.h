@@ -13,6 +13,7 @@ struct batch {
 struct worker {
 	uint64_t next;	     /* the batch that it builds, or the first that it may */
 	uint32_t parts_left; /* 0 when idle */
+	bool employed;	     /* in this epoch */
 	struct moment started, free;
 };
 
@@ -26,6 +27,7 @@ struct feed {
 	struct worker *workers;
 	struct moment busy; /* the workers' time on `busy_batches` of this epoch */
 	uint64_t busy_batches;
+	uint32_t employed;	     /* workers that had a batch in this epoch */
 	uint64_t busy_from, busy_to; /* the batches that count towards it */
 };
 
@@ -41,6 +43,6 @@ void feed_finish_part(struct feed *feed, uint32_t lane, struct moment span, stru
 void feed_count(struct feed *feed, uint64_t index, struct moment busy, bool checkpoint);
 /* NULL until the batch is built. It lasts until the next release. */
 const struct batch *feed_built(const struct feed *feed, uint64_t index);
-/* The time from one batch to the next if the workers never rested. */
+/* The time from one batch to the next if the workers that had batches never rested. */
 struct moment feed_period(const struct feed *feed);
 void feed_free(struct feed *feed);

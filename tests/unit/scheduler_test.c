@@ -72,6 +72,19 @@ static void a_lead_does_not_hide_a_slow_drive(void)
 	CU_ASSERT_FALSE(json_get_bool(result, "passed"));
 }
 
+static void workers_without_a_shard_feed_nothing(void)
+{
+	/* Two of eight workers make two batches every 40, for steps of 10. */
+	AUTO_FREE struct script *script = script_new(WORKERS(8, 16), 1, 8, 10 * MS);
+	AUTO_JSON json_object *result = NULL;
+
+	EACH_STEP(script, each)
+		each->step.worker %= 2;
+	result = script_replay(script, "sim:latency=40ms");
+	CHECK_KEY(result, "utilization_pct", 100.0 * 70 / 130);
+	CHECK_KEY(result, "sustained_utilization_pct", 50);
+}
+
 static void stalls_are_split_by_cause(void)
 {
 	/* A batch takes 12 of thought and 8 of I/O. */
@@ -395,6 +408,7 @@ CU_TestInfo tests[] = {
 	TEST(workers_overlap_latency),
 	TEST(prefetch_bounds_the_lead),
 	TEST(a_lead_does_not_hide_a_slow_drive),
+	TEST(workers_without_a_shard_feed_nothing),
 	TEST(stalls_are_split_by_cause),
 	TEST(an_accelerator_scales_compute_alone),
 	TEST(a_trainer_that_reads_for_itself_overlaps_nothing),
