@@ -127,6 +127,8 @@ int parts_align(struct parts *parts, struct warnings *warnings, struct error *er
 	struct part *reference = parts->items;
 	int64_t earliest_ns = 0;
 
+	for (size_t i = 0; i < parts->count; i++)
+		parts->items[i].ends.whole_run = part_is_whole_run(&parts->items[i]);
 	/* A host that only launches the job, or serves it, has no steps to go by. */
 	for (size_t i = 0; i < parts->count && !reference->period_ns; i++)
 		reference = parts->items[i].period_ns ? &parts->items[i] : reference;

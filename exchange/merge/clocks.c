@@ -192,6 +192,9 @@ int clock_fit_find(struct clock_fit *fit, const struct step_ends *reference,
 	if (!scratch || period_ns < 0)
 		return -1;
 	lag_shown = lag_by_lengths(reference, own, period_ns, &lag);
+	/* Then a pattern that matches at another lag does so by chance, as a short one may. */
+	if (lag && reference->whole_run && own->whole_run && reference->ns.count == own->ns.count)
+		lag_shown = false;
 	if (!lag_shown)
 		lag = hint_ns ? lag_by_hint(reference, own, *hint_ns, scratch) : 0;
 	pairing = pairing_at(reference, own, lag);

@@ -13,6 +13,7 @@
 /* Of one rank, on its trace's clock. */
 struct step_ends {
 	VECTOR(int64_t) ns;
+	bool whole_run; /* from the job's first step to its last */
 };
 
 /* A time t of one trace is t + offset_ns + drift * t in the other. */

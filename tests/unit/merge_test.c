@@ -65,6 +65,28 @@ static void even_steps_are_paired_by_the_wall_clock(void)
 	CHECK_NEAR(fit.offset_ns, run.offset_ns, run.noise_ns);
 }
 
+static void whole_runs_are_not_paired_at_a_lag_that_matches_by_chance(void)
+{
+	struct step_ends reference = { 0 }, own = { 0 };
+	struct clock_fit fit;
+	uint64_t seed = 1;
+	int64_t late_ns = 0;
+
+	/* The second host is held up in each step as the first was in the one before. */
+	for (int64_t step = 1; step <= 16; step++) {
+		REQUIRE(vector_push(&own.ns, step * PERIOD_NS + late_ns));
+		late_ns = (int64_t)(random_next(&seed) % (2 * NS_PER_MS));
+		REQUIRE(vector_push(&reference.ns, step * PERIOD_NS + late_ns));
+	}
+	for (int whole = 0; whole < 2; whole++) {
+		reference.whole_run = own.whole_run = whole;
+		CHECK_EQUAL(clock_fit_find(&fit, &reference, &own, NULL), 1);
+		CHECK_NEAR(fit.offset_ns, whole ? 0 : -PERIOD_NS, 2 * NS_PER_MS);
+	}
+	vector_free(&reference.ns);
+	vector_free(&own.ns);
+}
+
 static void an_hour_of_drift_is_taken_out(void)
 {
 	struct run run = { 36000, NS_PER_MS, 200 * NS_PER_US, 0, -NS_PER_S, 50e-6 };
@@ -157,6 +179,7 @@ static void hosts_share_network_files_and_nothing_else(void)
 CU_TestInfo tests[] = {
 	TEST(uneven_steps_show_their_lag_against_a_wrong_clock),
 	TEST(even_steps_are_paired_by_the_wall_clock),
+	TEST(whole_runs_are_not_paired_at_a_lag_that_matches_by_chance),
 	TEST(an_hour_of_drift_is_taken_out),
 	TEST(steps_that_end_apart_are_no_barrier),
 	TEST(hosts_share_network_files_and_nothing_else),
