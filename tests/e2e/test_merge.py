@@ -8,9 +8,10 @@ from conftest import NPZ_JOB
 from rig.paths import TRACES
 from rig.traces import edit_header, read_trace
 
-JOB = replace(NPZ_JOB, workers=1, batch_size=2, step_s=0.04, epochs=1, options="--straggler 1.5")
+# Steps so long that a wait for a core is a small part of one.
+JOB = replace(NPZ_JOB, workers=1, batch_size=2, step_s=0.16, epochs=1, options="--straggler 1.5")
 STEPS = JOB.dataset.files // JOB.batch_size // 2
-SIM = ("--target", "sim:bandwidth=10MB/s")
+SIM = ("--target", "sim:bandwidth=2.5MB/s")
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +36,11 @@ def test_hosts_become_one_job_whatever_their_clocks_say(traintrace, ranks, tmp_p
     report = traintrace.json("merge", *on_hosts(ranks, tmp_path, ahead_s), "-o", out)
     assert (report["hosts"], report["ranks"], report["complete"]) == (2, 2, True)
     assert [each["offset_source"] for each in report["inputs"]] == ["reference", "barriers"]
-    assert report["inputs"][1]["clock_ahead_s"] == pytest.approx(ahead_s, abs=0.004)
+    # The ranks had one clock, and leave a barrier within a tenth of a step of each other.
+    error_s = traintrace.json("merge", *on_hosts(ranks, tmp_path), "-o", tmp_path / "true.ttr"
+                              )["inputs"][1]["clock_ahead_s"]
+    assert error_s == pytest.approx(0, abs=JOB.step_s / 10)
+    assert report["inputs"][1]["clock_ahead_s"] == pytest.approx(ahead_s + error_s, abs=1e-5)
     merged, apart = traintrace.json("analyze", out), [traintrace.json("analyze", t) for t in ranks]
     assert [merged["workload"][key] for key in ("ranks", "steps", "workers_per_rank")] == [
         2, STEPS, 1]
