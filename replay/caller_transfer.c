@@ -23,7 +23,11 @@ bool caller_buffers_init(struct caller *caller, const struct engine_setup *setup
 		largest = MOST_BUFFER_BYTES / 2;
 	/* Aligning may add a sector at each end. */
 	caller->buffer_bytes = min(round_up(largest, unit) + 2 * unit, MOST_BUFFER_BYTES);
-	caller->sink = noise_make(caller->buffer_bytes);
+	/* Scattered pages would split a request that the job's large folios kept whole. */
+	if (setup->workload->level == LEVEL_BLOCK && largest > caller->folder.unsplit_bytes)
+		caller->sink = noise_make_contiguous(caller->buffer_bytes);
+	else
+		caller->sink = noise_make(caller->buffer_bytes);
 	return caller->sink && vector_reserve(&caller->spare_buffers, (size_t)setup->requests + 1);
 }
 
@@ -139,6 +143,12 @@ static bool transfer_suits_ring(const struct caller *caller, const struct task *
 	uint64_t length = task->end - task->at;
 
 	if (!caller->carrier->transfer || length > caller->buffer_bytes)
+		return false;
+	/*
+	 * Its first try on a device may not block, and so may not be split. That fails after a
+	 * throttle has charged for it, or a part has gone to the drive, and all is sent again.
+	 */
+	if (caller->folder.raw && length > caller->folder.unsplit_bytes)
 		return false;
 	return task->direct ? !transfer_flushes_first(task)
 			    : !task->writes && length <= MOST_INLINE_BYTES;

@@ -14,6 +14,9 @@
 #include "base/clock.h"
 #include "base/units.h"
 
+/* The kernel's BIO_MAX_VECS. */
+#define BIO_PAGES 256UL
+
 /* The columns of a stat file. */
 enum {
 	READS,
@@ -95,6 +98,20 @@ uint32_t drives_sector_bytes(const struct drives *drives)
 		largest = max(largest, sysfs_number(drives->disks.list.items[i],
 						    "queue/logical_block_size"));
 	return largest;
+}
+
+uint64_t drives_unsplit_bytes(const struct drives *drives)
+{
+	uint64_t least = UINT64_MAX;
+
+	for (size_t i = 0; i < drives->disks.list.count; i++) {
+		const char *disk = drives->disks.list.items[i];
+		uint64_t pages = min(sysfs_number(disk, "queue/max_segments"), BIO_PAGES);
+
+		least = min(least, sysfs_number(disk, "queue/max_sectors_kb") * KIB);
+		least = min(least, pages * getpagesize());
+	}
+	return least;
 }
 
 /* The first attribute that a pattern, with braces, finds under a disk. */

@@ -12,4 +12,6 @@ bool drives_count(const struct drives *drives, struct drive_counters *counters);
 void drives_settle(const struct drives *drives, int64_t quiet_ns);
 /* The largest logical sector, or 0 where there are no drives. */
 uint32_t drives_sector_bytes(const struct drives *drives);
+/* The longest direct request that none of them has to split, wherever its pages lie. */
+uint64_t drives_unsplit_bytes(const struct drives *drives);
 void drives_describe(const struct drives *drives, json_object *list);

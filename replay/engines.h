@@ -22,6 +22,7 @@ struct engine_folder {
 	uint32_t sector_bytes; /* to which direct I/O is aligned */
 	/* On a block device, where raw_place() says each request goes, and `fd` is no folder. */
 	struct raw_device *raw;
+	uint64_t unsplit_bytes; /* the longest direct request that the drives take as one */
 };
 
 /* The names that engine_setup.engine may hold, and then NULL. */

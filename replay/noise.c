@@ -2,20 +2,38 @@
 #include "noise.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/arith.h"
 #include "base/clock.h"
+#include "base/units.h"
+
+#define HUGE_PAGE_BYTES (2 * MIB)
 
 typedef uint64_t word_pair __attribute__((vector_size(16), may_alias));
 
-void *noise_make(size_t size_bytes)
+static void *noise_fill(uint64_t *words, size_t size_bytes)
 {
-	uint64_t *words = aligned_alloc(NOISE_ALIGN_BYTES, size_bytes);
 	uint64_t state = mix64(clock_read_ns(CLOCK_REALTIME)) ^ (uintptr_t)words;
 
 	for (size_t i = 0; words && i < size_bytes / sizeof(*words); i++)
 		words[i] = random_next(&state);
 	return words;
+}
+
+void *noise_make(size_t size_bytes)
+{
+	return noise_fill(aligned_alloc(NOISE_ALIGN_BYTES, size_bytes), size_bytes);
+}
+
+void *noise_make_contiguous(size_t size_bytes)
+{
+	size_t whole_bytes = round_up(size_bytes, HUGE_PAGE_BYTES);
+	void *buffer = aligned_alloc(HUGE_PAGE_BYTES, whole_bytes);
+
+	if (buffer)
+		madvise(buffer, whole_bytes, MADV_HUGEPAGE);
+	return noise_fill(buffer, size_bytes);
 }
 
 void noise_renew(void *buffer, size_t length_bytes)

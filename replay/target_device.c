@@ -204,7 +204,8 @@ static int device_engine(struct target *target, const struct engine_setup *setup
 	static const struct mount no_mount = { .backing_fd = -1, .local = true };
 	struct device *device = (struct device *)target;
 	struct raw_device *raw = &device->raw;
-	struct engine_folder place = { raw->fd, &no_mount, raw->sector_bytes, raw };
+	struct engine_folder place = { raw->fd, &no_mount, raw->sector_bytes, raw,
+				       drives_unsplit_bytes(&device->drives) };
 	/* Where the fill was reused, the replay's writes are the first, and --settle came between.
 	 */
 	int rc = raw->writable ? device_check_unused(device, err) : 0;

@@ -151,6 +151,7 @@ static int folder_engine(struct target *target, const struct engine_setup *setup
 		.fd = folder->dataset.fd,
 		.mount = &folder->mount,
 		.sector_bytes = drives_sector_bytes(&folder->drives),
+		.unsplit_bytes = drives_unsplit_bytes(&folder->drives),
 	};
 
 	/* A file system with checksums reads directly only whole blocks. */

@@ -1,6 +1,7 @@
 """Limits the rate at which a command reads a block device, with a cgroup of its own."""
 
 import os
+import re
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -62,3 +63,11 @@ def limit_writes(launcher: tuple[str, ...], device: Path, bytes_per_s: float) ->
         (cgroup / "blkio.throttle.write_bps_device").write_text(f"{disk} {round(bytes_per_s)}")
     else:
         (cgroup / "io.max").write_text(f"{disk} wbps={round(bytes_per_s)}")
+
+
+def asked_bytes(launcher: tuple[str, ...], device: Path) -> int:
+    """What the cgroup of limit_reads was charged for, even if it never reached the device."""
+    cgroup, disk = Path(launcher[-1]).parent, _number(device)
+    name, pattern = (("blkio.throttle.io_service_bytes", rf"^{disk} Read (\d+)")
+                     if _hierarchy() == CGROUP_V1 else ("io.stat", rf"^{disk} .*rbytes=(\d+)"))
+    return sum(map(int, re.findall(pattern, (cgroup / name).read_text(), re.MULTILINE)))
