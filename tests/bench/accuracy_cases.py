@@ -13,6 +13,10 @@ class Speed:
     name: str
     make_drive: Callable[..., ContextManager[drives.Drive]]
 
+    def under(self, file_system: str) -> "Speed":
+        return Speed(f"{file_system} at {self.name}",
+                     partial(self.make_drive, file_system=file_system))
+
 
 def bandwidth(mb_per_s: float) -> Speed:
     return Speed(f"{mb_per_s:g} MB/s", partial(drives.bandwidth_drive, mb_per_s * 1e6))
@@ -111,6 +115,20 @@ LOADERS = [
     *limited(small(workers=0, step_s=0.05), 6.5, 1.2),
 ]
 
+
+def under(file_system: str) -> list[Case]:
+    """A block-level trace holds its own file system's requests, so its job stays on that."""
+    fast = FAST.under(file_system)
+    return [
+        Case(npz(), latency(8).under(file_system)),
+        Case(mapped, latency(60).under(file_system), trait="mmap"),
+        Case(tar, bandwidth(24).under(file_system)),
+        Case(jpeg(), latency(5), captured_on=fast),
+        Case(npz(), bandwidth(50).under(file_system), captured_on=fast, level="block"),
+        Case(npz(), latency(10).under(file_system), captured_on=fast, level="block"),
+    ]
+
+
 # The kernel grants bandwidth in slices of 100 ms, so the real job's own figure can jump by
 # utilization x 100 ms / the epoch's length. Keep that well under the tolerance in a new row.
 CASES = [
@@ -142,4 +160,6 @@ CASES = [
         Case(npz(), latency(6), captured_on=bandwidth(38)),
         Case(tar, latency(14), captured_on=latency(18)),
     ]),
+    *under("xfs"),
+    *under("btrfs"),
 ]

@@ -1,4 +1,4 @@
-"""Drives of known speed: ext4 on loop devices in memory, each a context manager."""
+"""Drives of known speed: file systems on loop devices in memory, each a context manager."""
 
 import errno
 import os
@@ -23,6 +23,11 @@ MEMORY_FOLDER = "/dev/shm"
 # No journal, access times or lazy set-up: the drive sees no I/O but the test's own.
 MAKE_EXT4 = "mkfs.ext4 -q -F -b 4096 -m 0 -O ^has_journal -E lazy_itable_init=0,nodiscard"
 MOUNT_EXT4 = "mount -t ext4 -o noatime,no_prefetch_block_bitmaps"
+FILE_SYSTEMS = {
+    "ext4": (MAKE_EXT4, MOUNT_EXT4),
+    "xfs": ("mkfs.xfs -q -f -K", "mount -t xfs -o noatime"),
+    "btrfs": ("mkfs.btrfs -q -f -K", "mount -t btrfs -o noatime"),
+}
 
 # A first sector that lists one partition: 24 MiB, from 1 MiB on.
 ONE_PARTITION = struct.pack("<446x4xB3xII48xH", 0x83, 2048, 24 << 11, 0xAA55)
@@ -125,11 +130,12 @@ def attach(stack: ExitStack, backing: Path, *options: str) -> Path:
     return device
 
 
-def format_and_mount(stack: ExitStack, device: Path) -> Path:
-    run([*MAKE_EXT4.split(), device])
+def format_and_mount(stack: ExitStack, device: Path, file_system: str = "ext4") -> Path:
+    make, mount = FILE_SYSTEMS[file_system]
+    run([*make.split(), device])
     path = Path(tempfile.mkdtemp(prefix="traintrace-rig-"))
     stack.callback(path.rmdir)
-    run([*MOUNT_EXT4.split(), device, path])
+    run([*mount.split(), device, path])
     stack.callback(_unmount, path)
     return path
 
@@ -141,9 +147,9 @@ def _raw_drive(stack: ExitStack, size_bytes: int, sector_bytes: int = SECTOR_BYT
                     backing=backing)
 
 
-def _memory_drive(stack: ExitStack, size_bytes: int, raw: bool) -> Drive:
+def _memory_drive(stack: ExitStack, size_bytes: int, raw: bool, file_system: str) -> Drive:
     device = _raw_drive(stack, size_bytes).device
-    return Drive(device if raw else format_and_mount(stack, device), device)
+    return Drive(device if raw else format_and_mount(stack, device, file_system), device)
 
 
 def _serve_slow_file(stack: ExitStack, size_bytes: int) -> Path:
@@ -174,27 +180,28 @@ def raw_drive(size_bytes: int, sector_bytes: int = SECTOR_BYTES) -> ContextManag
     return managed(lambda stack: _raw_drive(stack, size_bytes, sector_bytes))
 
 
-def fast_drive(size_bytes: int = DEFAULT_SIZE_BYTES, raw: bool = False) -> ContextManager[Drive]:
+def fast_drive(size_bytes: int = DEFAULT_SIZE_BYTES, raw: bool = False,
+               file_system: str = "ext4") -> ContextManager[Drive]:
     """A drive as fast as memory."""
-    return managed(lambda stack: _memory_drive(stack, size_bytes, raw))
+    return managed(lambda stack: _memory_drive(stack, size_bytes, raw, file_system))
 
 
 def bandwidth_drive(bytes_per_s: float, size_bytes: int = DEFAULT_SIZE_BYTES,
-                    raw: bool = False) -> ContextManager[Drive]:
+                    raw: bool = False, file_system: str = "ext4") -> ContextManager[Drive]:
     """A drive that limits the reads of commands started through its launcher."""
     def make(stack: ExitStack) -> Drive:
-        drive = _memory_drive(stack, size_bytes, raw)
+        drive = _memory_drive(stack, size_bytes, raw, file_system)
         return replace(drive, launcher=throttle.limit_reads(stack, drive.device, bytes_per_s))
     return managed(make)
 
 
 def latency_drive(latency_s: float, size_bytes: int = DEFAULT_SIZE_BYTES,
-                  raw: bool = False) -> ContextManager[LatencyDrive]:
+                  raw: bool = False, file_system: str = "ext4") -> ContextManager[LatencyDrive]:
     """A drive that adds a delay to every read request. The delays of concurrent ones overlap."""
     def make(stack: ExitStack) -> LatencyDrive:
         slow_file = _serve_slow_file(stack, size_bytes)
         device = attach(stack, slow_file, "--direct-io=on")
-        path = device if raw else format_and_mount(stack, device)
+        path = device if raw else format_and_mount(stack, device, file_system)
         drive = LatencyDrive(path, device, slow_file=slow_file)
         drive.set_latency(latency_s)
         return drive
