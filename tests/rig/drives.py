@@ -18,6 +18,7 @@ from rig.waiting import eventually
 
 DEFAULT_SIZE_BYTES = 2 << 30  # memory is taken only as it is written
 SECTOR_BYTES = 512
+READAHEAD_BYTES = 128 << 10  # the kernel's default
 MEMORY_FOLDER = "/dev/shm"
 
 # No journal, access times or lazy set-up: the drive sees no I/O but the test's own.
@@ -127,6 +128,8 @@ def _temporary_file(stack: ExitStack, folder: Optional[str] = None) -> Path:
 def attach(stack: ExitStack, backing: Path, *options: str) -> Path:
     device = Path(run(["losetup", "--find", "--show", *options, backing]).stdout.strip())
     stack.callback(run, ["losetup", "--detach", device])
+    # A loop device keeps the readahead that its last user left it with.
+    run(["blockdev", "--setra", READAHEAD_BYTES // SECTOR_BYTES, device])
     return device
 
 
