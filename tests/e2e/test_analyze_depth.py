@@ -11,7 +11,8 @@ from rig import depths
 def drive(latency_drive):
     if not shutil.which("fio"):
         pytest.skip("fio is not installed")
-    with latency_drive(depths.LATENCY_S) as made:
+    # fio counts its own waits for a core, and the trace does not.
+    with latency_drive(2 * depths.LATENCY_S) as made:
         yield made
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import select
 import signal
 import subprocess
 
@@ -119,10 +120,12 @@ def test_a_data_set_that_shrinks_ends_the_run_with_the_cause(traintrace, loop_de
 
 
 def test_a_target_that_fills_ends_the_run_with_the_cause(traintrace, loop_devices):
-    def fill(_):
-        with open(drive.path / "filler", "wb", buffering=0) as file, contextlib.suppress(OSError):
-            while True:
-                file.write(bytes(1 << 20))
+    def fill(replay):
+        # To its end, since it frees each checkpoint's room for the next.
+        with open(drive.path / "filler", "wb", buffering=0) as file:
+            while not select.select([replay.stdout], [], [], 0.005)[0]:
+                with contextlib.suppress(OSError):
+                    file.write(bytes(1 << 20))
 
     with drives.fast_drive(64 << 20) as drive:
         result = interfered_with(traintrace, drive, fill, "--checkpoint", "16M,200")
