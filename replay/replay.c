@@ -146,9 +146,9 @@ int replay_run(const struct workload *workload, struct target *target,
 	rc = hosts_write(&hosts, last, &preparation, report, &doubts, &notes, err);
 	if (rc)
 		return rc;
+	preparation_write(&preparation, json_set_object(report, "data_set"));
 	result_write_context(last, &doubts, report, warnings);
 	warnings_append(warnings, &notes);
-	preparation_write(&preparation, json_set_object(report, "data_set"));
 	/* What the hosts do next may depend on it. */
 	return hosts_spread(&hosts, report, err);
 }

@@ -239,6 +239,20 @@ static bool fold_queue_class(struct fold *fold, uint32_t index)
 	return true;
 }
 
+static uint64_t layout_wrap_room(const struct layout *layout)
+{
+	uint64_t least = 0;
+
+	for (size_t i = 0; i < layout->classes.count; i++) {
+		const struct size_class *class = &layout->classes.items[i];
+		uint64_t bytes = class->count * layout->files.items[class->first].size_bytes;
+
+		if (class->wraps && (!least || bytes < least))
+			least = bytes;
+	}
+	return least;
+}
+
 int fold_wrap(struct workload **workload, uint64_t bytes, const struct survey *survey,
 	      json_object *facts, struct error *err)
 {
@@ -258,6 +272,7 @@ int fold_wrap(struct workload **workload, uint64_t bytes, const struct survey *s
 	layout = (struct layout){ 0 };
 	(*workload)->files = fold->layout.files.count;
 	(*workload)->roams = (*workload)->lends_files = true;
+	(*workload)->wrap_room_bytes = layout_wrap_room(&fold->layout);
 	fold->chunk_bytes = round_up(fold->layout.bytes / MOST_CHUNKS + 1, LEAST_CHUNK_BYTES);
 	fold->stand_ins = calloc(fold->layout.files.count, sizeof(*fold->stand_ins));
 	fold->queues = calloc(fold->layout.classes.count, sizeof(*fold->queues));

@@ -138,6 +138,8 @@ struct workload {
 	uint64_t pass_steps;  /* after so many, a rank only builds the same batches again; or 0 */
 	bool roams;	      /* over the run, any rank may come to any file */
 	bool lends_files;     /* which file an operation names depends on what was read before */
+	uint64_t
+		wrap_room_bytes; /* the least that files share when they are folded shorter; or 0 */
 	uint64_t largest_op_bytes;   /* the greatest length of a read or write */
 	uint64_t largest_made_bytes; /* of the files that a replay creates; or all, if it keeps them
 				      */

@@ -5,6 +5,8 @@ import re
 import pytest
 
 from rig.dftracer import Run
+from rig import drives
+from rig.commands import run
 from rig.paths import TRACES
 
 NPZ = TRACES / "pytorch-npz.ttr"
@@ -34,6 +36,19 @@ def test_the_least_data_set_asks_the_drive_for_the_same(traintrace, folder, name
     assert folded["data_set"]["bytes"] <= least << 20 < whole["data_set"]["bytes"]
     assert folded["requested_read_bytes"] == whole["requested_read_bytes"]
     assert folded["device_read_bytes"] == pytest.approx(whole["device_read_bytes"], rel=0.1)
+
+
+def test_a_fold_that_is_small_beside_the_readahead_is_flagged(traintrace, loop_devices):
+    replay = ("replay", TRACES / "hdf5-records.ttr", "--step-time", "1ms", "--target")
+    with drives.fast_drive() as drive:
+        run(["blockdev", "--setra", 8192, drive.device])
+        try:
+            folded = traintrace.json(*replay, drive.path, "--dataset-size", "16MiB")
+            whole = traintrace.json(*replay, drive.path)
+        finally:
+            run(["blockdev", "--setra", 256, drive.device])
+    assert "--dataset-size of over 512 MiB" in " ".join(folded["warnings"])
+    assert "--dataset-size" not in " ".join(whole["warnings"])
 
 
 def test_checkpoints_are_offered_and_written(traintrace, folder):
