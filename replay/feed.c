@@ -43,12 +43,14 @@ bool feed_init(struct feed *feed, const struct workload *workload, uint32_t rank
 void feed_begin_epoch(struct feed *feed, uint64_t first, uint64_t end)
 {
 	uint32_t wave = feed_is_shared(feed) ? 1 : feed->shape.workers;
+	uint32_t opening = feed_is_shared(feed) ? 1 : max(feed->shape.lead / wave, 1U) * wave;
 
 	feed->first = feed->released = first;
 	feed->busy = (struct moment){ 0 };
 	feed->busy_batches = feed->employed = 0;
-	/* A worker's first batch holds its start-up, so it is left out where there are enough. */
-	feed->busy_from = first + (end - first >= 3ULL * wave ? wave : 0);
+	/* A worker's first batches hold its start-up, and are left out where there are enough. */
+	opening = end - first >= 3ULL * opening ? opening : wave;
+	feed->busy_from = first + (end - first >= 3ULL * opening ? opening : 0);
 	/* A last wave that lacks some workers has more of the drive for each. */
 	feed->busy_to = end - (end - first > wave ? (end - first) % wave : 0);
 	for (uint32_t i = 0; i < feed->shape.workers; i++)
