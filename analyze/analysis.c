@@ -8,6 +8,7 @@
 #include "finder.h"
 #include "findings.h"
 #include "recorded.h"
+#include "rival.h"
 #include "roles.h"
 #include "scan.h"
 
@@ -28,13 +29,9 @@ static int analysis_find_steps(struct analysis *analysis, const struct analysis_
 	for (size_t i = 0; i < COUNT_OF(finders) && !rc && !plan->steps; i++) {
 		if (hidden && finders[i] != &finder_user)
 			continue;
-		plan_free(plan);
-		rc = finders[i]->asks_for_runs ? 0 : evidence_need_runs(&evidence, err);
-		if (!rc)
-			rc = finders[i]->find(&evidence, plan, err);
-		if (!rc)
-			rc = plan_settle(plan, &analysis->census, warnings, err);
-		plan->source = finders[i]->name;
+		rc = finder_run(finders[i], &evidence, plan, err);
+		if (!rc && plan->steps && finders[i] == &finder_handoffs)
+			rc = rival_challenge(&evidence, plan, err);
 	}
 	if (!plan->steps)
 		plan_free(plan);
@@ -224,8 +221,8 @@ int analysis_workload(struct analysis *analysis, struct workload **workload, str
 	if (analysis->generated)
 		return synthetic_open(workload, &analysis->generator, analysis->mode, err);
 	if (analysis->streams.pace != PACE_CLOSED)
-		return streamed_open(workload, &analysis->streams,
-				     footprint_bytes(&analysis->recording.cold), err);
+		return streamed_open(workload, &analysis->streams, analysis->recording.cold_bytes,
+				     err);
 	if (!analysis->plan.steps)
 		return fail(err, ENODATA,
 			    "no steps found in the trace, so there is no closed loop to replay; "

@@ -7,6 +7,10 @@
 /* A step of so many times the usual length is suspect, if such steps add this share. */
 #define LONG_STEP 4
 #define LONG_LEAST_SHARE 0.1
+/* A log gets less in a step. It does so in more steps, or a checkpoint is so many times that. */
+#define LOG_MOST_BYTES MIB
+#define LOG_LEAST_STEPS 8UL
+#define LOG_DWARFED 64
 
 static bool step_reads_a_batch(const struct step_record *record)
 {
@@ -45,10 +49,50 @@ static uint32_t rank_set_aside(struct plan_rank *rank, uint64_t *stray_bytes)
 	return passes;
 }
 
+static uint64_t step_written_bytes(const struct plan *plan, uint64_t step)
+{
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < plan->ranks.count; i++)
+		bytes += plan_step(plan, i, step).checkpoint_bytes;
+	return bytes;
+}
+
+/* Small writes are logs or pictures if most steps have them, or if checkpoints dwarf them. */
+static void recording_drop_logs(struct recording *recording)
+{
+	struct plan *plan = recording->plan;
+	uint64_t small = 0, most_bytes = 0, least_bytes;
+
+	for (uint64_t step = 0; step < plan->steps; step++) {
+		uint64_t bytes = step_written_bytes(plan, step);
+
+		small += bytes && bytes < LOG_MOST_BYTES;
+		most_bytes = max(most_bytes, bytes);
+	}
+	least_bytes = small > max(plan->steps / 2, LOG_LEAST_STEPS)
+			      ? LOG_MOST_BYTES
+			      : min(most_bytes / LOG_DWARFED, LOG_MOST_BYTES);
+	for (uint64_t step = 0; small && step < plan->steps; step++) {
+		uint64_t bytes = step_written_bytes(plan, step);
+
+		if (!bytes || bytes >= least_bytes)
+			continue;
+		recording->stray_bytes += bytes;
+		for (size_t i = 0; i < plan->ranks.count; i++) {
+			struct step_record record = plan_step(plan, i, step);
+
+			record.checkpoint_part = record.checkpoint_bytes = 0;
+			plan_set_step(plan, i, step, &record);
+		}
+	}
+}
+
 void asides_find(struct recording *recording)
 {
 	struct plan *plan = recording->plan;
 
+	recording_drop_logs(recording);
 	for (size_t i = 0; i < plan->ranks.count && !plan->ends_marked; i++) {
 		uint32_t passes = rank_set_aside(&plan->ranks.items[i], &recording->stray_bytes);
 

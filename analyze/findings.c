@@ -9,6 +9,9 @@
 #define UNMATCHED "the samples that workers loaded do not make up the steps' batches"
 #define UNTIMED "the imported log has no durations, so its drive's waits count as CPU work"
 #define LEFT_OUT "the trainer used several loaders at once, and only one is counted"
+#define MAY_EVALUATE                                                                               \
+	"the trainer made longer steps on data that it read itself, so its loader may only "       \
+	"evaluate; give --path with the training data, or use marks"
 #define OUT_OF_ORDER "the loader gave its batches out of order, which is not modelled"
 
 static void findings_warn_of_file_systems(json_object *list, struct warnings *warnings)
@@ -102,6 +105,12 @@ static void findings_warn_of_loaders(const struct analysis *analysis, struct war
 	else if (plan->several_loaders)
 		warnings_add(warnings, "each step takes a batch from several loaders; the workers "
 				       "are those of each, and the data set is that of all");
+	if (plan->may_evaluate)
+		warnings_add(warnings, MAY_EVALUATE);
+	if (plan->steps_merge)
+		warnings_add(warnings,
+			     "several threads kept the trainer waiting; batches that they finish "
+			     "together count as one step, which marks would tell apart");
 	if (plan->unfed_ns)
 		warnings_add(warnings,
 			     "the trainer worked for %s after it last read the data set; epochs "
@@ -150,6 +159,9 @@ void findings_warn(const struct analysis *analysis, bool for_replay, struct warn
 	if (analysis->plan.grouped && !for_replay)
 		warnings_add(warnings, "the trainer takes several batches and then computes them "
 				       "all, so only the mean compute time is a batch's");
+	if (recording->repeats_first_epoch)
+		warnings_add(warnings, "later epochs found their pages mapped, which hides their "
+				       "reads; they are taken to read as the first did");
 	if (analysis->samples.rounded_up)
 		warnings_add(
 			warnings,
@@ -189,6 +201,8 @@ void analysis_doubt(const struct analysis *analysis, struct warnings *doubts)
 		warnings_add(doubts, OUT_OF_ORDER);
 	if (analysis->plan.loader_left_out)
 		warnings_add(doubts, LEFT_OUT);
+	if (analysis->plan.may_evaluate)
+		warnings_add(doubts, MAY_EVALUATE);
 	if (analysis->plan.batches_unmatched)
 		warnings_add(doubts, UNMATCHED);
 	if (analysis->streams.level == LEVEL_FILE && json_get(header, "import.has_durations") &&

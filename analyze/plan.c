@@ -57,6 +57,26 @@ int64_t plan_step_at(const struct plan_rank *rank, int64_t ns)
 	return (int64_t)low - 1;
 }
 
+bool plan_employs(const struct plan *plan, uint32_t process)
+{
+	return plan && process < plan->processes.count &&
+	       plan->processes.items[process].spans.count;
+}
+
+int64_t plan_next_epoch_ns(const struct plan *plan, int64_t ns)
+{
+	const struct plan_rank *rank = plan ? plan->ranks.items : NULL;
+
+	for (uint64_t i = rank ? plan_step_at(rank, ns) + 1 : 0; rank && i < rank->steps.count;
+	     i++) {
+		struct step_record record = table_get(&rank->steps, i);
+
+		if (record.step.starts_epoch)
+			return max(record.asked_ns, ns);
+	}
+	return INT64_MAX;
+}
+
 struct epoch_lengths {
 	VECTOR(uint64_t) steps;
 };

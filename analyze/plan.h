@@ -63,6 +63,7 @@ struct plan_rank {
 	struct workload_rank shape;
 	uint32_t trainer;     /* a thread */
 	uint32_t spare_lanes; /* the last of the shape's workers: for files begun early */
+	bool own_readers;     /* under LOADER_SHARED: the program's threads, and no library's */
 	TABLE(struct step_record) steps;
 	uint64_t skipped;		 /* at the start, before the first that all ranks have */
 	TABLE(uint64_t) replayed;	 /* for each step of the workload, its place in `steps` */
@@ -107,6 +108,8 @@ struct plan {
 	bool loader_unseen;	/* nothing shows who read */
 	bool several_loaders;	/* the trainer used them side by side */
 	bool loader_left_out;	/* and the batches of one are no part of the steps */
+	bool may_evaluate;	/* the loader; see rival.h */
+	bool steps_merge;	/* one may be several batches that came together */
 	int64_t unfed_ns;	/* the trainer's work after its last pass, if an epoch would fit */
 	bool lead_assumed;
 	bool lead_unfilled; /* no epoch had more batches than the loader might have kept ahead */
@@ -144,3 +147,7 @@ static inline void plan_set_step(struct plan *plan, size_t rank, uint64_t step,
 
 /* The last of a rank's own steps that it had begun by then, or -1. */
 int64_t plan_step_at(const struct plan_rank *rank, int64_t ns);
+/* These two take NULL for an empty plan. Whether a process built any of its batches. */
+bool plan_employs(const struct plan *plan, uint32_t process);
+/* When the first rank next began an epoch, or INT64_MAX. */
+int64_t plan_next_epoch_ns(const struct plan *plan, int64_t ns);

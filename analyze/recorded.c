@@ -140,7 +140,7 @@ int recorded_open(struct workload **out, const struct recording *recording,
 		.steps = recording->plan->steps,
 		.largest_op_bytes = recording->largest_op_bytes,
 		.most_in_flight = max(recording->most_in_flight, 1U),
-		.cold_bytes = footprint_bytes(&recording->cold),
+		.cold_bytes = recording->cold_bytes,
 		.compute_hidden = recording->plan->compute_hidden,
 		.fingerprint = recording->fingerprint,
 	};

@@ -3,6 +3,8 @@
 
 #include "base/arith.h"
 #include "file_list.h"
+#include "mapped.h"
+#include "pools.h"
 #include "shared/parts.h"
 
 static bool recording_find_data_folders(struct census *census)
@@ -192,6 +194,9 @@ static bool recording_batch_call(struct recording *recording, struct strand *str
 	displaced = visits_displaced(&strand->visits, event->object);
 	if (displaced)
 		strand_end_visit(recording, strand, displaced);
+	if (event->kind == EVENT_FAULT && strand->replayed && !strand->epoch &&
+	    !footprint_add(&recording->first_faults, event->object, event->offset, bytes))
+		return false;
 	return visits_read(&strand->visits, event->object, event->offset, bytes) &&
 	       (!strand->replayed ||
 		footprint_add(&recording->cold, (uint64_t)strand->epoch << 32 | event->object,
@@ -295,6 +300,10 @@ static bool recording_call(struct recording *recording, const struct event *even
 		return recording_add_op(recording, strand, event);
 	if (file->role == ROLE_DATA && event_reads_file(event))
 		recording_note_own_read(recording, event);
+	/* A checkpoint that the job reads back, as to copy it, comes from the cache. */
+	if (file->role == ROLE_CHECKPOINT && file->written_bytes >= file->read_bytes &&
+	    event_reads_file(event))
+		return true;
 	if ((file->role != ROLE_OTHER || event->kind == EVENT_WRITE) && file->kept &&
 	    !file->in_memory && (event_reads_file(event) || event->kind == EVENT_WRITE) &&
 	    recording_in_steps(recording, event->start_ns))
@@ -360,6 +369,9 @@ int recording_finish(struct recording *recording, struct error *err)
 		strand_end_part(recording, &recording->strands.items[i]);
 	for (size_t i = 0; i < recording->plan->processes.count; i++)
 		recording_add_idle_parts(recording, i);
+	if (!pools_share_out(recording))
+		return fail_memory(err);
+	mapped_repeat_first_epoch(recording);
 	return spill_check(recording->census->spill, err);
 }
 
@@ -375,4 +387,5 @@ void recording_free(struct recording *recording)
 	map_free(&recording->trainers);
 	table_free(&recording->parts);
 	footprint_free(&recording->cold);
+	footprint_free(&recording->first_faults);
 }

@@ -52,7 +52,10 @@ struct recording {
 	struct map trainers;	       /* a process, to its rank plus one */
 	int64_t first_ns, last_ns;     /* of the steps */
 	TABLE(struct part) parts;
-	struct footprint cold; /* with each epoch's pages counted afresh */
+	struct footprint cold;	       /* with each epoch's pages counted afresh */
+	struct footprint first_faults; /* the pages that the first epoch mapped */
+	uint64_t cold_bytes; /* once finished: the least that drives give if no epoch is cached */
+	bool repeats_first_epoch; /* see mapped.h */
 	struct histogram visit_bytes;
 	uint64_t whole_visits, lone_visits; /* of most of a file; its only one in the epoch */
 	uint64_t batch_bytes,

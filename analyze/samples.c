@@ -5,6 +5,8 @@
 
 #include "base/arith.h"
 
+#define ALTERNATING_LEAST_FILES 40
+
 /* How a batch's pieces make its samples. */
 struct makeup {
 	enum piece kind;
@@ -61,6 +63,26 @@ static bool files_are_samples(const struct recording *recording, uint32_t files)
 	return max(recording->whole_visits, recording->lone_visits) >= visits - visits / 10;
 }
 
+/* Whether files came large and small by turns, as images and masks do. By chance, 2 in 3 do. */
+static bool files_alternate(const struct census *census)
+{
+	uint64_t last_bytes = 0, files = 0, turns = 0;
+	int last_change = 0;
+
+	for (size_t id = 1; id < census->files.count; id++) {
+		const struct file_facts *file = &census->files.items[id];
+		int change = ORDER(file->extent_bytes, last_bytes);
+
+		if (!file->used || file->role != ROLE_DATA)
+			continue;
+		turns += change && change == -last_change;
+		last_change = change;
+		last_bytes = file->extent_bytes;
+		files++;
+	}
+	return files >= ALTERNATING_LEAST_FILES && turns > files - files / 10;
+}
+
 /* Whether files come in kinds that each have a fair share, as images and their labels do. */
 static bool files_may_be_paired(const struct census *census)
 {
@@ -107,9 +129,11 @@ static uint32_t pieces_by_orders(const struct recording *recording, const struct
 	const struct plan *plan = recording->plan;
 	double in_epoch = (way->kind == PIECE_FILE ? (double)recording->lone_visits : way->total) /
 			  plan->epochs;
-	double room = (double)plan->listed_bytes;
 
 	for (uint32_t each = 1; each <= min(way->usual, 64U); each++) {
+		/* A pickle's frame around a list of one is a byte shorter. */
+		double room = (double)(plan->listed_bytes +
+				       (each == way->usual ? plan->listed_batches : 0));
 		double least = way->total / each * least_index_bytes(in_epoch / each);
 		double most = plan->whole_epoch ? least : way->total / each * 5;
 
@@ -131,7 +155,9 @@ static uint32_t pieces_a_sample(const struct recording *recording, const struct 
 		return 0;
 	if (batch_size)
 		return way->usual % batch_size ? 0 : way->usual / batch_size;
-	if (recording->plan->several_loaders || (!listed && files_may_be_paired(recording->census)))
+	if (recording->plan->several_loaders || recording->plan->steps_merge ||
+	    (!listed &&
+	     (files_may_be_paired(recording->census) || files_alternate(recording->census))))
 		return 0;
 	if (way->kind == PIECE_FILE)
 		return listed ? max(pieces_by_orders(recording, way), 1U) : 1;
@@ -195,7 +221,7 @@ static bool batches_read_ahead(const struct histogram *bytes)
 static void samples_correct(struct samples *samples, const struct recording *recording,
 			    double most_bytes, double count)
 {
-	double distinct = fmin((double)footprint_bytes(&recording->cold), most_bytes);
+	double distinct = fmin((double)recording->cold_bytes, most_bytes);
 	bool mapped = recording->fault_bytes > recording->batch_bytes / 2;
 	bool covered = distinct > (mapped ? 0.85 : 0.95) * most_bytes;
 

@@ -16,12 +16,21 @@ struct trainer_walk {
 	int64_t delay_ns; /* its time waiting for a core, so far */
 };
 
+/* Shared memory holds a batch, whenever it is freed. Its pages go right after its mapping. */
+static int64_t shared_memory_freed_ns(const struct event *unmap, const struct event *before)
+{
+	bool mapping = before->length && unmap->start_ns <= event_end_ns(before) + TIDYING_GAP_NS;
+
+	return unmap->length ? 0 : unmap->duration_ns + (mapping ? before->duration_ns : 0);
+}
+
 static void step_find_tidying(struct step_record *record, struct trainer_walk *walk,
 			      const struct census *census, bool emulated)
 {
 	int64_t busy_ns = record->taken_ns, tidied_ns = record->taken_ns;
-	int64_t slept_ns = 0, met_ns = 0, delay_ns = walk->delay_ns, rest_ns, idle_ns;
-	struct event sign;
+	int64_t slept_ns = 0, met_ns = 0, delay_ns = walk->delay_ns, rest_ns, queued_ns, idle_ns;
+	int64_t freed_ns = 0; /* later in the step */
+	struct event sign, unmap = { 0 };
 
 	while (sign_walk_next(&walk->signs, record->taken_ns, record->ended_ns, &sign)) {
 		/* The thread that sends the next order takes the interpreter's lock for a moment.
@@ -41,13 +50,19 @@ static void step_find_tidying(struct step_record *record, struct trainer_walk *w
 		    sign.start_ns <= busy_ns + TIDYING_GAP_NS) {
 			busy_ns = event_end_ns(&sign);
 			tidied_ns = yields ? tidied_ns : busy_ns;
+		} else if (sign.kind == EVENT_UNMAP && !record->checkpoint_part) {
+			freed_ns += shared_memory_freed_ns(&sign, &unmap);
+			unmap = sign;
 		}
 	}
+	tidied_ns = min(tidied_ns + freed_ns, max(record->ended_ns, tidied_ns));
 	rest_ns = max(record->ended_ns - tidied_ns - slept_ns - record->barrier_ns -
 			      step_apart_ns(record),
 		      0);
-	idle_ns = max(met_ns - record->barrier_ns, 0) + max(walk->delay_ns - delay_ns, 0);
-	record->is_sleep = rest_ns < slept_ns && (emulated || rest_ns - idle_ns < LOOP_MOST_NS);
+	queued_ns = max(walk->delay_ns - delay_ns, 0);
+	idle_ns = max(met_ns - record->barrier_ns, 0) + queued_ns;
+	record->is_sleep = emulated ? max(rest_ns - queued_ns, 0) < slept_ns
+				    : rest_ns < slept_ns && rest_ns - idle_ns < LOOP_MOST_NS;
 	record->step.tidy_ns = tidied_ns - record->taken_ns + (record->is_sleep ? rest_ns : 0);
 }
 

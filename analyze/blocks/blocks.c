@@ -175,7 +175,7 @@ int blocks_translate(struct blocks *blocks, struct recording *recording, struct 
 {
 	AUTO(translation_free) struct translation translation = { blocks, recording };
 	size_t strands = recording->strands.count;
-	double needed_bytes = (double)footprint_bytes(&recording->cold);
+	double needed_bytes = (double)recording->cold_bytes;
 
 	if (!vector_cover(&translation.flights, strands) ||
 	    !vector_cover(&recording->strands, strands + 1))

@@ -17,6 +17,11 @@ static bool reply_is_notice_sized(uint64_t bytes)
 	return bytes >= NOTICE_LEAST_BYTES && bytes <= NOTICE_MOST_BYTES;
 }
 
+static bool reply_echoes(uint64_t bytes, const struct loader_worker *worker, uint64_t order)
+{
+	return bytes - table_get(&worker->orders, order).bytes <= 8;
+}
+
 static void worker_set_kind(struct loader_worker *worker, uint64_t index, enum order_kind kind)
 {
 	struct order order = table_get(&worker->orders, index);
@@ -134,6 +139,23 @@ static uint64_t worker_read_replies(const struct torch_loader *loader, uint32_t 
 	return notice_sized;
 }
 
+/* A worker with no share of the data has no batch to show which notices say "resumed". */
+static void worker_find_idle_boundaries(struct loader_worker *worker, const struct replies *replies)
+{
+	for (uint64_t i = 0; i < worker->orders.count; i++)
+		if (table_get(&worker->orders, i).kind == ORDER_BATCH)
+			return;
+	for (uint64_t i = 0; i < replies->list.count; i++) {
+		struct reply reply = table_get(&replies->list, i);
+		uint64_t place = reply.order;
+
+		if (reply.order != UNSEEN && reply_echoes(reply.message.bytes, worker, place) &&
+		    (place + 1 == worker->orders.count ||
+		     table_get(&worker->orders, place + 1).sent_ns > reply.message.start_ns))
+			worker_set_kind(worker, place, ORDER_BOUNDARY);
+	}
+}
+
 static void worker_pair_replies(struct loader_worker *worker, struct replies *replies, bool began,
 				bool small_batches)
 {
@@ -162,7 +184,7 @@ static void worker_pair_replies(struct loader_worker *worker, struct replies *re
 		}
 		/* Where batches are as small as notices, "resumed" still echoes its order. */
 		if (small_batches)
-			notice &= bytes - table_get(&worker->orders, reply.order).bytes <= 8;
+			notice &= reply_echoes(bytes, worker, reply.order);
 		if (!notice && last_notice != UNSEEN)
 			worker_set_kind(worker, last_notice, ORDER_BOUNDARY);
 		worker_set_kind(worker, reply.order, notice ? ORDER_EXHAUSTED : ORDER_BATCH);
@@ -170,6 +192,8 @@ static void worker_pair_replies(struct loader_worker *worker, struct replies *re
 	}
 	if (worker->greeted)
 		worker_find_long_notices(worker, replies);
+	else
+		worker_find_idle_boundaries(worker, replies);
 }
 
 void replies_read(struct torch_loader *loader, const struct census *census, struct replies *each)

@@ -173,6 +173,10 @@ static double epoch_measure_lead(struct epoch *epoch)
 		stalls += i && record.taken_ns - record.asked_ns >
 				       (record.ended_ns - record.taken_ns) / 10;
 	}
+	/* The program's own threads fill a queue, which shows as one only if it runs empty. */
+	if (epoch->started && stalls <= fed / 2 && epoch->rank->shape.workers > 1 &&
+	    epoch->rank->own_readers)
+		least = 0;
 	/* Where all was read before the first step, that shows the drive's speed and no buffer. */
 	epoch->fill = epoch->started && fed ? least : 0;
 	/* Nor did the first step wait for files that were begun early: a fast drive had them done.

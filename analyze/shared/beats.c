@@ -46,3 +46,18 @@ void beats_sort(struct beats *beats)
 	for (uint64_t runs = beats->list.count; runs > 1;)
 		runs = beats_merge_pairs(beats);
 }
+
+size_t beats_until(const struct beats *beats, int64_t ns)
+{
+	size_t low = 0, high = beats->list.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (beats_get(beats, middle).end_ns <= ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}

@@ -27,6 +27,8 @@ struct beats {
 
 /* By their ends. Quickest where they were added as a few sorted runs, such as one a thread. */
 void beats_sort(struct beats *beats);
+/* How many of the sorted beats have ended by then. */
+size_t beats_until(const struct beats *beats, int64_t ns);
 
 static inline struct beat beats_get(const struct beats *beats, uint64_t place)
 {

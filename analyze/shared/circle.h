@@ -23,8 +23,9 @@ struct circle {
 	const struct census *census;
 	const struct plan_rank *rank;
 	uint32_t trainer;
-	struct member *members; /* by thread */
-	struct map futexes;	/* to enum futex_use */
+	const struct plan *other; /* the evidence's */
+	struct member *members;	  /* by thread */
+	struct map futexes;	  /* to enum futex_use */
 	struct map brevity; /* to the trainer's waits on each: all, and above them the short ones */
 	struct beats beats; /* in the order of their ends */
 	int64_t polled_ns;  /* by the trainer, while the readers read */

@@ -100,9 +100,11 @@ static int64_t rank_unfed_ns(const struct circle *circle, const struct passes *p
 }
 
 /* Leaves the rank without steps unless it trains. False when memory ran out. */
-static bool rhythm_follow(struct plan *plan, struct plan_rank *rank, const struct census *census)
+static bool rhythm_follow(struct plan *plan, struct plan_rank *rank,
+			  const struct evidence *evidence)
 {
-	AUTO(circle_free) struct circle circle = { census, rank, rank->trainer };
+	const struct census *census = evidence->census;
+	AUTO(circle_free) struct circle circle = { census, rank, rank->trainer, evidence->other };
 	AUTO(passes_free) struct passes passes = { 0 };
 	uint32_t evaluations;
 	enum rhythm rhythm;
@@ -121,6 +123,7 @@ static bool rhythm_follow(struct plan *plan, struct plan_rank *rank, const struc
 	}
 	plan->unfed_ns = max(plan->unfed_ns, rank_unfed_ns(&circle, &passes));
 	plan->compute_hidden |= rhythm == RHYTHM_BLURRED;
+	plan->steps_merge |= rhythm == RHYTHM_MERGED;
 	for (size_t i = 0; i < passes.list.count; i++)
 		evaluations += passes.list.items[i].evaluates;
 	plan->evaluations = max(plan->evaluations, evaluations);
@@ -157,7 +160,7 @@ static int rhythm_find(const struct evidence *evidence, struct plan *plan, struc
 		return 0;
 	rc = readers_collect(evidence, plan, err);
 	for (size_t i = 0; i < plan->ranks.count && !rc; i++)
-		if (!rhythm_follow(plan, &plan->ranks.items[i], census))
+		if (!rhythm_follow(plan, &plan->ranks.items[i], evidence))
 			rc = fail_memory(err);
 	plan_drop_idle_ranks(plan);
 	return rc ? rc : readers_attach(census, plan, err);

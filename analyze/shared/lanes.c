@@ -52,6 +52,34 @@ static uint64_t usual_threads(const struct plan_rank *rank)
 	return max(counts.weight ? histogram_quantile(&counts, 0.5) : threads.count, 1U);
 }
 
+/* The most threads that were between their first read and their last; or 0 when memory ran out. */
+static uint64_t most_threads(const struct plan_rank *rank, const struct census *census)
+{
+	AUTO_FREE uint64_t *last = calloc(census->threads.count, sizeof(*last));
+	AUTO(map_free) struct map reading = { 0 };
+	uint64_t most = 1;
+
+	if (!last)
+		return 0;
+	for (uint64_t i = 0; i < rank->calls.count; i++) {
+		struct shared_call call = table_get(&rank->calls, i);
+
+		last[call.event.thread] = call_reads(&call) ? i : last[call.event.thread];
+	}
+	for (uint64_t i = 0; i < rank->calls.count; i++) {
+		struct shared_call call = table_get(&rank->calls, i);
+
+		if (!call_reads(&call))
+			continue;
+		if (!map_put(&reading, call.event.thread))
+			return 0;
+		most = max(most, reading.count);
+		if (last[call.event.thread] == i)
+			map_remove(&reading, call.event.thread);
+	}
+	return most;
+}
+
 /*
  * A run is a file's calls until it is closed or set aside: tf.data begins on files long before
  * their turn. Sets each call's `run_end` and `early`.
@@ -129,13 +157,16 @@ static bool place_runs(struct plan_rank *rank)
 	return busy_until;
 }
 
-bool lanes_assign(struct plan_rank *rank)
+bool lanes_assign(struct plan_rank *rank, const struct census *census)
 {
-	uint64_t lanes = min(most_open(rank), usual_threads(rank));
+	/* Python's threads take turns on a fast drive, but all wait at once on a slow one. */
+	uint64_t lanes = rank->own_readers ? most_threads(rank, census)
+					   : min(most_open(rank), usual_threads(rank));
 
 	rank->shape.workers = rank->shape.max_parts = min(lanes, (uint64_t)PLAN_MAX_WORKERS);
 	if (!lanes || !mark_runs(rank))
 		return false;
-	add_spare_lanes(rank);
+	if (!rank->own_readers)
+		add_spare_lanes(rank);
 	return place_runs(rank);
 }

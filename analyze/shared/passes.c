@@ -52,9 +52,31 @@ static int64_t moments_after(struct moments *moments, int64_t ns, size_t skipped
 		       : INT64_MAX;
 }
 
-/* One thread may leave when it has read all; several leave when the trainer is done. */
-static void pass_end(struct pass *pass, struct moments *exits, int64_t read_ns, int64_t latest_ns)
+/* When the trainer last woke its loader between two times; else the later of them. */
+static int64_t circle_last_take_ns(const struct circle *circle, int64_t from_ns, int64_t to_ns)
 {
+	for (size_t i = beats_until(&circle->beats, to_ns); i--;) {
+		struct beat beat = beats_get(&circle->beats, i);
+
+		if (beat.end_ns <= from_ns)
+			break;
+		if (beat.kind == BEAT_TAKE)
+			return beat.end_ns;
+	}
+	return to_ns;
+}
+
+/*
+ * One thread may leave when it has read all; several leave when the trainer is done. But the
+ * program's own may all leave with their batches still queued, so those count only if the trainer
+ * sent them away.
+ */
+static void pass_end(struct pass *pass, const struct circle *circle, struct moments *exits,
+		     int64_t read_ns, int64_t latest_ns)
+{
+	latest_ns = min(latest_ns, plan_next_epoch_ns(circle->other, read_ns));
+	if (circle->rank->own_readers)
+		read_ns = circle_last_take_ns(circle, read_ns, latest_ns);
 	pass->end_ns = min(moments_after(exits, read_ns, 1), latest_ns);
 }
 
@@ -76,7 +98,7 @@ static bool passes_split(struct passes *passes, const struct circle *circle, str
 			pass.start_ns = call.event.start_ns;
 		} else if (max(start_ns, moments_after(exits, read_ns, 0)) < call.event.start_ns) {
 			pass.end_call = i;
-			pass_end(&pass, exits, read_ns, start_ns);
+			pass_end(&pass, circle, exits, read_ns, start_ns);
 			if (!vector_push(&passes->list, pass))
 				return false;
 			pass = (struct pass){ start_ns, 0, event_end_ns(&call.event), i };
@@ -84,7 +106,8 @@ static bool passes_split(struct passes *passes, const struct circle *circle, str
 		read_ns = event_end_ns(&call.event);
 	}
 	pass.end_call = rank->calls.count;
-	pass_end(&pass, exits, read_ns, circle->census->threads.items[circle->trainer].last_ns);
+	pass_end(&pass, circle, exits, read_ns,
+		 circle->census->threads.items[circle->trainer].last_ns);
 	return pass.first_read_ns < 0 || vector_push(&passes->list, pass);
 }
 

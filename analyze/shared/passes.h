@@ -25,6 +25,7 @@ enum rhythm {
 	RHYTHM_NONE,
 	RHYTHM_CLEAR,
 	RHYTHM_BLURRED, /* the steps show, but not how much of each is compute */
+	RHYTHM_MERGED,	/* each may be several steps */
 };
 
 enum rhythm steps_find(struct plan_rank *rank, const struct circle *circle,

@@ -48,6 +48,38 @@ static int readers_take_frame(void *context, const struct trace_frame *frame, st
 	return spill_check(census->spill, err);
 }
 
+static bool sign_is_futex_wait(const struct event *sign)
+{
+	return sign->kind == EVENT_WAIT && sign->flags == WAIT_FUTEX;
+}
+
+/* The program's threads wait for the trainer's lock, the interpreter's. TensorFlow's share none. */
+static int rank_find_own_readers(struct plan_rank *rank, const struct census *census,
+				 struct error *err)
+{
+	const struct thread_facts *trainer = &census->threads.items[rank->trainer], *reader;
+	AUTO(map_free) struct map futexes = { 0 };
+
+	if (!rank->calls.count)
+		return 0;
+	reader =
+		&census->threads.items[table_get(&rank->calls, rank->calls.count / 2).event.thread];
+	if (!reader->python || reader->process != trainer->process)
+		return 0;
+	for (uint64_t i = 0; i < trainer->signs.count; i++) {
+		struct event sign = table_get(&trainer->signs, i);
+
+		if (sign_is_futex_wait(&sign) && !map_put(&futexes, sign.offset))
+			return fail_memory(err);
+	}
+	for (uint64_t i = 0; i < reader->signs.count && !rank->own_readers; i++) {
+		struct event sign = table_get(&reader->signs, i);
+
+		rank->own_readers = sign_is_futex_wait(&sign) && map_find(&futexes, sign.offset);
+	}
+	return 0;
+}
+
 int readers_collect(const struct evidence *evidence, struct plan *plan, struct error *err)
 {
 	const struct census *census = evidence->census;
@@ -55,19 +87,25 @@ int readers_collect(const struct evidence *evidence, struct plan *plan, struct e
 	AUTO_FREE bool *wanted = calloc(census->files.count, sizeof(*wanted));
 	struct collection collection = { census, plan, ranks, wanted };
 	struct scan scan = { "Following the readers", true, readers_take_frame, &collection };
+	int rc;
 
 	if (!ranks || !wanted)
 		return fail_memory(err);
 	for (uint32_t id = 0; id < census->threads.count; id++)
-		ranks[id] = readers_rank(census, plan, id);
+		ranks[id] = plan_employs(evidence->other, census_process(census, id))
+				    ? plan->ranks.count
+				    : readers_rank(census, plan, id);
 	for (size_t i = 0; i < plan->ranks.count; i++)
 		ranks[plan->ranks.items[i].trainer] = plan->ranks.count;
 	for (size_t id = 1; id < census->files.count; id++)
 		wanted[id] = readers_may_read(&census->files.items[id]);
-	return scan_trace(evidence->reader, &scan, evidence->options->progress, err);
+	rc = scan_trace(evidence->reader, &scan, evidence->options->progress, err);
+	for (size_t i = 0; i < plan->ranks.count && !rc; i++)
+		rc = rank_find_own_readers(&plan->ranks.items[i], census, err);
+	return rc;
 }
 
-/* A library names its own threads, so one with the interpreter's name is the program's. */
+/* One thread with the interpreter's name reads. TensorFlow's keep that name too. */
 static bool rank_reads_in_background(const struct plan_rank *rank, const struct census *census)
 {
 	uint32_t reader;
@@ -85,7 +123,7 @@ int readers_attach(const struct census *census, struct plan *plan, struct error 
 		struct plan_rank *rank = &plan->ranks.items[i];
 
 		rank->shape.loader = LOADER_SHARED;
-		if (!lanes_assign(rank) || !batches_cut(plan, rank, census) ||
+		if (!lanes_assign(rank, census) || !batches_cut(plan, rank, census) ||
 		    !effort_measure(plan, rank, census))
 			return fail_memory(err);
 		plan->in_background |= !i && rank_reads_in_background(rank, census);

@@ -12,7 +12,7 @@ int readers_collect(const struct evidence *evidence, struct plan *plan, struct e
 /* Does the three below for every rank, once it has its calls and steps. */
 int readers_attach(const struct census *census, struct plan *plan, struct error *err);
 /* Sets each call's lane and the rank's workers. False when memory ran out. */
-bool lanes_assign(struct plan_rank *rank);
+bool lanes_assign(struct plan_rank *rank, const struct census *census);
 /* Sets each call's steps and the rank's lead. False when memory ran out. */
 bool batches_cut(struct plan *plan, struct plan_rank *rank, const struct census *census);
 /* Sets each call's work, and each step's stage. False when memory ran out. */

@@ -35,26 +35,11 @@ struct score {
 	bool silent;
 };
 
-static size_t beats_until(const struct circle *circle, int64_t ns)
-{
-	size_t low = 0, high = circle->beats.list.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (beats_get(&circle->beats, middle).end_ns <= ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 static struct bar score_bar(const struct score *score, size_t index)
 {
 	const struct pass *pass = &score->passes->list.items[index];
-	size_t first = beats_until(score->circle, pass->first_read_ns - 1);
-	size_t end = pass->evaluates ? first : beats_until(score->circle, pass->end_ns);
+	size_t first = beats_until(&score->circle->beats, pass->first_read_ns - 1);
+	size_t end = pass->evaluates ? first : beats_until(&score->circle->beats, pass->end_ns);
 
 	return (struct bar){ pass, &score->circle->beats, first, max(first, end),
 			     score->rank->steps.count };
@@ -332,6 +317,28 @@ static void score_add_handovers(struct score *score, struct bar bar)
 	score_add_run(score, &bar, &last, count, last.end_ns + count * score->gap_ns);
 }
 
+/* Several threads that each build a batch may finish together, and then show as one hand-over. */
+static bool score_has_own_readers(const struct score *score)
+{
+	uint32_t readers = 0;
+
+	FOR_EACH_IN_CIRCLE(id, score->circle)
+		readers += score->circle->members[id].reads;
+	return readers > score->passes->list.count && score->rank->own_readers;
+}
+
+static bool rank_is_starved(const struct plan_rank *rank)
+{
+	uint64_t stalls = 0;
+
+	for (uint64_t i = 0; i < rank->steps.count; i++) {
+		struct step_record record = table_get(&rank->steps, i);
+
+		stalls += record_wait_ns(&record) > (record.ended_ns - record.taken_ns) / 10;
+	}
+	return stalls > rank->steps.count / 2;
+}
+
 enum rhythm steps_find(struct plan_rank *rank, const struct circle *circle,
 		       const struct passes *passes)
 {
@@ -349,7 +356,8 @@ enum rhythm steps_find(struct plan_rank *rank, const struct circle *circle,
 	} else if (score.gap_ns < RHYTHM_LEAST_STEP_NS || score.gaps < 3) {
 		return RHYTHM_NONE;
 	} else if (score.tick_ns && score.ticked_gaps >= score.gaps - score.gaps / 5 &&
-		   score.single_gaps > score.gaps / 5) {
+		   (score.single_gaps > score.gaps / 5 ||
+		    (score.pure && score_has_own_readers(&score)))) {
 		add = score_add_ticks;
 	}
 	for (size_t i = 0; i < passes->list.count; i++)
@@ -361,5 +369,9 @@ enum rhythm steps_find(struct plan_rank *rank, const struct circle *circle,
 		return circle->pool_reads || !(score.inner_stalls || circle->has_scheduler)
 			       ? RHYTHM_BLURRED
 			       : RHYTHM_CLEAR;
-	return score.unsure > score.gaps / 5 ? RHYTHM_BLURRED : RHYTHM_CLEAR;
+	if (score.unsure > score.gaps / 5)
+		return RHYTHM_BLURRED;
+	return add == score_add_handovers && score_has_own_readers(&score) && rank_is_starved(rank)
+		       ? RHYTHM_MERGED
+		       : RHYTHM_CLEAR;
 }

@@ -13,6 +13,9 @@
 /* The share of bursts, and of gaps, that must be like the usual one. */
 #define ALIKE_BURSTS 0.7
 #define ALIKE_GAPS 0.6
+/* Steps may vary in length, so fewer gaps will do where the bursts leave no doubt. */
+#define CLEAR_BURSTS 0.8
+#define CLEAR_ALIKE_GAPS 0.25
 /* The usual gap is this much longer than the longest within the usual burst. */
 #define LEAST_SPLIT 1.3
 /* The search for a hidden beat looks at this many gaps, and this far back from each. */
@@ -37,8 +40,26 @@ static void tally_add(struct tally *tally, const struct beat *beat, const struct
 	tally->saves += burst->gap.written_bytes >= GAP_CHECKPOINT_BYTES;
 }
 
+/* What a search for a beat goes by. */
+struct quest {
+	const struct bursts *clumps;
+	uint64_t epoch_bytes;
+	bool trains;
+	struct beat best; /* so far */
+};
+
+/* The bursts are of a size that has held already, or are a trainer's groups of files. */
+static bool beat_is_clear(const struct beat *beat, const struct quest *quest)
+{
+	if (quest->best.size)
+		return beat->by_files == quest->best.by_files &&
+		       !beat_compare(&quest->best, beat->size);
+	return quest->trains && beat->by_files && beat->size > 1 &&
+	       (double)beat->alike >= CLEAR_BURSTS * (double)beat->bursts;
+}
+
 /* Sets `alike`, and gives whether that is enough. */
-static bool beat_holds(struct beat *beat, const struct bursts *bursts)
+static bool beat_holds(struct beat *beat, const struct bursts *bursts, const struct quest *quest)
 {
 	double count = (double)bursts->list.count, gaps = 0;
 
@@ -50,12 +71,14 @@ static bool beat_holds(struct beat *beat, const struct bursts *bursts)
 		gaps += amounts_alike((double)beat_gap_ns(beat, &burst), (double)beat->gap_ns);
 	}
 	return beat->size && beat->alike >= BEAT_LEAST_BURSTS &&
-	       (double)beat->alike >= ALIKE_BURSTS * count && gaps >= ALIKE_GAPS * count;
+	       (double)beat->alike >= ALIKE_BURSTS * count &&
+	       gaps >= (beat_is_clear(beat, quest) ? CLEAR_ALIKE_GAPS : ALIKE_GAPS) * count;
 }
 
 /* Fills in a beat from its least gap. False if the bursts are not alike. */
-static bool beat_try(struct beat *beat, const struct bursts *clumps, uint64_t epoch_bytes)
+static bool beat_try(struct beat *beat, const struct quest *quest)
 {
+	const struct bursts *clumps = quest->clumps;
 	AUTO(bursts_free) struct bursts bursts = { 0 };
 	struct tally tally = { 0 };
 
@@ -69,18 +92,18 @@ static bool beat_try(struct beat *beat, const struct bursts *clumps, uint64_t ep
 	beat->bytes = histogram_quantile(&tally.bytes, 0.5);
 	beat->gap_ns = (int64_t)histogram_quantile(&tally.gap_ns, 0.5);
 	beat->calls = histogram_quantile(&tally.calls, 0.5);
-	beat->whole_data = (double)beat->bytes >= 0.6 * (double)epoch_bytes;
+	beat->whole_data = (double)beat->bytes >= 0.6 * (double)quest->epoch_bytes;
 	beat->sleeps = tally.sleeps > beat->bursts / 2;
 	beat->saves = tally.saves > beat->bursts / 2;
 	if ((double)beat->gap_ns < LEAST_SPLIT * (double)histogram_quantile(&tally.inner_ns, 0.5))
 		return false;
 	beat->by_files = true;
 	beat->size = tally.files;
-	if (beat_holds(beat, &bursts))
+	if (beat_holds(beat, &bursts, quest))
 		return true;
 	beat->by_files = false;
 	beat->size = beat->bytes;
-	return beat_holds(beat, &bursts);
+	return beat_holds(beat, &bursts, quest);
 }
 
 static int64_t beat_score(const struct beat *beat)
@@ -98,8 +121,9 @@ static bool beat_yields(const struct beat *upper, const struct beat *lower)
 	return upper->saves;
 }
 
-static struct beat beat_search(const struct bursts *clumps, uint64_t epoch_bytes, bool by_sleep)
+static struct beat beat_search(struct quest quest, bool by_sleep)
 {
+	const struct bursts *clumps = quest.clumps;
 	struct beat best = { .by_sleep = by_sleep };
 	struct histogram gaps = { 0 };
 	uint64_t count = min(clumps->list.count, (uint64_t)MOST_CLUMPS), above = 0, tried = 0;
@@ -123,9 +147,8 @@ static struct beat beat_search(const struct bursts *clumps, uint64_t epoch_bytes
 		if (best.size && !best.saves && above > 3 * best.bursts)
 			break;
 		tried = above;
-		if (beat_try(&beat, clumps, epoch_bytes) && !beat.whole_data &&
-		    beat_yields(&best, &beat))
-			best = beat;
+		if (beat_try(&beat, &quest) && !beat.whole_data && beat_yields(&best, &beat))
+			quest.best = best = beat;
 	}
 	/* The part of the trace that was not looked at may have gaps a little shorter. */
 	for (unsigned bucket = histogram_bucket(best.least_gap_ns); best.size && bucket--;)
@@ -138,10 +161,10 @@ static struct beat beat_search(const struct bursts *clumps, uint64_t epoch_bytes
 	return best;
 }
 
-struct beat beat_find(const struct bursts *clumps, uint64_t epoch_bytes)
+struct beat beat_find(const struct bursts *clumps, uint64_t epoch_bytes, bool trains)
 {
-	struct beat by_sleep = beat_search(clumps, epoch_bytes, true);
-	struct beat by_length = beat_search(clumps, epoch_bytes, false);
+	struct quest quest = { clumps, epoch_bytes, trains };
+	struct beat by_sleep = beat_search(quest, true), by_length = beat_search(quest, false);
 	/* These are a batch, and longer gaps are stalls: a CPU quota makes steady ones. */
 	bool several_files = by_sleep.by_files && by_sleep.size > 1;
 

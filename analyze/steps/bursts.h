@@ -77,7 +77,8 @@ void bursts_join(struct bursts *bursts, const struct bursts *clumps, uint64_t co
 		 const struct beat *beat);
 void bursts_free(struct bursts *bursts);
 
-/* `epoch_bytes` is the most that this reader could read without reading anything twice. */
-struct beat beat_find(const struct bursts *clumps, uint64_t epoch_bytes);
+/* `epoch_bytes` is the most that this reader could read without reading anything twice. If the
+ * program is of a kind that `trains`, like bursts of files need not come at a steady pace. */
+struct beat beat_find(const struct bursts *clumps, uint64_t epoch_bytes, bool trains);
 /* Whether every so many gaps are longer, as when they are mostly decoding and not compute. */
 bool beat_hides_another(const struct beat *beat, const struct bursts *bursts);

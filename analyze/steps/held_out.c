@@ -1,11 +1,15 @@
 /* Finds the bursts that are evaluation. */
 #include "held_out.h"
 
+#include <math.h>
+
 #include "base/histogram.h"
 
-/* So many bursts in a row, with gaps under this share of the usual one, are no training. */
+/* So many bursts in a row, with gaps under one of these shares of the usual, are no training. */
 #define QUICK_LEAST_BURSTS 3
-#define QUICK_GAP 0.62
+static const double quick_shares[] = { 0.62, 0.5, 0.4, 0.3 };
+/* And so many that a trace is expected to have no more than this of such rows by chance. */
+#define QUICK_CHANCE_ROWS 0.005
 
 static unsigned run_held_out_words(const struct reads *reads, uint64_t place)
 {
@@ -20,16 +24,51 @@ static unsigned burst_held_out_words(const struct burst *burst, const struct rea
 		   run_held_out_words(reads, burst->end - 1));
 }
 
+/* The median by time, which many steps of evaluation pull down less than that by number. */
+static double training_gap_ns(const struct bursts *bursts, const struct beat *beat)
+{
+	struct histogram gaps = { 0 };
+
+	for (uint64_t i = 0; i < bursts->list.count; i++) {
+		struct burst burst = table_get(&bursts->list, i);
+		int64_t ns = max(beat_gap_ns(beat, &burst), 0);
+
+		/* Far longer ones are pauses. */
+		if (ns / 3 <= beat->gap_ns)
+			histogram_add_weighted(&gaps, ns, ns / (beat->gap_ns / 64 + 1));
+	}
+	return (double)histogram_quantile(&gaps, 0.5);
+}
+
 /* The end of the bursts from `first` whose gaps are all too short for training. */
-static uint64_t quick_end(const struct bursts *bursts, uint64_t first, const struct beat *beat)
+static uint64_t quick_end(const struct bursts *bursts, uint64_t first, const struct beat *beat,
+			  int64_t quick_ns)
 {
 	for (; first < bursts->list.count; first++) {
 		struct burst burst = table_get(&bursts->list, first);
 
-		if ((double)beat_gap_ns(beat, &burst) >= QUICK_GAP * (double)beat->gap_ns)
+		if (beat_gap_ns(beat, &burst) >= quick_ns)
 			break;
 	}
 	return first;
+}
+
+/* Where steps vary in length, a few quick ones in a row come by chance. Gives how many do not. */
+static uint64_t quick_least_bursts(const struct bursts *bursts, const struct beat *beat,
+				   int64_t quick_ns)
+{
+	double usual = 0, lone = 0, chance, rows;
+	uint64_t least = QUICK_LEAST_BURSTS;
+
+	for (uint64_t first = 0, end; first < bursts->list.count; first = end + 1) {
+		end = quick_end(bursts, first, beat, quick_ns);
+		usual++;
+		lone += end > first && end < first + QUICK_LEAST_BURSTS;
+	}
+	chance = fmin(lone / fmax(usual, 1), 0.5);
+	for (rows = usual * pow(chance, QUICK_LEAST_BURSTS); rows > QUICK_CHANCE_ROWS; least++)
+		rows *= chance;
+	return least;
 }
 
 static unsigned usual_held_out_words(const struct bursts *bursts, const struct reads *reads)
@@ -70,19 +109,32 @@ static bool burst_ends_epoch(const struct bursts *bursts, uint64_t index, const 
 	       beat_compare(beat, beat_size(beat, &next)) >= 0;
 }
 
-bool held_out_find(struct held_out *held_out, const struct bursts *bursts,
-		   const struct reads *reads, const struct beat *beat)
+static bool held_out_add_rows(struct held_out *held_out, const struct bursts *bursts,
+			      const struct reads *reads, const struct beat *beat, int64_t quick_ns)
 {
-	uint64_t again = 0;
+	uint64_t least = quick_least_bursts(bursts, beat, quick_ns);
 
-	held_out->usual_words = usual_held_out_words(bursts, reads);
 	for (uint64_t first = 0, end; first < bursts->list.count; first = end + 1) {
-		end = quick_end(bursts, first, beat);
+		end = quick_end(bursts, first, beat, quick_ns);
 		first += end > first + 1 && burst_ends_epoch(bursts, first, beat);
-		for (uint64_t i = first; end >= first + QUICK_LEAST_BURSTS && i < end; i++)
+		for (uint64_t i = first; end >= first + least && i < end; i++)
 			if (!held_out_add(held_out, i, table_get(&bursts->list, i), reads))
 				return false;
 	}
+	return true;
+}
+
+bool held_out_find(struct held_out *held_out, const struct bursts *bursts,
+		   const struct reads *reads, const struct beat *beat)
+{
+	double usual_ns = training_gap_ns(bursts, beat);
+	uint64_t again = 0;
+
+	held_out->usual_words = usual_held_out_words(bursts, reads);
+	for (size_t i = 0; i < COUNT_OF(quick_shares); i++)
+		if (!held_out_add_rows(held_out, bursts, reads, beat,
+				       llround(quick_shares[i] * usual_ns)))
+			return false;
 	for (uint64_t i = 0; i < bursts->list.count; i++) {
 		struct burst burst = table_get(&bursts->list, i);
 

@@ -96,7 +96,7 @@ static int find_periodicity(const struct evidence *evidence, struct plan *plan, 
 	if (rc || !periods.reads.list.count)
 		return rc;
 	bursts_gather(&periods.clumps, &periods.reads);
-	beat = beat_find(&periods.clumps, periods.reads.bytes);
+	beat = beat_find(&periods.clumps, periods.reads.bytes, false);
 	if (!beat.size || beat.calls < BURST_LEAST_REQUESTS)
 		return 0;
 	bursts_join(&periods.bursts, &periods.clumps, periods.clumps.list.count, &beat);

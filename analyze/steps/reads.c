@@ -152,8 +152,9 @@ static uint64_t thread_data_bytes(const struct census *census, const struct thre
 	return bytes;
 }
 
-int readers_find(struct readers *readers, const struct census *census, struct error *err)
+int readers_find(struct readers *readers, const struct evidence *evidence, struct error *err)
 {
+	const struct census *census = evidence->census;
 	AUTO_FREE uint64_t *bytes = calloc(census->threads.count, sizeof(*bytes));
 	uint64_t most_bytes = 0;
 
@@ -169,6 +170,8 @@ int readers_find(struct readers *readers, const struct census *census, struct er
 	for (size_t id = 1; id < census->threads.count; id++) {
 		uint64_t *sum = &bytes[census_process(census, id)];
 
+		if (plan_employs(evidence->other, census_process(census, id)))
+			continue;
 		*sum += thread_data_bytes(census, &census->threads.items[id]);
 		most_bytes = max(most_bytes, *sum);
 	}

@@ -42,5 +42,5 @@ struct readers {
 	uint64_t data_bytes; /* of all files, with a byte read twice once, at the most */
 };
 
-int readers_find(struct readers *readers, const struct census *census, struct error *err);
+int readers_find(struct readers *readers, const struct evidence *evidence, struct error *err);
 void readers_free(struct readers *readers);

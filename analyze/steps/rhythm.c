@@ -11,8 +11,9 @@ struct candidate {
 	struct reads reads;
 	struct bursts clumps, bursts, batches;
 	struct beat beat;
-	bool framework; /* the job loaded a library for machine learning, or used an accelerator */
-	bool doubted;	/* only that, or the user's word, is lacking */
+	bool framework;	 /* the job loaded a library for machine learning, or used an accelerator */
+	bool has_loader; /* with workers, so the messages that it sends are orders */
+	bool doubted;	 /* only that, or the user's word, is lacking */
 };
 
 static void candidate_free(struct candidate *candidate)
@@ -49,7 +50,7 @@ static bool candidate_serves_another(const struct candidate *candidate)
 							   : census_pipe(census, sign.offset);
 			if (pipe && pipe->framed && !sends && pipe->many_readers)
 				return true;
-			messages += pipe && pipe->framed && sends;
+			messages += pipe && pipe->framed && sends && !candidate->has_loader;
 			bytes += sends && pipe ? sign.result : 0;
 		}
 	}
@@ -189,7 +190,7 @@ static int candidate_find_batches(struct candidate *candidate, uint64_t epoch_by
 	struct warnings its_own = { 0 };
 
 	bursts_gather(&candidate->clumps, &candidate->reads);
-	candidate->beat = beat_find(&candidate->clumps, epoch_bytes);
+	candidate->beat = beat_find(&candidate->clumps, epoch_bytes, candidate->framework);
 	if (!candidate->beat.size)
 		return 0;
 	bursts_join(&candidate->bursts, &candidate->clumps, candidate->clumps.list.count,
@@ -225,7 +226,7 @@ static int trainers_find(struct trainers *trainers, const struct evidence *evide
 			 struct error *err)
 {
 	const struct census *census = evidence->census;
-	int rc = readers_find(&trainers->readers, census, err);
+	int rc = readers_find(&trainers->readers, evidence, err);
 	size_t count = trainers->readers.processes.count;
 	bool framework = job_loads_framework(census);
 
@@ -234,8 +235,8 @@ static int trainers_find(struct trainers *trainers, const struct evidence *evide
 	for (size_t i = 0; i < count && !rc; i++) {
 		struct candidate *candidate = &trainers->candidates.items[trainers->intakes.count];
 
-		*candidate =
-			(struct candidate){ census, evidence->options, .framework = framework };
+		*candidate = (struct candidate){ census, evidence->options, .framework = framework,
+						 .has_loader = evidence->other != NULL };
 		rc = reads_of_process(&candidate->reads, census,
 				      trainers->readers.processes.items[i], err);
 		if (!rc)

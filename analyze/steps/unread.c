@@ -60,7 +60,7 @@ static void batches_mark_rounds(struct bursts *batches, const struct beat *beat)
 		length--;
 	for (uint64_t i = length - length / 4; i < length; i++)
 		late_bytes += table_get(&batches->list, i).bytes;
-	if (length < BEAT_LEAST_BURSTS || late_bytes < length / 4 * beat->bytes / 4 * 3)
+	if (length < BEAT_LEAST_BURSTS || late_bytes < length / 4 * beat->bytes / 2)
 		return;
 	for (uint64_t i = length; i < batches->list.count; i += length) {
 		struct burst batch = table_get(&batches->list, i);

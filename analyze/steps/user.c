@@ -88,7 +88,7 @@ static int find_by_options(const struct evidence *evidence, struct plan *plan, s
 {
 	const struct census *census = evidence->census;
 	AUTO(readers_free) struct readers readers = { 0 };
-	int rc = evidence->options->step_ns ? readers_find(&readers, census, err) : 0;
+	int rc = evidence->options->step_ns ? readers_find(&readers, evidence, err) : 0;
 
 	for (size_t i = 0; i < readers.processes.count && !rc; i++) {
 		AUTO(cutting_free) struct cutting cutting = { evidence->options };

@@ -82,6 +82,50 @@ def test_epochs_from_a_cache_are_said_to_be_missing(traintrace, name):
     assert ("cache()" in warnings) == ("cache" in name)
 
 
+@pytest.mark.parametrize("name", ["mapped-persistent", "mapped-no-workers"])
+def test_epochs_whose_pages_were_mapped_already_are_read_again(traintrace, name):
+    trace, truth = TRACES / f"{name}.ttr", json.loads((TRACES / f"{name}.json").read_text())
+    result = traintrace.json("replay", trace, "--target", "sim:")
+    assert result["requested_read_bytes"] == pytest.approx(truth["epochs"] * 230 * 200_000, 0.04)
+    done = traintrace.run("replay", trace, "--target", "sim:", "--level", "block", "--json",
+                          status=None)
+    assert not json.loads(done.stdout)["valid"]
+
+
+@pytest.mark.parametrize("name", ["file-system-sharing", "queue", "large-log", "idle-persistent",
+                                  "workers-evaluate-thread"])
+def test_half_the_bandwidth_that_a_job_needs_gives_half_the_utilization(traintrace, name):
+    truth = json.loads((TRACES / f"{name}.json").read_text())
+    samples = truth["dataset_files"] * truth["epochs"] / truth["steps"]
+    needed = samples * truth["mean_sample_bytes"] / truth["mean_compute_s"]
+    result = traintrace.json("replay", TRACES / f"{name}.ttr", "--target",
+                             f"sim:bandwidth={needed / 2:.0f}B/s")
+    assert result["valid"] and result["sustained_utilization_pct"] == pytest.approx(50, abs=4)
+
+
+def test_a_pool_shares_out_its_files_on_a_slow_drive(traintrace):
+    """Each of four threads reads two files, beside a step of 30 ms and 2 ms of the pool's work."""
+    result = traintrace.json("replay", TRACES / "pool-map.ttr", "--target", "sim:latency=10ms")
+    assert result["requested_read_bytes"] == 2 * 230 * 100_000
+    assert result["utilization_pct"] == pytest.approx(100 * 30 / (30 + 2 + 2 * 10), abs=2)
+
+
+def test_ending_a_pool_is_no_step(traintrace):
+    assert traintrace.json("analyze", TRACES / "futures.ttr")["step_compute_s"]["max"] < 0.06
+
+
+@pytest.mark.parametrize("name", ["queue-slow-compute", "queue-slow", "futures"])
+def test_batches_that_come_together_are_said_to_merge(traintrace, name):
+    warnings = traintrace.run("analyze", TRACES / f"{name}.ttr").stderr
+    assert ("count as one step" in warnings) == (name == "queue-slow-compute")
+
+
+def test_a_loader_that_may_only_evaluate_gives_no_valid_result(traintrace):
+    done = traintrace.run("replay", TRACES / "workers-evaluate-once.ttr", "--target", "sim:",
+                          "--json", status=None)
+    assert not json.loads(done.stdout)["valid"] and "may only evaluate" in done.stdout
+
+
 def test_a_sweep_that_no_drive_could_pass_says_so(traintrace):
     done = traintrace.run("sweep", TRACES / "lightning-no-workers.ttr", "--target", "sim:",
                           "--max", 2)

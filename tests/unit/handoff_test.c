@@ -96,6 +96,22 @@ static void a_checkpoint_is_not_compute(void)
 	CHECK_KEY(result, "duration_s", 2 * 0.608);
 }
 
+static void reading_a_checkpoint_back_leaves_a_replay_valid(void)
+{
+	AUTO(story_free) struct story story = { 0 };
+	struct torch_job job = usual_job();
+	uint32_t file = story_file(&story, 0, "/out/last.pt");
+	AUTO_JSON json_object *result = NULL;
+
+	torch_epoch(&story, &job, MS);
+	story_add(&story, (struct event){ 200 * MS, 0, 0, 80 * MB, 80 * MB, job.trainer, file,
+					  EVENT_WRITE });
+	story_read(&story, job.trainer, file, 0, 80 * MB, 201 * MS, 0);
+	result = story_replay(&story, "sim:");
+	CHECK_KEY(story.report, "checkpoints.count", 1);
+	CU_ASSERT(json_get_bool(result, "valid"));
+}
+
 static void freeing_a_batch_is_not_compute(void)
 {
 	AUTO(story_free) struct story story = { 0 };
@@ -353,6 +369,7 @@ CU_TestInfo tests[] = {
 	TEST(the_programs_own_files_are_not_data),
 	TEST(a_byte_read_twice_counts_once),
 	TEST(a_checkpoint_is_not_compute),
+	TEST(reading_a_checkpoint_back_leaves_a_replay_valid),
 	TEST(freeing_a_batch_is_not_compute),
 	TEST(records_of_one_file_are_samples),
 	TEST(an_evaluation_pass_is_no_epoch),
