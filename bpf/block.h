@@ -118,7 +118,31 @@ static __always_inline uint64_t request_owner(struct request *request)
 	return 0;
 }
 
-/* A requeued request comes here again, and is timed from its last issue. */
+/*
+ * Some kernels now and then run no program for a completion, and count no miss. That shows when the
+ * request's address is next used. It is recorded then, with no duration, so that the totals hold.
+ */
+static __always_inline void request_settle_earlier(uint64_t address)
+{
+	struct record *record = bpf_map_lookup_elem(&requests, &address);
+
+	if (!record)
+		return;
+	record->start_ns = 0;
+	record_send(record);
+	bpf_map_delete_elem(&requests, &address);
+}
+
+/* It will be issued again, and is timed from then. */
+SEC("tp_btf/block_rq_requeue")
+int BPF_PROG(on_block_rq_requeue, struct request *request)
+{
+	uint64_t address = (uint64_t)request;
+
+	bpf_map_delete_elem(&requests, &address);
+	return 0;
+}
+
 SEC("tp_btf/block_rq_issue")
 int BPF_PROG(on_block_rq_issue, struct request *request)
 {
@@ -126,17 +150,18 @@ int BPF_PROG(on_block_rq_issue, struct request *request)
 	uint64_t address = (uint64_t)request;
 	struct record record;
 
+	request_settle_earlier(address);
 	__builtin_memset(&record, 0, sizeof(record));
 	record.kind = request_kind(request->cmd_flags);
 	if (record.kind == EVENT_BLOCK_FLUSH)
 		record.thread = flush_take_owner(disk);
-	else if (record.kind)
+	else if (record.kind && request->__data_len)
 		record.thread = request_owner(request);
-	if (!record.thread) {
-		/* Left behind if the last request at this address had its completion missed. */
-		if (bpf_map_lookup_elem(&requests, &address))
-			bpf_map_delete_elem(&requests, &address);
+	if (!record.thread)
 		return 0;
+	if (record.kind != EVENT_BLOCK_FLUSH) {
+		record.offset = request->__sector << SECTOR_SHIFT;
+		record.length = request->__data_len;
 	}
 	record.flags = request_flags(request->cmd_flags);
 	record.object = (uint32_t)disk_number((uint64_t)disk);
@@ -162,7 +187,11 @@ int BPF_PROG(on_block_rq_complete, struct request *request, int error, unsigned 
 	record->result = kernel_block_errno(error);
 	if (bytes || record->kind == EVENT_BLOCK_FLUSH)
 		record_send(record);
-	if (bytes >= request->__data_len)
+	if (bytes >= request->__data_len) {
 		bpf_map_delete_elem(&requests, &address);
+		return 0;
+	}
+	record->offset += bytes;
+	record->length = request->__data_len - bytes;
 	return 0;
 }

@@ -166,6 +166,7 @@ static void capture_linger(struct capture *capture)
 	       clock_now_ns() < ended_ns + LINGER_NS)
 		usleep(NS_PER_MS / NS_PER_US);
 	recorder_count_lost(&capture->recorder, pending);
+	capture->recorder.ended_ns = ended_ns;
 }
 
 static int capture_finish(struct capture *capture, struct error *err)

@@ -310,6 +310,15 @@ bool probes_requests_in_flight(const struct probes *probes)
 	return bpf_map_get_next_key(bpf_map__fd(probes->programs->maps.requests), NULL, &key) == 0;
 }
 
+bool probes_take_request(struct probes *probes, struct record *record)
+{
+	int fd = bpf_map__fd(probes->programs->maps.requests);
+	uint64_t key;
+
+	return !bpf_map_get_next_key(fd, NULL, &key) && !bpf_map_lookup_elem(fd, &key, record) &&
+	       !bpf_map_delete_elem(fd, &key);
+}
+
 uint64_t probes_count_pending(const struct probes *probes, int64_t before_ns)
 {
 	const struct bpf_map *map = probes->programs->maps.pendings;

@@ -28,6 +28,8 @@ uint64_t probes_lost_events(const struct probes *probes);
 /* Runs of a program that the kernel skipped. They may have been for any process. */
 uint64_t probes_skipped_runs(const struct probes *probes);
 bool probes_requests_in_flight(const struct probes *probes);
+/* Once detached, takes out a block request that was not seen to end. False if none is left. */
+bool probes_take_request(struct probes *probes, struct record *record);
 /* Asynchronous requests that began before a time of our clock, and were not seen to end. */
 uint64_t probes_count_pending(const struct probes *probes, int64_t before_ns);
 /* No more records come, but the rings can still be read. */

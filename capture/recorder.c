@@ -189,12 +189,30 @@ int recorder_drain(struct recorder *recorder, struct error *err)
 	return trace_writer_flush(recorder->writer, err);
 }
 
+/* With no duration, and as early as the trace can still hold them. */
+static int recorder_take_unfinished(struct recorder *recorder, struct error *err)
+{
+	struct record record;
+	int rc = 0;
+
+	while (!rc && probes_take_request(recorder->probes, &record)) {
+		bool overdue =
+			record.start_ns + recorder->probes->clock_lead_ns < recorder->ended_ns;
+
+		record.start_ns = 0;
+		if (overdue)
+			rc = recorder_take(recorder, &record, sizeof(record), err);
+	}
+	return rc;
+}
+
 int recorder_finish(struct recorder *recorder, struct error *err)
 {
-	int rc;
+	int rc = 0;
 
 	probes_detach(recorder->probes);
-	rc = trace_writer_full(recorder->writer) ? 0 : recorder_drain(recorder, err);
+	if (!trace_writer_full(recorder->writer))
+		rc = recorder_take_unfinished(recorder, err) ?: recorder_drain(recorder, err);
 	if (rc && !trace_writer_full(recorder->writer))
 		return rc;
 	recorder_collect_lost(recorder);

@@ -149,6 +149,18 @@ class TestBlockReadsMatchTheDrivesCounter:
             assert_block_reads_match(capture, drive, traintrace.on(drive), *options)
 
 
+def test_a_request_that_is_not_seen_to_complete_still_counts(capture, latency_drive):
+    with latency_drive(0, 8 * MIB) as drive:
+        path = cold_file(drive, drive.path, 65536)
+        drive.set_latency(2)
+        trace = capture(python("""
+            os.posix_fadvise(os.open(sys.argv[1], os.O_RDONLY), 0, 0, os.POSIX_FADV_WILLNEED)
+        """, path))
+        drive.set_latency(0)
+    reads = trace.select("block_read", drive=trace.files_at(path)[0]["drive"])
+    assert sum(read["length"] for read in reads if "metadata" not in read["flags"]) == 65536
+
+
 def test_synced_writes_reach_the_drive_with_a_flush(capture, fast_drive, folder):
     path = folder / "out"
     trace = capture(["dd", "if=/dev/zero", f"of={path}", "bs=1M", "count=2", "conv=fsync"])
