@@ -12,6 +12,9 @@
 #define MAY_EVALUATE                                                                               \
 	"the trainer made longer steps on data that it read itself, so its loader may only "       \
 	"evaluate; give --path with the training data, or use marks"
+#define FAULTS_END                                                                                 \
+	"the reader threads found their pages mapped for half the steps, which hides their "       \
+	"reads; capture only the first epoch"
 #define OUT_OF_ORDER "the loader gave its batches out of order, which is not modelled"
 
 static void findings_warn_of_file_systems(json_object *list, struct warnings *warnings)
@@ -107,6 +110,8 @@ static void findings_warn_of_loaders(const struct analysis *analysis, struct war
 				       "are those of each, and the data set is that of all");
 	if (plan->may_evaluate)
 		warnings_add(warnings, MAY_EVALUATE);
+	if (plan->faults_end_early)
+		warnings_add(warnings, FAULTS_END);
 	if (plan->steps_merge)
 		warnings_add(warnings,
 			     "several threads kept the trainer waiting; batches that they finish "
@@ -201,6 +206,8 @@ void analysis_doubt(const struct analysis *analysis, struct warnings *doubts)
 		warnings_add(doubts, OUT_OF_ORDER);
 	if (analysis->plan.loader_left_out)
 		warnings_add(doubts, LEFT_OUT);
+	if (analysis->plan.faults_end_early)
+		warnings_add(doubts, FAULTS_END);
 	if (analysis->plan.may_evaluate)
 		warnings_add(doubts, MAY_EVALUATE);
 	if (analysis->plan.batches_unmatched)

@@ -101,14 +101,38 @@ static void survey_take(struct survey *survey, const struct plan *plan)
 	}
 }
 
+/* Whether many steps are that quick with no wait or quick step before them to empty a queue. */
+static bool steps_are_quick_anyway(const struct survey *survey, const struct plan *plan,
+				   int64_t quick_ns)
+{
+	int64_t little_ns = quantile_ns(&survey->waits, 0.25) + quantile_ns(&survey->fed, 0.25) / 4;
+	uint64_t steps = 0, quick = 0;
+	bool filled = false;
+
+	for (uint64_t i = 0; i < plan->steps; i++) {
+		struct beat beat = plan_beat(plan, i);
+		bool plain = beat.plain && !beat.first;
+
+		if (filled && plain && beat.wait_ns <= little_ns) {
+			steps++;
+			quick += beat.busy_ns <= quick_ns;
+		}
+		filled = plain && beat.busy_ns > quick_ns;
+	}
+	return quick >= LEAST_SAMPLES && quick > steps / 16;
+}
+
 /* Steps may differ of their own accord, so a few quick ones must be quicker than nearly all. */
-static bool survey_finds_quick_steps(struct survey *survey)
+static bool survey_finds_quick_steps(struct survey *survey, const struct plan *plan)
 {
 	bool many = survey->starved.weight >= LEAST_SAMPLES;
 	int64_t fed_ns = quantile_ns(&survey->fed, many ? 0.75 : 0.25);
+	int64_t quick_ns =
+		many ? quantile_ns(&survey->starved, 0.65) : (int64_t)survey->starved.min;
 
-	if (!survey->starved.weight || (many ? quantile_ns(&survey->starved, 0.65)
-					     : (int64_t)survey->starved.min) >= fed_ns * 3 / 5)
+	if (!survey->starved.weight || quick_ns >= fed_ns * 3 / 5 ||
+	    steps_are_quick_anyway(survey, plan,
+				   many ? quick_ns : min(4 * quick_ns, fed_ns * 3 / 5)))
 		return false;
 	survey->launch_ns = quantile_ns(&survey->starved, 0.5);
 	survey->full_ns = survey->launch_ns + (fed_ns - survey->launch_ns) / 3;
@@ -291,7 +315,7 @@ void overlap_measure(struct plan *plan, const struct census *census)
 		groups_mend(plan);
 		return;
 	}
-	quick = survey_finds_quick_steps(&survey);
+	quick = survey_finds_quick_steps(&survey, plan);
 	if (quick && survey_is_refuted(&survey, plan, census))
 		return;
 	if (!quick && survey.filled < survey.busy.weight / 2)

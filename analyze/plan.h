@@ -110,6 +110,7 @@ struct plan {
 	bool loader_left_out;	/* and the batches of one are no part of the steps */
 	bool may_evaluate;	/* the loader; see rival.h */
 	bool steps_merge;	/* one may be several batches that came together */
+	bool faults_end_early;	/* reader threads found their pages mapped for half the steps */
 	int64_t unfed_ns;	/* the trainer's work after its last pass, if an epoch would fit */
 	bool lead_assumed;
 	bool lead_unfilled; /* no epoch had more batches than the loader might have kept ahead */

@@ -1,4 +1,4 @@
-/* Cuts a batch's parts into tasks, a file each, and makes even parts of those. */
+/* Cuts a batch's parts into tasks, a file or a record each, and makes even parts of those. */
 #include "pools.h"
 
 #include "base/arith.h"
@@ -38,7 +38,8 @@ static bool tasks_add_part(struct tasks *tasks, const struct recording *recordin
 		tasks->list.items[tasks->list.count - 1].end_op++;
 		think_ns = min(think_ns + op.think_ns, TRACE_MAX_NS);
 		open += (op.kind == EVENT_OPEN) - (op.kind == EVENT_CLOSE);
-		closed = op.kind == EVENT_CLOSE && !open;
+		/* A record of a file that stays open is a task too. */
+		closed = (op.kind == EVENT_CLOSE || op.kind == EVENT_READ) && !open;
 	}
 	tasks->most = max(tasks->most, tasks->list.count - before);
 	tasks->think_ns = max(tasks->think_ns, think_ns);

@@ -1,5 +1,6 @@
 /* Measures the loader's own work, apart from the time that it was held back. */
 #include "base/arith.h"
+#include "lock.h"
 #include "readers.h"
 
 /* How far a thread's calls and signs have been followed. */
@@ -9,10 +10,11 @@ struct follower {
 	int64_t free_ns;
 };
 
-/* A sleep stands for work; any other wait is for a buffer, a turn or a task. */
-static bool sign_holds_back(const struct event *sign)
+/* A sleep stands for work; so does a wait for `locks`. Others are for a buffer or a task. */
+static bool sign_holds_back(const struct event *sign, const struct map *locks)
 {
-	return sign->kind == EVENT_WAIT && sign->flags != WAIT_SLEEP;
+	return sign->kind == EVENT_WAIT && sign->flags != WAIT_SLEEP &&
+	       !lock_is_awaited(locks, sign);
 }
 
 /*
@@ -20,14 +22,14 @@ static bool sign_holds_back(const struct event *sign)
  * was. Moves *place past the signs before the second time.
  */
 static int64_t thread_busy_ns(const struct thread_facts *thread, uint64_t *place, int64_t from_ns,
-			      int64_t to_ns, bool at_once)
+			      int64_t to_ns, bool at_once, const struct map *locks)
 {
 	int64_t busy_ns = 0;
 
 	for (; *place < thread->signs.count; ++*place) {
 		struct event sign = table_get(&thread->signs, *place);
 
-		if (!sign_holds_back(&sign) || event_end_ns(&sign) <= from_ns)
+		if (!sign_holds_back(&sign, locks) || event_end_ns(&sign) <= from_ns)
 			continue;
 		if (sign.start_ns >= to_ns)
 			break;
@@ -39,7 +41,8 @@ static int64_t thread_busy_ns(const struct thread_facts *thread, uint64_t *place
 
 /* Gives each call the work that its thread did next. Returns a lane's mean busy time. */
 static int64_t measure_calls(struct plan_rank *rank, const struct census *census,
-			     struct follower *followers, bool pool_computes)
+			     struct follower *followers, bool pool_computes,
+			     const struct map *locks)
 {
 	int64_t sum_ns = 0, lanes = rank->shape.workers - rank->spare_lanes;
 
@@ -54,7 +57,7 @@ static int64_t measure_calls(struct plan_rank *rank, const struct census *census
 
 			last.work_ns = thread_busy_ns(&census->threads.items[call.event.thread],
 						      &follower->sign, follower->free_ns,
-						      call.event.start_ns, pool_computes);
+						      call.event.start_ns, pool_computes, locks);
 			table_set(&rank->calls, follower->last_call - 1, last);
 			sum_ns += last.work_ns / lanes;
 		}
@@ -136,12 +139,15 @@ static struct stretch measure_steps(const struct plan *plan, const struct plan_r
 bool effort_measure(const struct plan *plan, struct plan_rank *rank, const struct census *census)
 {
 	AUTO_FREE struct follower *followers = calloc(census->threads.count, sizeof(*followers));
+	AUTO(map_free) struct map locks = { 0 };
 	struct stretch stretch;
 	int64_t lane_ns;
 
-	if (!followers)
+	/* Python's threads decode by turns, which a replay's lanes must not do side by side. */
+	if (!followers ||
+	    (rank->own_readers && !lock_gather(&locks, &census->threads.items[rank->trainer])))
 		return false;
-	lane_ns = measure_calls(rank, census, followers, plan->compute_hidden);
+	lane_ns = measure_calls(rank, census, followers, plan->compute_hidden, &locks);
 	stretch = measure_steps(plan, rank, census, followers);
 	/* A trainer that starves while the lanes are mostly idle waits for what comes after them.
 	 */

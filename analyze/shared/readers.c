@@ -3,6 +3,7 @@
 
 #include "../roles.h"
 #include "../scan.h"
+#include "lock.h"
 
 struct collection {
 	const struct census *census;
@@ -48,36 +49,36 @@ static int readers_take_frame(void *context, const struct trace_frame *frame, st
 	return spill_check(census->spill, err);
 }
 
-static bool sign_is_futex_wait(const struct event *sign)
-{
-	return sign->kind == EVENT_WAIT && sign->flags == WAIT_FUTEX;
-}
-
-/* The program's threads wait for the trainer's lock, the interpreter's. TensorFlow's share none. */
 static int rank_find_own_readers(struct plan_rank *rank, const struct census *census,
 				 struct error *err)
 {
-	const struct thread_facts *trainer = &census->threads.items[rank->trainer], *reader;
-	AUTO(map_free) struct map futexes = { 0 };
+	const struct thread_facts *threads = census->threads.items;
+	uint32_t reader;
+	int shared;
 
 	if (!rank->calls.count)
 		return 0;
-	reader =
-		&census->threads.items[table_get(&rank->calls, rank->calls.count / 2).event.thread];
-	if (!reader->python || reader->process != trainer->process)
-		return 0;
-	for (uint64_t i = 0; i < trainer->signs.count; i++) {
-		struct event sign = table_get(&trainer->signs, i);
+	reader = table_get(&rank->calls, rank->calls.count / 2).event.thread;
+	shared = lock_is_shared(&threads[rank->trainer], &threads[reader]);
+	rank->own_readers = shared > 0;
+	return shared < 0 ? fail_memory(err) : 0;
+}
 
-		if (sign_is_futex_wait(&sign) && !map_put(&futexes, sign.offset))
-			return fail_memory(err);
-	}
-	for (uint64_t i = 0; i < reader->signs.count && !rank->own_readers; i++) {
-		struct event sign = table_get(&reader->signs, i);
+/* Whether the readers fault their data in, and did so for the last time well before the end. */
+static bool rank_outlasts_its_faults(const struct plan_rank *rank)
+{
+	uint64_t bytes[2] = { 0 };
+	int64_t last_ns = 0;
 
-		rank->own_readers = sign_is_futex_wait(&sign) && map_find(&futexes, sign.offset);
+	for (uint64_t i = 0; i < rank->calls.count; i++) {
+		struct shared_call call = table_get(&rank->calls, i);
+
+		if (!call_reads(&call))
+			continue;
+		bytes[call.event.kind == EVENT_FAULT] += event_moved_bytes(&call.event);
+		last_ns = call.event.start_ns;
 	}
-	return 0;
+	return bytes[1] > bytes[0] && plan_step_at(rank, last_ns) < (int64_t)rank->steps.count / 2;
 }
 
 int readers_collect(const struct evidence *evidence, struct plan *plan, struct error *err)
@@ -126,6 +127,7 @@ int readers_attach(const struct census *census, struct plan *plan, struct error 
 		if (!lanes_assign(rank, census) || !batches_cut(plan, rank, census) ||
 		    !effort_measure(plan, rank, census))
 			return fail_memory(err);
+		plan->faults_end_early |= rank_outlasts_its_faults(rank);
 		plan->in_background |= !i && rank_reads_in_background(rank, census);
 	}
 	return spill_check(census->spill, err);

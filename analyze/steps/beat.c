@@ -168,6 +168,10 @@ struct beat beat_find(const struct bursts *clumps, uint64_t epoch_bytes, bool tr
 	/* These are a batch, and longer gaps are stalls: a CPU quota makes steady ones. */
 	bool several_files = by_sleep.by_files && by_sleep.size > 1;
 
+	/* Most such batches have no sleep after them, so the sleeps are of something else. */
+	if (several_files && by_length.by_files && by_length.size == by_sleep.size &&
+	    by_length.alike > 2 * by_sleep.alike)
+		return by_length;
 	/* Sleeps are the cleaner sign, unless they come with each sample and stand for decoding. */
 	if (by_sleep.size && (!by_length.size || by_length.saves || several_files ||
 			      (double)by_sleep.bursts <= 1.5 * (double)by_length.bursts))

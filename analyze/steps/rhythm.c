@@ -1,9 +1,11 @@
 /* The step finder for a trainer that reads for itself: bursts of reads, with compute between. */
+#include "../shared/lock.h"
 #include "base/histogram.h"
 #include "batches.h"
 
 /* A trainer waits for a pool of readers through this share of their bursts. */
 #define POOL_LEAST_WAIT 0.7
+#define POOL_LEAST_RECORDS 4
 
 struct candidate {
 	const struct census *census;
@@ -118,6 +120,16 @@ static bool candidate_waits_for_threads(const struct candidate *candidate)
 	return waited > candidate->batches.list.count / 2;
 }
 
+/* Whether the program's own threads read several records for each batch. */
+static bool candidate_maps_records(const struct candidate *candidate)
+{
+	const struct thread_facts *threads = candidate->census->threads.items;
+	struct run run = reads_get(&candidate->reads, candidate->reads.list.count / 2);
+
+	return candidate->framework && candidate->beat.calls >= POOL_LEAST_RECORDS &&
+	       lock_is_shared(&threads[candidate->reads.process], &threads[run.thread]) > 0;
+}
+
 /* A checksum or a conversion takes as long as its input is large; a step does not. */
 static bool candidate_works_by_the_byte(const struct candidate *candidate)
 {
@@ -162,7 +174,8 @@ static bool candidate_trains(struct candidate *candidate, struct warnings *warni
 		return false;
 	/* A starved trainer waits for background readers too, but those keep no count of files. */
 	if (candidate_uses_threads(candidate) &&
-	    (single || !whole || !candidate_waits_for_threads(candidate)))
+	    (single || !(whole || candidate_maps_records(candidate)) ||
+	     !candidate_waits_for_threads(candidate)))
 		return false;
 	if (whole && !single)
 		return true;

@@ -103,11 +103,19 @@ def test_half_the_bandwidth_that_a_job_needs_gives_half_the_utilization(traintra
     assert result["valid"] and result["sustained_utilization_pct"] == pytest.approx(50, abs=4)
 
 
-def test_a_pool_shares_out_its_files_on_a_slow_drive(traintrace):
-    """Each of four threads reads two files, beside a step of 30 ms and 2 ms of the pool's work."""
-    result = traintrace.json("replay", TRACES / "pool-map.ttr", "--target", "sim:latency=10ms")
+@pytest.mark.parametrize("name", ["pool-map", "pool-map-records"])
+def test_a_pool_shares_out_its_samples_on_a_slow_drive(traintrace, name):
+    """Each of four threads reads two, beside a step of 30 ms and 2 ms of the pool's work."""
+    result = traintrace.json("replay", TRACES / f"{name}.ttr", "--target", "sim:latency=10ms")
     assert result["requested_read_bytes"] == 2 * 230 * 100_000
     assert result["utilization_pct"] == pytest.approx(100 * 30 / (30 + 2 + 2 * 10), abs=2)
+
+
+@pytest.mark.parametrize("name", ["queue-decoding", "uneven-quick-start"])
+def test_a_perfect_drive_does_not_help_a_job_that_decodes(traintrace, name):
+    captured = traintrace.json("analyze", TRACES / f"{name}.ttr")["utilization_pct"]
+    result = traintrace.json("replay", TRACES / f"{name}.ttr", "--target", "sim:")
+    assert result["utilization_pct"] == pytest.approx(captured, abs=4)
 
 
 def test_ending_a_pool_is_no_step(traintrace):
@@ -120,10 +128,12 @@ def test_batches_that_come_together_are_said_to_merge(traintrace, name):
     assert ("count as one step" in warnings) == (name == "queue-slow-compute")
 
 
-def test_a_loader_that_may_only_evaluate_gives_no_valid_result(traintrace):
-    done = traintrace.run("replay", TRACES / "workers-evaluate-once.ttr", "--target", "sim:",
-                          "--json", status=None)
-    assert not json.loads(done.stdout)["valid"] and "may only evaluate" in done.stdout
+@pytest.mark.parametrize("name, doubt", [("workers-evaluate-once", "may only evaluate"),
+                                         ("queue-mapped", "found their pages mapped")])
+def test_steps_or_reads_in_doubt_give_no_valid_result(traintrace, name, doubt):
+    done = traintrace.run("replay", TRACES / f"{name}.ttr", "--target", "sim:", "--json",
+                          status=None)
+    assert not json.loads(done.stdout)["valid"] and doubt in done.stdout
 
 
 def test_a_sweep_that_no_drive_could_pass_says_so(traintrace):
