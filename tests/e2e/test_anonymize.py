@@ -283,6 +283,8 @@ def test_path_leaves_out_what_analyze_would(traintrace, secretive, anonymize):
     copy, report = anonymize(secretive, "--path", folder)
     was = traintrace.json("analyze", secretive, "--path", folder)
     now = traintrace.json("analyze", copy)
+    for each in was, now:  # over the trace's length, and its last event may be left out
+        del each["file_io"]["metadata_ops_per_s"]
     for figure in ("workload", "file_io", "block_io", "utilization_pct", "queue_depth"):
         assert now[figure] == was[figure]
     assert report["left_out_events"] > 0
