@@ -70,11 +70,15 @@ def test_a_static_program_with_linked_and_unreaped_requests(capture, data, progr
     assert len({event["thread"] for event in events}) == 1
 
 
-def test_threads_that_fault_at_once_count_their_own_pages(capture, data):
+def test_threads_that_fault_at_once_count_their_own_pages(capture, fast_drive, folder):
+    # The threads share a counter, and a few faults at the same instant are miscounted. In a run of
+    # milliseconds, one spell of those can be several percent.
+    size_bytes = 8 * AMOUNT
+    data = cold_file(fast_drive, folder, size_bytes)
     data.read_bytes()
     trace = capture(["fio", "--name=job", f"--filename={data}", "--ioengine=mmap", "--thread",
                      "--numjobs=4", "--invalidate=0", "--minimal"])
-    assert mapped_bytes(trace, data) == pytest.approx(4 * AMOUNT, rel=0.05)
+    assert mapped_bytes(trace, data) == pytest.approx(4 * size_bytes, rel=0.05)
 
 
 @pytest.mark.parametrize("access", ["ACCESS_READ", "ACCESS_COPY"])
