@@ -91,9 +91,12 @@ def test_no_planted_word_remains(traintrace, secretive, anonymize, level):
     copy, report = anonymize(secretive, *level)
     assert report["same_analysis"] and "no accelerator of the built-in" in report["warnings"][0]
     forms = all_forms(traintrace, copy)
-    for word in (WORD[:7], "данные", ".npz", "python", "torch", "/usr", "libc", "loop",
+    for word in (WORD[:7], "данные", "python", "torch/", "/usr/lib", "libc.so",
                  original.header["host"]["kernel"], str(original.header["started_unix_ns"])[:9]):
         assert word.lower().encode() not in forms
+    # Times and compressed bytes would spell so short a word now and then, so only text is searched.
+    text = traintrace.run("export", copy, "--format", "jsonl", "-o", "-").stdout.lower()
+    assert not [word for word in (".npz", "torch", "/usr", "libc", "loop") if word in text]
     trace = read_trace(traintrace, copy)
     texts = strings_in([trace.header, [thread["name"] for thread in trace.threads.values()],
                         [[drive[field] for field in ("name", "model", "scheduler")]
