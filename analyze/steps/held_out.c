@@ -124,17 +124,30 @@ static bool held_out_add_rows(struct held_out *held_out, const struct bursts *bu
 	return true;
 }
 
-bool held_out_find(struct held_out *held_out, const struct bursts *bursts,
-		   const struct reads *reads, const struct beat *beat)
+static bool held_out_add_quick(struct held_out *held_out, const struct bursts *bursts,
+			       const struct reads *reads, const struct beat *beat, double usual_ns)
 {
-	double usual_ns = training_gap_ns(bursts, beat);
-	uint64_t again = 0;
-
-	held_out->usual_words = usual_held_out_words(bursts, reads);
 	for (size_t i = 0; i < COUNT_OF(quick_shares); i++)
 		if (!held_out_add_rows(held_out, bursts, reads, beat,
 				       llround(quick_shares[i] * usual_ns)))
 			return false;
+	return true;
+}
+
+bool held_out_find(struct held_out *held_out, const struct bursts *bursts,
+		   const struct reads *reads, const struct beat *beat)
+{
+	uint64_t again = 0;
+
+	held_out->usual_words = usual_held_out_words(bursts, reads);
+	if (!held_out_add_quick(held_out, bursts, reads, beat, training_gap_ns(bursts, beat)))
+		return false;
+	/* Where most bursts are quick beside that, the long steps are the odd ones. */
+	if (held_out->bursts.count > bursts->list.count / 2) {
+		held_out_free(held_out);
+		if (!held_out_add_quick(held_out, bursts, reads, beat, (double)beat->gap_ns))
+			return false;
+	}
 	for (uint64_t i = 0; i < bursts->list.count; i++) {
 		struct burst burst = table_get(&bursts->list, i);
 

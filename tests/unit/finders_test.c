@@ -125,6 +125,19 @@ static void scans_and_evaluation_are_not_steps(void)
 	}
 }
 
+/* As when a model's first layers are frozen at first. */
+static void most_steps_are_not_evaluation_for_being_quicker(void)
+{
+	AUTO(story_free) struct story story = { 0 };
+	struct lone_job job = usual_job();
+	int64_t ns = lone_epoch(&story, &job, lone_epoch(&story, &job, MS));
+
+	job.compute_ns = 70 * MS;
+	lone_exit(&story, &job, lone_epoch(&story, &job, ns));
+	CHECK_KEY(story_analyze(&story), "workload.steps", 60);
+	CHECK_KEY(story.report, "workload.epochs", 3);
+}
+
 static void ranks_are_processes_that_step_together(void)
 {
 	AUTO(story_free) struct story story = { 0 };
@@ -458,6 +471,7 @@ CU_TestInfo tests[] = {
 	TEST(uneven_jobs_give_their_steps),
 	TEST(a_capture_from_mid_epoch_finds_the_epochs),
 	TEST(scans_and_evaluation_are_not_steps),
+	TEST(most_steps_are_not_evaluation_for_being_quicker),
 	TEST(ranks_are_processes_that_step_together),
 	TEST(steps_that_fault_on_nothing_show_by_their_sleeps),
 	TEST(a_rhythm_of_stalls_is_not_that_of_the_steps),
