@@ -3,6 +3,9 @@
 
 #include "base/arith.h"
 
+/* A batch's tasks are held in memory, so one of more calls is left as it was captured. */
+#define POOL_MOST_OPS (1UL << 20)
+
 struct task {
 	uint64_t first_op, end_op;
 	uint32_t strand;
@@ -13,7 +16,7 @@ struct tasks {
 	VECTOR(struct task) list;
 	size_t most;	  /* that one thread did */
 	int64_t think_ns; /* the most that one thread had */
-	bool pooled;	  /* no first thread of a process took part */
+	bool pooled;	  /* every part ended with its files closed */
 };
 
 static void tasks_free(struct tasks *tasks)
@@ -43,7 +46,7 @@ static bool tasks_add_part(struct tasks *tasks, const struct recording *recordin
 	}
 	tasks->most = max(tasks->most, tasks->list.count - before);
 	tasks->think_ns = max(tasks->think_ns, think_ns);
-	tasks->pooled &= closed && census_process(recording->census, part->strand) != part->strand;
+	tasks->pooled &= closed;
 	return true;
 }
 
@@ -77,13 +80,47 @@ static void record_add_part(struct step_record *record, const struct tasks *task
 	record->step.parts++;
 }
 
-static bool step_share_out(struct plan_rank *rank, uint64_t step, struct recording *recording)
+struct crowd {
+	size_t helpers; /* threads that are not the first of their process */
+	uint64_t ops;
+};
+
+static struct crowd record_crowd(const struct step_record *record,
+				 const struct recording *recording)
+{
+	struct crowd crowd = { 0 };
+	struct part part;
+
+	for (uint64_t place = record->last_part; place; place = part.previous) {
+		part = table_get(&recording->parts, place - 1);
+		crowd.helpers += census_process(recording->census, part.strand) != part.strand;
+		crowd.ops += part.ops;
+	}
+	return crowd;
+}
+
+static size_t rank_pool_threads(const struct plan_rank *rank, const struct recording *recording)
+{
+	size_t most = 0;
+
+	for (uint64_t step = 0; step < rank->steps.count; step++) {
+		struct step_record record = table_get(&rank->steps, step);
+
+		most = max(most, record_crowd(&record, recording).helpers);
+	}
+	return most;
+}
+
+static bool step_share_out(struct plan_rank *rank, uint64_t step, size_t threads,
+			   struct recording *recording)
 {
 	AUTO(tasks_free) struct tasks tasks = { .pooled = true };
 	struct step_record record = table_get(&rank->steps, step);
-	size_t threads = rank->shape.max_parts;
+	struct crowd crowd = record_crowd(&record, recording);
 	struct part part;
 
+	if (crowd.helpers < record.step.parts || crowd.ops > POOL_MOST_OPS)
+		return true;
 	for (uint64_t place = record.last_part; place && tasks.pooled; place = part.previous) {
 		part = table_get(&recording->parts, place - 1);
 		if (!tasks_add_part(&tasks, recording, &part))
@@ -105,11 +142,13 @@ bool pools_share_out(struct recording *recording)
 		return true;
 	for (size_t i = 0; i < recording->plan->ranks.count; i++) {
 		struct plan_rank *rank = &recording->plan->ranks.items[i];
+		size_t threads;
 
 		if (rank->shape.loader == LOADER_SHARED || rank->shape.max_parts < 2)
 			continue;
-		for (uint64_t step = 0; step < rank->steps.count; step++)
-			if (!step_share_out(rank, step, recording))
+		threads = rank_pool_threads(rank, recording);
+		for (uint64_t step = 0; threads > 1 && step < rank->steps.count; step++)
+			if (!step_share_out(rank, step, threads, recording))
 				return false;
 	}
 	return true;

@@ -4,9 +4,14 @@
 #include "base/arith.h"
 #include "base/histogram.h"
 
-/* The bytes of the files that the trainers' processes read last, and of those that others did. */
+struct intake {
+	double bytes;
+	double word_bytes; /* those, once for each word such as "val" in their file's path */
+};
+
+/* The files that the trainers' processes read last, and those that others did. */
 struct intakes {
-	double own, others;
+	struct intake own, others;
 };
 
 static int plan_intakes(const struct plan *plan, const struct census *census,
@@ -21,11 +26,39 @@ static int plan_intakes(const struct plan *plan, const struct census *census,
 	for (size_t id = 1; id < census->files.count; id++) {
 		const struct file_facts *file = &census->files.items[id];
 		bool own = trains[census_process(census, file->last_read.thread)];
+		struct intake *intake = own ? &intakes->own : &intakes->others;
 
-		if (file->may_be_sample && !file->written_bytes)
-			*(own ? &intakes->own : &intakes->others) += (double)file->read_bytes;
+		if (!file->may_be_sample || file->written_bytes)
+			continue;
+		intake->bytes += (double)file->read_bytes;
+		intake->word_bytes += (double)file->read_bytes *
+				      path_held_out_words(&file->path_traits, file->path);
 	}
 	return 0;
+}
+
+/* Whether the trainers read more than the others, and not mostly from held-out files. */
+static bool intakes_may_train(const struct intakes *intakes)
+{
+	const struct intake *own = &intakes->own, *others = &intakes->others;
+
+	return own->bytes > others->bytes &&
+	       (others->bytes == 0 ||
+		own->word_bytes / own->bytes < others->word_bytes / others->bytes + 0.5);
+}
+
+/*
+ * Steps that all come before the loader's may only have prepared its data, and steps that begin and
+ * end after the loader's may have evaluated its work.
+ */
+static bool rival_may_serve(const struct plan *rival, const struct plan *plan)
+{
+	int64_t first_ns = plan_step(plan, 0, 0).taken_ns;
+	int64_t own_last_ns = plan_step(rival, 0, rival->steps - 1).taken_ns;
+
+	return own_last_ns < first_ns ||
+	       (plan_step(rival, 0, 0).taken_ns > first_ns &&
+		own_last_ns > plan_step(plan, 0, plan->steps - 1).taken_ns);
 }
 
 /* Of the first rank's steps whose ends show. */
@@ -72,14 +105,12 @@ int rival_challenge(const struct evidence *evidence, struct plan *plan, struct e
 
 	apart.warnings = &its_own;
 	apart.other = plan;
-	if (!rc && intakes.own > intakes.others)
+	if (!rc && intakes_may_train(&intakes))
 		rc = rival_find(&apart, &rival, err);
 	if (rc || !rival.steps || rival.ranks.items[0].trainer != plan->ranks.items[0].trainer ||
 	    !plan_outworks(&rival, plan))
 		return rc;
-	/* Steps that all come before the loader's may only have prepared its data. */
-	if (intakes.others > 0 &&
-	    plan_step(&rival, 0, rival.steps - 1).taken_ns < plan_step(plan, 0, 0).taken_ns) {
+	if (intakes.others.bytes > 0 && rival_may_serve(&rival, plan)) {
 		plan->may_evaluate = true;
 		return 0;
 	}

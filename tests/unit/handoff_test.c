@@ -1,6 +1,7 @@
 /* Steps from a PyTorch loader's hand-offs, in jobs whose every time is known. */
 #include "base/arith.h"
 #include "check.h"
+#include "lone_story.h"
 #include "script.h"
 #include "torch_story.h"
 
@@ -352,6 +353,60 @@ static void a_trace_that_ends_in_mid_epoch_keeps_its_whole_steps(void)
 	CU_ASSERT_FALSE(json_get_bool(report, "workload.whole_epoch"));
 }
 
+/* Its names show it to be evaluation. Without them, its place after each pass leaves a doubt. */
+static void a_long_evaluation_without_workers_is_not_the_training(void)
+{
+	for (unsigned named = 0; named < 2; named++) {
+		AUTO(story_free) struct story story = { 0 };
+		struct torch_job job = usual_job();
+		struct lone_job evaluation = { .samples = 320,
+					       .batch_size = 8,
+					       .sample_bytes = 100000,
+					       .read_ns = MS,
+					       .compute_ns = 30 * MS,
+					       .folder = named ? "/data/val" : "/data/b" };
+		AUTO_JSON json_object *result = NULL;
+		int64_t ns = MS;
+
+		for (unsigned epoch = 0; epoch < 2; epoch++) {
+			ns = torch_epoch(&story, &job, ns);
+			evaluation.trainer = job.trainer;
+			ns = lone_epoch(&story, &evaluation, ns);
+		}
+		lone_exit(&story, &evaluation, ns);
+		result = story_replay(&story, "sim:");
+		CHECK_KEY(story.report, "workload.workers_per_rank", 2);
+		CHECK_KEY(story.report, "workload.steps", 60);
+		CHECK_EQUAL(json_get_bool(result, "valid"), named);
+	}
+}
+
+/* The worker's first thread reads once, so that one batch has two parts. */
+static void one_thread_that_reads_for_a_worker_is_no_pool(void)
+{
+	double pct[2];
+
+	for (unsigned helped = 0; helped < 2; helped++) {
+		AUTO(story_free) struct story story = { 0 };
+		struct torch_job job = usual_job();
+		AUTO_JSON json_object *result = NULL;
+		uint32_t helper;
+
+		job.workers = 1;
+		torch_epoch(&story, &job, MS);
+		helper = story_thread(&story, job.first_worker, job.first_worker, MS);
+		for (size_t i = 0; helped && i < story.events.count; i++) {
+			struct event *event = &story.events.items[i];
+
+			if (event_is_file(event) && event->object != job.first_file)
+				event->thread = helper;
+		}
+		result = story_replay(&story, "sim:latency=10ms");
+		pct[helped] = json_get_number(result, "utilization_pct");
+	}
+	CHECK_NEAR(pct[1], pct[0], 1);
+}
+
 static void many_lost_events_make_a_replay_not_valid(void)
 {
 	AUTO(story_free) struct story story = { .lost = 100 };
@@ -382,6 +437,8 @@ CU_TestInfo tests[] = {
 	TEST(a_trace_from_mid_epoch_predicts_the_job),
 	TEST(waits_at_capture_are_not_inputs),
 	TEST(a_trace_that_ends_in_mid_epoch_keeps_its_whole_steps),
+	TEST(a_long_evaluation_without_workers_is_not_the_training),
+	TEST(one_thread_that_reads_for_a_worker_is_no_pool),
 	TEST(many_lost_events_make_a_replay_not_valid),
 	CU_TEST_INFO_NULL,
 };
