@@ -65,8 +65,9 @@ void flow_add(struct flow *flow, const struct event *event)
 	flow->sequential += flow_meets_edge(flow, event, event->offset, false);
 	flow->sequential += flow_meets_edge(flow, event, event->offset + bytes, true);
 	histogram_add(&flow->request_bytes, bytes);
-	if (!event->duration_ns && event->kind <= EVENT_WRITE &&
-	    (event->flags & IO_METHOD_MASK) == IO_CUFILE)
+	if (!event->duration_ns &&
+	    (event_is_block(event) ||
+	     (event->kind <= EVENT_WRITE && (event->flags & IO_METHOD_MASK) == IO_CUFILE)))
 		flow->untimed++;
 	else
 		histogram_add(&flow->latency_ns, event->duration_ns);

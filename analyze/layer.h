@@ -23,7 +23,7 @@ struct edges {
 struct flow {
 	uint64_t ops, bytes;
 	uint64_t sequential; /* requests that adjoin a recent one of their thread */
-	uint64_t untimed;    /* cuFile calls whose return was not seen */
+	uint64_t untimed;    /* cuFile calls and block requests whose end was not seen */
 	struct histogram request_bytes, latency_ns;
 	struct series bytes_over_time;
 	struct edges edges[FLOW_EDGE_TABLES];

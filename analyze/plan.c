@@ -66,15 +66,25 @@ bool plan_employs(const struct plan *plan, uint32_t process)
 int64_t plan_next_epoch_ns(const struct plan *plan, int64_t ns)
 {
 	const struct plan_rank *rank = plan ? plan->ranks.items : NULL;
+	uint64_t low, high;
+	uint32_t epoch;
 
-	for (uint64_t i = rank ? plan_step_at(rank, ns) + 1 : 0; rank && i < rank->steps.count;
-	     i++) {
-		struct step_record record = table_get(&rank->steps, i);
+	if (!rank)
+		return INT64_MAX;
+	low = plan_step_at(rank, ns) + 1;
+	high = rank->steps.count;
+	if (low <= rank->skipped)
+		return max(table_get(&rank->steps, rank->skipped).asked_ns, ns);
+	epoch = table_get(&rank->steps, low - 1).epoch;
+	while (low < high) {
+		uint64_t middle = low + (high - low) / 2;
 
-		if (record.step.starts_epoch)
-			return max(record.asked_ns, ns);
+		if (table_get(&rank->steps, middle).epoch == epoch)
+			low = middle + 1;
+		else
+			high = middle;
 	}
-	return INT64_MAX;
+	return low < rank->steps.count ? max(table_get(&rank->steps, low).asked_ns, ns) : INT64_MAX;
 }
 
 struct epoch_lengths {

@@ -150,5 +150,5 @@ static inline void plan_set_step(struct plan *plan, size_t rank, uint64_t step,
 int64_t plan_step_at(const struct plan_rank *rank, int64_t ns);
 /* These two take NULL for an empty plan. Whether a process built any of its batches. */
 bool plan_employs(const struct plan *plan, uint32_t process);
-/* When the first rank next began an epoch, or INT64_MAX. */
+/* When the first rank of a settled plan next began an epoch, or INT64_MAX. */
 int64_t plan_next_epoch_ns(const struct plan *plan, int64_t ns);
