@@ -112,6 +112,10 @@ static void findings_warn_of_loaders(const struct analysis *analysis, struct war
 		warnings_add(warnings, MAY_EVALUATE);
 	if (plan->faults_end_early)
 		warnings_add(warnings, FAULTS_END);
+	if (plan->steps && plan->ranks.items[0].take_turns)
+		warnings_add(warnings,
+			     "several threads read, but never at once, so they count as one; if "
+			     "they are free to read at once, capture with a cold page cache");
 	if (plan->steps_merge)
 		warnings_add(warnings,
 			     "several threads kept the trainer waiting; batches that they finish "

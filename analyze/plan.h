@@ -64,6 +64,7 @@ struct plan_rank {
 	uint32_t trainer;     /* a thread */
 	uint32_t spare_lanes; /* the last of the shape's workers: for files begun early */
 	bool own_readers;     /* under LOADER_SHARED: the program's threads, and no library's */
+	bool take_turns;      /* those are several, but never read at once */
 	TABLE(struct step_record) steps;
 	uint64_t skipped;		 /* at the start, before the first that all ranks have */
 	TABLE(uint64_t) replayed;	 /* for each step of the workload, its place in `steps` */

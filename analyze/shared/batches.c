@@ -174,8 +174,8 @@ static double epoch_measure_lead(struct epoch *epoch)
 				       (record.ended_ns - record.taken_ns) / 10;
 	}
 	/* The program's own threads fill a queue, which shows as one only if it runs empty. */
-	if (epoch->started && stalls <= fed / 2 && epoch->rank->shape.workers > 1 &&
-	    epoch->rank->own_readers)
+	if (epoch->started && stalls <= fed / 2 && epoch->rank->own_readers &&
+	    (epoch->rank->shape.workers > 1 || epoch->rank->take_turns))
 		least = 0;
 	/* Where all was read before the first step, that shows the drive's speed and no buffer. */
 	epoch->fill = epoch->started && fed ? least : 0;

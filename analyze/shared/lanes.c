@@ -81,6 +81,28 @@ static uint64_t most_threads(const struct plan_rank *rank, const struct census *
 }
 
 /*
+ * Whether each batch opens files, and yet no thread made a call while another had one open. Such
+ * threads may have one task between them, or a lock of the program's.
+ */
+static bool threads_take_turns(const struct plan_rank *rank)
+{
+	uint64_t opens = 0, open = 0;
+	uint32_t last = NO_ID;
+
+	for (uint64_t i = 0; i < rank->calls.count; i++) {
+		struct event event = table_get(&rank->calls, i).event;
+
+		if (open && event.thread != last)
+			return false;
+		last = event.thread;
+		opens += event.kind == EVENT_OPEN;
+		open += event.kind == EVENT_OPEN;
+		open -= event.kind == EVENT_CLOSE && open;
+	}
+	return opens >= rank->steps.count;
+}
+
+/*
  * A run is a file's calls until it is closed or set aside: tf.data begins on files long before
  * their turn. Sets each call's `run_end` and `early`.
  */
@@ -159,10 +181,12 @@ static bool place_runs(struct plan_rank *rank)
 
 bool lanes_assign(struct plan_rank *rank, const struct census *census)
 {
-	/* Python's threads take turns on a fast drive, but all wait at once on a slow one. */
+	/* Python's threads rarely overlap on a fast drive, but all wait at once on a slow one. */
 	uint64_t lanes = rank->own_readers ? most_threads(rank, census)
 					   : min(most_open(rank), usual_threads(rank));
 
+	rank->take_turns = rank->own_readers && lanes > 1 && threads_take_turns(rank);
+	lanes = rank->take_turns ? 1 : lanes;
 	rank->shape.workers = rank->shape.max_parts = min(lanes, (uint64_t)PLAN_MAX_WORKERS);
 	if (!lanes || !mark_runs(rank))
 		return false;

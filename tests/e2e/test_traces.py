@@ -118,6 +118,15 @@ def test_a_perfect_drive_does_not_help_a_job_that_decodes(traintrace, name):
     assert result["utilization_pct"] == pytest.approx(captured, abs=4)
 
 
+@pytest.mark.parametrize("name", ["futures-one-ahead", "queue-locked"])
+def test_threads_that_never_read_at_once_are_replayed_as_one(traintrace, name):
+    """Eight reads of 5 ms, one after another, for each step of 20 ms."""
+    done = traintrace.run("replay", TRACES / f"{name}.ttr", "--target", "sim:latency=5ms", "--json",
+                          status=None)
+    assert json.loads(done.stdout)["sustained_utilization_pct"] == pytest.approx(50, abs=3)
+    assert "never at once" in done.stderr
+
+
 def test_ending_a_pool_is_no_step(traintrace):
     assert traintrace.json("analyze", TRACES / "futures.ttr")["step_compute_s"]["max"] < 0.06
 
