@@ -4,6 +4,7 @@
 #include "base/arith.h"
 #include "base/json.h"
 #include "scan.h"
+#include "signs.h"
 
 static bool replace_text(char **place, const char *text)
 {
@@ -192,6 +193,7 @@ static bool census_event(struct census *census, const struct event *event)
 		if (!thread->end_frame)
 			thread->first_frame = census->frames;
 		thread->end_frame = census->frames + 1;
+		thread->cut_wait = 0;
 		disorder_add(&thread->calls, event);
 		census_file_call(census, event);
 		return true;
@@ -218,7 +220,7 @@ static bool census_event(struct census *census, const struct event *event)
 	if (talks && !thread->reads_pipes &&
 	    (event->flags & (CHANNEL_SOCKET | CHANNEL_NETWORK)) == CHANNEL_SOCKET)
 		return true;
-	table_add(&thread->signs, census->spill, *event);
+	signs_add(thread, census->spill, *event);
 	if (event->kind == EVENT_WAIT && event->flags == WAIT_POLL)
 		census_poll(census, event);
 	if (talks && !(event->flags & CHANNEL_SOCKET) && event->result > 0)

@@ -70,6 +70,7 @@ struct thread_facts {
 	 * it has read a pipe, as all that it shows is how long a message took to handle.
 	 */
 	TABLE(struct event) signs;
+	uint64_t cut_wait; /* the place, plus one, of a wait that may go on after a signal */
 };
 
 struct drive_facts {

@@ -1,7 +1,10 @@
-/* Reading a thread's signs by time. */
+/* A thread's signs: keeping them, and reading them by time. */
 #pragma once
 
 #include "census.h"
+
+/* Adds the thread's next. A wait that goes on after a signal takes the place of its first part. */
+void signs_add(struct thread_facts *thread, struct spill *spill, struct event sign);
 
 /* A place among a thread's signs, which only moves on. */
 struct sign_walk {

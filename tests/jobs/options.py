@@ -62,6 +62,8 @@ def add_trainer(parser: argparse.ArgumentParser) -> None:
     add("--straggler", type=float, default=1, metavar="FACTOR", help="slows the last rank's steps")
     add("--slow-start", type=float, default=0, metavar="SECONDS")
     add("--slow-first-step", type=float, default=0, metavar="SECONDS")
+    add("--signal-every", type=float, default=0, metavar="SECONDS", help="by a timer")
+    add("--monitor-every", type=float, default=0, metavar="SECONDS", help="a thread runs a command")
 
 
 def add_interruptions(parser: argparse.ArgumentParser) -> None:

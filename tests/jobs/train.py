@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 import accelerators
+import disturbances
 import options
 import ranks
 import truth
@@ -86,10 +87,11 @@ def main() -> None:
     evaluation = args.evaluate and framework.passes(form, files_in(args.evaluate, form), args, rank)
     trainer = Trainer(args, rank, accelerator, files, evaluation)
     start_slowly(args.slow_start)
-    if args.keras:
-        framework.fit(passes(0), trainer, args.epochs)
-    else:
-        trainer.train(passes)
+    with disturbances.timer(args.signal_every), disturbances.monitor(args.monitor_every):
+        if args.keras:
+            framework.fit(passes(0), trainer, args.epochs)
+        else:
+            trainer.train(passes)
     log = trainer.finish()
     if args.ranks > 1 and (args.truth or args.step_log):
         log = gather(log, rank, args.ranks)
