@@ -10,6 +10,7 @@ struct collection {
 	struct plan *plan;
 	uint32_t *ranks; /* by thread */
 	bool *wanted;	 /* by file */
+	bool *involved;	 /* by process: it trains, or has done more to such a file than close it */
 };
 
 bool readers_may_read(const struct file_facts *file)
@@ -40,9 +41,14 @@ static int readers_take_frame(void *context, const struct trace_frame *frame, st
 	for (size_t i = 0; i < frame->event_count; i++) {
 		const struct event *event = &frame->events[i];
 		uint32_t rank = collection->ranks[event->thread];
+		bool *involved = &collection->involved[census_process(census, event->thread)];
 
-		if (event_is_file(event) && event->result >= 0 && event->kind != EVENT_WRITE &&
-		    rank < collection->plan->ranks.count && collection->wanted[event->object])
+		if (!event_is_file(event) || event->result < 0 || event->kind == EVENT_WRITE ||
+		    rank >= collection->plan->ranks.count || !collection->wanted[event->object])
+			continue;
+		/* A command that the job runs closes the files that it inherits. */
+		*involved |= event->kind != EVENT_CLOSE;
+		if (*involved)
 			table_add(&collection->plan->ranks.items[rank].calls, census->spill,
 				  (struct shared_call){ .event = *event, .step = NO_STEP });
 	}
@@ -86,18 +92,21 @@ int readers_collect(const struct evidence *evidence, struct plan *plan, struct e
 	const struct census *census = evidence->census;
 	AUTO_FREE uint32_t *ranks = calloc(census->threads.count, sizeof(*ranks));
 	AUTO_FREE bool *wanted = calloc(census->files.count, sizeof(*wanted));
-	struct collection collection = { census, plan, ranks, wanted };
+	AUTO_FREE bool *involved = calloc(census->threads.count, sizeof(*involved));
+	struct collection collection = { census, plan, ranks, wanted, involved };
 	struct scan scan = { "Following the readers", true, readers_take_frame, &collection };
 	int rc;
 
-	if (!ranks || !wanted)
+	if (!ranks || !wanted || !involved)
 		return fail_memory(err);
 	for (uint32_t id = 0; id < census->threads.count; id++)
 		ranks[id] = plan_employs(evidence->other, census_process(census, id))
 				    ? plan->ranks.count
 				    : readers_rank(census, plan, id);
-	for (size_t i = 0; i < plan->ranks.count; i++)
+	for (size_t i = 0; i < plan->ranks.count; i++) {
 		ranks[plan->ranks.items[i].trainer] = plan->ranks.count;
+		involved[census_process(census, plan->ranks.items[i].trainer)] = true;
+	}
 	for (size_t id = 1; id < census->files.count; id++)
 		wanted[id] = readers_may_read(&census->files.items[id]);
 	rc = scan_trace(evidence->reader, &scan, evidence->options->progress, err);

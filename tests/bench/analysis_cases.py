@@ -52,6 +52,7 @@ STANDIN = "--accelerator standin --sync"
 THREAD = "--accelerator thread --sync"
 NCCL = f"--ranks 2 --sync-sleeps {STANDIN}"  # two spinning ranks would fill two cores
 SIGNALS = "--signal-every 0.031"
+MONITOR = "--monitor-every 0.1"
 
 CASES = [
     Case("fork", job(jpegs(256), batch_size=8, workers=3, prefetch=1)),
@@ -115,7 +116,8 @@ CASES = [
                                options=f"{SIGNALS} --relay thread --evaluate-every 12")),
     Case("signals-tfdata", tfdata(options=SIGNALS), bandwidth(22), EDGES),
     Case("signals-straggler", ranks(step_s=0.05, options=f"{SIGNALS} --ranks 2 --straggler 1.6")),
-    Case("monitor", npz(options="--monitor-every 0.1")),
+    Case("monitor", npz(options=MONITOR)),
+    Case("monitor-tfdata", tfdata(options=MONITOR), bandwidth(22), EDGES),
     Case("mid-epoch", job(jpegs(960), batch_size=16), window_s=2),
     Case("blocks-only", npz(), may_be_hidden=ALL_BUT_STEPS, blocks_only=True),
     *(Case(f"not-training-{name}", NotTraining(npzs(128), name))
