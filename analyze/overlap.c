@@ -42,7 +42,8 @@ static struct beat plan_beat(const struct plan *plan, uint64_t step)
 		beat.taken_ns = max(beat.taken_ns, record.taken_ns);
 		beat.ended_ns = min(beat.ended_ns, record.ended_ns);
 		beat.first = record.step.starts_epoch;
-		beat.plain &= !record.end_unseen && !record.step.checkpoint && !record.aside_ns;
+		beat.plain &= !record.end_unseen && !record.averaged && !record.step.checkpoint &&
+			      !record.aside_ns;
 		beat.is_sleep = record.is_sleep;
 	}
 	return beat;

@@ -19,6 +19,7 @@ struct step_record {
 	int64_t barrier_ns;	    /* of the time until then: waiting for other ranks */
 	int64_t aside_ns;	    /* and evaluating */
 	bool end_unseen; /* ended_ns is only the latest that it can be, as at an epoch's end */
+	bool averaged;	 /* with its neighbours: only the time of them all was seen */
 
 	/* Set after the finder. */
 	bool is_sleep;	     /* its compute time is one, as in an emulated job */

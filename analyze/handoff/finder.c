@@ -35,6 +35,7 @@ static void steps_close(struct plan_rank *rank, uint64_t seen, uint64_t end, int
 			record.asked_ns = record.taken_ns = from_ns;
 		record.ended_ns = from_ns + each_ns;
 		record.end_unseen = end_unseen;
+		record.averaged = end > seen + 1;
 		table_set(&rank->steps, i, record);
 	}
 }
