@@ -1,6 +1,6 @@
 /*
- * Keeps a thread's signs. A signal cuts a wait in two, and its sender looks like the thread that was
- * waited for. Finders want the one wait that the program made, so the parts are joined here.
+ * Keeps a thread's signs. A signal cuts a wait in two, and its sender looks like the thread that
+ * was waited for. Finders want the one wait that the program made, so the parts are joined here.
  */
 #include "signs.h"
 

@@ -3,7 +3,12 @@
 #include "check.h"
 #include "script.h"
 
-enum { SENDER = 2, PRODUCER = 3, QUEUE = 70, INTERPRETER = 71 };
+enum {
+	SENDER = 2,
+	PRODUCER = 3,
+	QUEUE = 70,
+	INTERPRETER = 71
+};
 
 static struct event wait_of(int flags, uint64_t on, int64_t start_ms, int64_t end_ms, bool cut)
 {
