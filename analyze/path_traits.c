@@ -92,8 +92,9 @@ unsigned path_held_out_words(const struct path_traits *traits, const char *path)
 	for (size_t length; *path; path += max(length, 1UL)) {
 		for (length = 0; isalpha((unsigned char)path[length]);)
 			length++;
-		for (size_t i = 0; i < COUNT_OF(words); i++)
-			count += length == strlen(words[i]) && !strncasecmp(path, words[i], length);
+		for (size_t i = 0; length && i < COUNT_OF(words); i++)
+			count += (*path | ('a' - 'A')) == *words[i] && length == strlen(words[i]) &&
+				 !strncasecmp(path, words[i], length);
 	}
 	return min(count, (unsigned)UINT8_MAX);
 }
