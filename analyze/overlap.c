@@ -309,8 +309,11 @@ void overlap_measure(struct plan *plan, const struct census *census)
 	if (plan->compute_hidden)
 		return;
 	survey_take(&survey, plan);
-	if (survey.busy.weight < LEAST_SAMPLES)
+	if (survey.busy.weight < LEAST_SAMPLES) {
+		plan->compute_hidden = !plan->ends_marked && !plan->compute_marked &&
+				       queueing_find(plan, census) == QUEUEING_LIKELY;
 		return;
+	}
 	if (!plan->ends_marked && groups_show(plan) &&
 	    survey_admits_groups(&survey, plan, census)) {
 		groups_mend(plan);

@@ -155,7 +155,7 @@ static void rank_take_times(struct plan_rank *rank, const struct plan_rank *mark
 		record.step.samples = mark.step.samples;
 		if (ends && !mark.end_unseen) {
 			record.ended_ns = mark.ended_ns;
-			record.end_unseen = false;
+			record.end_unseen = record.averaged = false;
 			record.aside_ns = 0;
 		}
 		record.ended_ns = max(record.ended_ns, record.taken_ns);

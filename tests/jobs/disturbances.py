@@ -1,5 +1,6 @@
 """What goes on in a job beside its training, and interrupts its waits."""
 
+import os
 import signal
 import subprocess
 import threading
@@ -11,6 +12,8 @@ from typing import Iterator
 def timer(period_s: float) -> Iterator[None]:
     """Signals the process, as a profiler or a watchdog does. A period of 0 sends none."""
     if period_s:
+        # As under asyncio, each signal also writes a byte.
+        signal.set_wakeup_fd(os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)[1], warn_on_full_buffer=False)
         signal.signal(signal.SIGALRM, lambda *_: None)
         signal.setitimer(signal.ITIMER_REAL, period_s, period_s)
     try:

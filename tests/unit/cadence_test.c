@@ -19,6 +19,7 @@ struct job {
 	int64_t uneven_ns;    /* added to every other step */
 	uint64_t seed;	      /* if not 0, batches take from half to one and a half times as long */
 	uint64_t jitter_seed; /* if not 0, a trainer often loses its core for up to 4 ms */
+	uint32_t left_out;    /* of the steps, at the end */
 
 	struct census census;
 	struct plan plan;
@@ -105,7 +106,7 @@ static void job_measure(struct job *job)
 	struct error err;
 
 	job_cast(job);
-	for (uint32_t step = 0; step < STEPS; step++)
+	for (uint32_t step = 0; step < STEPS - job->left_out; step++)
 		job_step(job, step, asked_ns);
 	job->utilization_pct = 100.0 * COMPUTE_NS * (STEPS - 1) /
 			       (double)(job->done_ns[STEPS - 1] - job->done_ns[0]);
@@ -195,6 +196,15 @@ static void a_starved_queue_hides_its_compute_time(void)
 	CU_ASSERT(isnan(job.cadence.utilization_pct));
 }
 
+static void too_few_steps_to_show_a_queue_hide_the_compute_time(void)
+{
+	AUTO(job_free) struct job job = { 1, 1, 2, 1, 100 * MS, 10 * MS, .uses_cuda = true };
+
+	job.left_out = STEPS - 3;
+	job_measure(&job);
+	CU_ASSERT(job.plan.compute_hidden && isnan(job.cadence.utilization_pct));
+}
+
 static void steps_of_two_lengths_are_not_a_queue(void)
 {
 	AUTO(job_free) struct job job = { 1, 2, 2, 0, 10 * MS, .uneven_ns = 80 * MS };
@@ -236,6 +246,7 @@ CU_TestInfo tests[] = {
 	TEST(ranks_may_meet_twice_in_a_step),
 	TEST(a_well_fed_queue_shows_its_depth_and_compute_time),
 	TEST(a_starved_queue_hides_its_compute_time),
+	TEST(too_few_steps_to_show_a_queue_hide_the_compute_time),
 	TEST(steps_of_two_lengths_are_not_a_queue),
 	TEST(compute_time_is_right_or_hidden),
 	CU_TEST_INFO_NULL,

@@ -43,7 +43,7 @@ static void a_wait_is_whole_across_signals_and_their_handlers(void)
 {
 	const struct event signs[] = {
 		wait_of(WAIT_FUTEX, QUEUE, 10, 400, true),
-		{ .kind = EVENT_CPU, .start_ns = 400 * MS },
+		{ .kind = EVENT_SEND, .start_ns = 400 * MS, .length = 1 },
 		wait_of(WAIT_FUTEX, INTERPRETER, 400, 405, true),
 		wait_of(WAIT_CHILD, 0, 405, 405, false),
 		wait_of(WAIT_FUTEX, QUEUE, 406, 500, true),
@@ -69,6 +69,32 @@ static void a_restarted_call_keeps_what_it_waited_for(void)
 	CHECK_EQUAL(last.offset, QUEUE);
 }
 
+static void the_cpu_totals_in_a_handler_are_kept(void)
+{
+	const struct event signs[] = { wait_of(WAIT_SLEEP, 0, 10, 20, true),
+				       { .kind = EVENT_CPU, .start_ns = 20 * MS, .offset = 7 },
+				       wait_of(WAIT_SLEEP, 0, 20, 30, true),
+				       wait_of(WAIT_SLEEP, 0, 30, 40, false) };
+	struct event last;
+
+	CHECK_EQUAL(keep(signs, COUNT_OF(signs), &last), 2);
+	CHECK_EQUAL(last.offset, 7);
+	CHECK_EQUAL(last.start_ns, 40 * MS);
+}
+
+static void a_wait_that_never_goes_on_has_no_waker_and_hides_no_other(void)
+{
+	const struct event signs[] = { wait_of(WAIT_FUTEX, INTERPRETER, 8, 9, true),
+				       wait_of(WAIT_FUTEX, QUEUE, 10, 400, true),
+				       wait_of(WAIT_FUTEX, QUEUE, 400, 405, false) };
+	struct event last;
+
+	CHECK_EQUAL(keep(signs, 1, &last), 1);
+	CHECK_EQUAL(last.object, NO_ID);
+	CHECK_EQUAL(keep(signs, COUNT_OF(signs), &last), 2);
+	CHECK_EQUAL(last.start_ns, 10 * MS);
+}
+
 static void other_waits_stay_apart(void)
 {
 	const struct event cut = wait_of(WAIT_FUTEX, QUEUE, 10, 20, true);
@@ -76,7 +102,7 @@ static void other_waits_stay_apart(void)
 	const struct event nothing = { .kind = EVENT_CPU, .start_ns = 20 * MS };
 	const struct event cases[][3] = {
 		{ wait_of(WAIT_FUTEX, QUEUE, 10, 20, false), nothing, again },
-		{ cut, { .kind = EVENT_SEND, .start_ns = 21 * MS }, again },
+		{ cut, { .kind = EVENT_SEND, .start_ns = 21 * MS, .length = 32 }, again },
 		{ cut, wait_of(WAIT_SLEEP, 0, 20, 21, false), again },
 		{ cut, nothing, wait_of(WAIT_FUTEX, INTERPRETER, 22, 30, false) },
 		{ cut, nothing, wait_of(WAIT_FUTEX, QUEUE, 90, 95, false) },
@@ -93,6 +119,8 @@ static void other_waits_stay_apart(void)
 CU_TestInfo tests[] = {
 	TEST(a_wait_is_whole_across_signals_and_their_handlers),
 	TEST(a_restarted_call_keeps_what_it_waited_for),
+	TEST(the_cpu_totals_in_a_handler_are_kept),
+	TEST(a_wait_that_never_goes_on_has_no_waker_and_hides_no_other),
 	TEST(other_waits_stay_apart),
 	CU_TEST_INFO_NULL,
 };
