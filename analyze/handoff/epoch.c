@@ -1,10 +1,13 @@
 /* Gathers one epoch of a loader: its batches in the trainer's order, and its prefetch depth. */
 #include "base/arith.h"
+#include "base/clock.h"
 #include "base/heap.h"
 #include "loader.h"
 
 /* What PyTorch keeps ahead for each worker unless it is told otherwise. */
 #define DEFAULT_PREFETCH 2
+/* The order that replaces a batch is sent within this time of its receipt. */
+#define REFILL_MOST_NS (20 * NS_PER_MS)
 
 static int64_t receipt_ns(const struct torch_loader *loader, const struct order *order)
 {
@@ -122,6 +125,19 @@ static void epoch_add(struct epoch *epoch, struct epoch_batch batch, bool refill
 	table_add(&epoch->batches, spill, batch);
 }
 
+/* Whether the trace may have ended just before an order, which looks as if there were no more. */
+static bool epoch_may_go_on(const struct epoch *epoch, const struct census *census)
+{
+	const struct messages *receipts = &epoch->loader->receipts;
+	uint64_t end = epoch->end_receipt, refills = epoch->refills.count;
+
+	if (epoch->end_ns < TRACE_MAX_NS || epoch->exhaustions.count || !end || !refills ||
+	    census->last_ns > table_get(&receipts->list, end - 1).handled_ns + REFILL_MOST_NS)
+		return false;
+	return end < 2 || table_get(&receipts->list, end - 2).end_ns <=
+				  table_get(&epoch->refills, refills - 1);
+}
+
 int epoch_gather(struct epoch *epoch, struct torch_loader *loader, uint32_t number,
 		 const struct census *census, struct error *err)
 {
@@ -159,6 +175,7 @@ int epoch_gather(struct epoch *epoch, struct torch_loader *loader, uint32_t numb
 		loader->workers[i].cursor++;
 		epoch->uneven |= turns[i] > turns[0] || turns[i] + 1 < turns[0];
 	}
+	epoch->drained &= !epoch_may_go_on(epoch, census);
 	/* Unless the epoch is whole, and no worker ran out, the turns may be uneven anyway. */
 	epoch->uneven &= epoch->began && epoch->drained && !epoch->exhaustions.count;
 	return spill_check(census->spill, err);

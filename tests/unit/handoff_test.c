@@ -353,6 +353,26 @@ static void a_trace_that_ends_in_mid_epoch_keeps_its_whole_steps(void)
 	CU_ASSERT_FALSE(json_get_bool(report, "workload.whole_epoch"));
 }
 
+static void no_moment_in_a_step_looks_like_an_epochs_end(void)
+{
+	for (int64_t round = 0; round < 8 * 21; round++) {
+		AUTO(story_free) struct story story = { .from_ns = round & 1 ? 333 * MS : 0 };
+		struct torch_job job = usual_job();
+		json_object *report;
+
+		job.steps = 60;
+		job.workers = 1 + (round >> 1 & 1);
+		job.prefetch = 1 + (round >> 2 & 1);
+		story.to_ns = (800 + round / 8) * MS + MS / 2;
+		torch_epoch(&story, &job, MS);
+		report = story_analyze(&story);
+		CHECK_NEAR(json_get_number(report, "workload.steps"),
+			   (double)(story.to_ns - story.from_ns) / (20 * MS), 1.5);
+		CHECK_KEY(report, "step_compute_s.min", 0.019);
+		CU_ASSERT_FALSE(json_get_bool(report, "workload.whole_epoch"));
+	}
+}
+
 /* Its names show it to be evaluation. Without them, its place after each pass leaves a doubt. */
 static void a_long_evaluation_without_workers_is_not_the_training(void)
 {
@@ -437,6 +457,7 @@ CU_TestInfo tests[] = {
 	TEST(a_trace_from_mid_epoch_predicts_the_job),
 	TEST(waits_at_capture_are_not_inputs),
 	TEST(a_trace_that_ends_in_mid_epoch_keeps_its_whole_steps),
+	TEST(no_moment_in_a_step_looks_like_an_epochs_end),
 	TEST(a_long_evaluation_without_workers_is_not_the_training),
 	TEST(one_thread_that_reads_for_a_worker_is_no_pool),
 	TEST(many_lost_events_make_a_replay_not_valid),
