@@ -46,7 +46,8 @@ static void stalls_add_record(struct stalls *stalls, const struct plan_rank *ran
 	stalls->wait_ns += wait_ns;
 	stalls->io_ns += io_ns;
 	stalls->think_ns += think_ns;
-	stalls->io_wait_ns += fmin(wait_ns, io_ns);
+	/* Shared readers fill one stream, so a stall may come of any earlier batch's reads. */
+	stalls->io_wait_ns += rank->shape.loader == LOADER_SHARED ? io_ns : fmin(wait_ns, io_ns);
 	if (rank->shape.loader == LOADER_WORKERS)
 		stalls->cpu_floor_ns += think_ns / rank->shape.workers;
 	else if (rank->shape.loader == LOADER_SHARED)

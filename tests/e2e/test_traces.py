@@ -38,6 +38,11 @@ def test_tf_data_on_a_fast_drive_predicts_the_job_on_a_slow_one(traintrace):
     assert result["utilization_pct"] == pytest.approx(truth["utilization_pct"], abs=3)
 
 
+@pytest.mark.parametrize("name", ["tfdata-slow", "signals-tfdata", "monitor-tfdata"])
+def test_tf_data_on_a_slow_drive_is_bound_by_it(traintrace, name):
+    assert traintrace.json("analyze", TRACES / f"{name}.ttr")["diagnosis"]["bound_by"] == "storage"
+
+
 def test_a_shuffle_buffer_leaves_only_the_mean_sample_size(traintrace):
     report = traintrace.json("analyze", TRACES / "idle-worker.ttr", "--batch-size", 16)
     sizes = report["sample_bytes"]
