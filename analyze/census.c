@@ -189,6 +189,8 @@ static bool census_event(struct census *census, const struct event *event)
 
 	thread->first_ns = min(thread->first_ns, event->start_ns);
 	thread->last_ns = max(thread->last_ns, event_end_ns(event));
+	if (event->kind == EVENT_EXIT || (thread->exit_ns && !event_is_block(event)))
+		thread->exit_ns = event_end_ns(event);
 	if (event_is_file(event)) {
 		if (!thread->end_frame)
 			thread->first_frame = census->frames;
@@ -272,9 +274,12 @@ int census_take(struct census *census, struct trace_reader *reader, const struct
 	census_find_libraries(census, trace_reader_header(reader));
 	runs_flush(&census->block_runs, census->spill);
 	for (size_t i = 0; i < census->threads.count; i++) {
-		runs_flush(&census->threads.items[i].runs, census->spill);
-		census->first_ns = min(census->first_ns, census->threads.items[i].first_ns);
-		census->last_ns = max(census->last_ns, census->threads.items[i].last_ns);
+		struct thread_facts *thread = &census->threads.items[i];
+
+		runs_flush(&thread->runs, census->spill);
+		census->first_ns = min(census->first_ns, thread->first_ns);
+		census->last_ns = max(census->last_ns, thread->last_ns);
+		thread->last_ns = thread->exit_ns ?: thread->last_ns;
 	}
 	census->first_ns = min(census->first_ns, census->last_ns);
 	return rc;

@@ -59,7 +59,8 @@ struct thread_facts {
 	bool python;	       /* by its name */
 	bool started;	       /* within the trace */
 	bool networks, reads_pipes, writes_pipes;
-	int64_t first_ns, last_ns;
+	int64_t first_ns, last_ns;	 /* its writeback may come later than that */
+	int64_t exit_ns;		 /* or 0 */
 	uint64_t first_frame, end_frame; /* those between hold its file calls */
 	struct disorder calls, requests;
 	uint64_t read_bytes;
