@@ -17,10 +17,11 @@ include_directories(include)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-set(libraries json-c libzstd zlib liburing blkid libbpf libelf yaml-0.1 libsodium)
+set(libraries json-c libzstd zlib liburing blkid libbpf libelf yaml-0.1 libsodium libarchive)
 foreach(library ${libraries})
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
+find_library(unistring unistring REQUIRED) # it has no pkg-config file
 
 # Each folder is a library, and links only to the folders that it may use.
 function(add_folder name)
@@ -30,13 +31,13 @@ function(add_folder name)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-add_folder(base PkgConfig::json-c Threads::Threads m)
+add_folder(base PkgConfig::json-c ${unistring} Threads::Threads m)
 add_folder(format base PkgConfig::libzstd PkgConfig::zlib)
 add_folder(capture format PkgConfig::libbpf PkgConfig::libelf)
 add_folder(workload format PkgConfig::yaml-0.1)
 add_folder(analyze workload)
 add_folder(replay workload PkgConfig::liburing PkgConfig::blkid)
-add_folder(exchange analyze PkgConfig::libsodium)
+add_folder(exchange analyze PkgConfig::libsodium PkgConfig::libarchive)
 include(cmake/bpf.cmake)
 include(cmake/tables.cmake)
 

@@ -4,10 +4,12 @@
 #include <math.h>
 
 #include "base/arith.h"
+#include "build/cold_work.h"
 #include "build/cpu_use.h"
 #include "build/recorded.h"
 #include "choose.h"
-#include "report/findings.h"
+#include "record/record.h"
+#include "report/report.h"
 #include "scan/keep.h"
 #include "scan/scan.h"
 
@@ -66,7 +68,8 @@ static int analysis_model(struct analysis *analysis, const struct analysis_optio
 	if (!options->fit_model || (!diagnoses && !analysis->recording.keep_ops))
 		return 0;
 	if (!cpu_use_measure(&analysis->cpu, &analysis->recording, &analysis->timing,
-			     analysis_cores(analysis)))
+			     analysis_cores(analysis)) ||
+	    !cold_work_measure(&analysis->cpu.cold_ns, &analysis->recording))
 		return fail_memory(err);
 	rc = recorded_open_outline(&outline, &analysis->recording, &analysis->timing,
 				   &analysis->cpu, err)
@@ -213,11 +216,6 @@ int analysis_open_as_captured(struct analysis **out, struct analysis *other,
 	return rc;
 }
 
-const char *analysis_accelerator(const struct analysis *analysis)
-{
-	return json_get_text(trace_reader_header(analysis->reader), "accelerator");
-}
-
 bool analysis_is_synthetic(const struct analysis *analysis)
 {
 	return analysis->generated;
@@ -293,8 +291,8 @@ static int analysis_block_workload(struct analysis *analysis, struct workload **
 	if (!analysis->blocks.output.read_bytes)
 		return fail(
 			err, ENODATA,
-			"the job's batches caused no block request, as when they are cached or on "
-			"a network; replay at --level file, on a folder");
+			"the job's batches caused no block request, probably because they were "
+			"cached or on a network file system; replay at --level file, on a folder");
 	return analysis_recorded_workload(analysis, &analysis->blocks, workload, err);
 }
 
@@ -310,9 +308,9 @@ static int analysis_open_workload(struct analysis *analysis, struct workload **w
 				     err);
 	if (!analysis->log.steps)
 		return fail(err, ENODATA,
-			    "no steps found in the trace, so there is no closed loop to replay; "
-			    "capture a job while it trains, cut this one into steps with "
-			    "--step-time, or use replay --pace recorded");
+			    "no training steps were found in the trace, so there is no utilization "
+			    "to measure; capture the job while it trains, divide this trace into "
+			    "steps with --step-time, or use replay --pace recorded");
 	if (analysis->recording.keep_times)
 		return analysis_block_workload(analysis, workload, err);
 	if (!analysis->recording.batch_bytes && !analysis->network.bytes)

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/mountinfo.h"
 
 /* Version 1 writes "no limit" as a number near 2^63. */
 #define MEMORY_UNLIMITED_BYTES 0x1p62
@@ -67,16 +68,15 @@ void cgroup_limit_by_folder(struct cgroup_limits *limits, const char *folder)
 }
 
 /* Version 2 has no controllers in its line; those of version 1 are among the mount's options. */
-static bool mount_serves(const char *description, const char *controllers)
+static bool mount_serves(const struct mountinfo *mount, const char *controllers)
 {
-	size_t length = strlen(controllers);
-	const char *found = length ? strstr(description, controllers) : NULL;
+	const char *options = mount->super_options;
 
-	if (!length)
-		return strstr(description, " - cgroup2 ");
-	for (; found; found = strstr(found + 1, controllers))
-		if (found[-1] == ',' && strchr(",\n", found[length]))
-			return strstr(description, " - cgroup ");
+	if (!*controllers)
+		return !strcmp(mount->type, "cgroup2");
+	for (const char *found = options; (found = strstr(found, controllers)); found++)
+		if (found > options && found[-1] == ',' && strchr(",", found[strlen(controllers)]))
+			return !strcmp(mount->type, "cgroup");
 	return false;
 }
 
@@ -84,21 +84,16 @@ static bool mount_serves(const char *description, const char *controllers)
 static void cgroup_limit_by_name(struct cgroup_limits *limits, const char *controllers,
 				 const char *name)
 {
-	AUTO_FILE FILE *mounts = fopen("/proc/self/mountinfo", "re");
-	char root[PATH_MAX], point[PATH_MAX], folder[PATH_MAX];
-	AUTO_FREE char *line = NULL;
-	size_t capacity = 0;
+	AUTO(mountinfo_close) struct mountinfo mount = { 0 };
+	char folder[PATH_MAX];
 
-	while (mounts && getline(&line, &capacity, mounts) > 0) {
-		size_t shared;
+	while (mountinfo_next(&mount)) {
+		size_t shared = strcmp(mount.root, "/") == 0 ? 0 : strlen(mount.root);
 
-		if (!mount_serves(line, controllers) ||
-		    sscanf(line, "%*s %*s %*s %4095s %4095s", root, point) != 2)
+		if (!mount_serves(&mount, controllers) || strncmp(name, mount.root, shared) != 0 ||
+		    !strchr("/", name[shared]))
 			continue;
-		shared = strcmp(root, "/") == 0 ? 0 : strlen(root);
-		if (strncmp(name, root, shared) != 0 || !strchr("/", name[shared]))
-			continue;
-		snprintf(folder, sizeof(folder), "%s%s", point, name + shared);
+		snprintf(folder, sizeof(folder), "%s%s", mount.point, name + shared);
 		cgroup_limit_by_folder(limits, folder);
 	}
 }

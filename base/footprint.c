@@ -62,10 +62,11 @@ bool footprint_add(struct footprint *footprint, uint64_t space, uint64_t offset,
 int footprint_has(const struct footprint *footprint, uint64_t space, uint64_t offset)
 {
 	uint64_t page = offset / PAGE_BYTES, hash = chunk_hash(space, page);
-	const uint64_t *pages = map_find(&footprint->chunks, hash);
+	const uint64_t *pages;
 
 	if (!footprint_keeps(footprint, hash))
 		return -1;
+	pages = map_find(&footprint->chunks, hash);
 	return pages && *pages >> (page % CHUNK_PAGES) & 1;
 }
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "base/wide.h"
+#include "base/utf16.h"
 
 /* json-c takes about 1 KiB for an object and 100 bytes for a value, however short their text. */
 #define MOST_CONTAINERS 100000
@@ -15,14 +15,17 @@
 static int read_decode(const char *file, const char *bytes, size_t size, char *text,
 		       struct json_file_kind kind, struct error *err)
 {
-	const struct wide_encoding *encoding = wide_find(bytes, size);
+	enum utf16_order order = utf16_mark(bytes, size);
 	char *out = text;
 
-	if (encoding) {
-		out = wide_decode(encoding, bytes, &size, text);
+	/* JSON begins with ASCII, so it needs no mark. */
+	if (!order && size >= 2 && !bytes[0] != !bytes[1])
+		order = bytes[0] ? UTF16_LITTLE_ENDIAN : UTF16_BIG_ENDIAN;
+	if (order) {
+		out = utf16_decode(order, bytes, &size, text);
 		if (!out || size)
-			return fail(err, EILSEQ, "%s: its %s is broken; save it as UTF-8", file,
-				    encoding->name);
+			return fail(err, EILSEQ, "%s: its UTF-16 is broken; save it as UTF-8",
+				    file);
 	} else if (size) {
 		out = mempcpy(text, bytes, size);
 	}

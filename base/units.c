@@ -15,7 +15,7 @@ struct unit {
 	long double factor;
 };
 
-struct measure {
+struct dimension {
 	const char *noun, *examples;
 	const struct unit *units;
 	size_t count;
@@ -35,10 +35,11 @@ static const struct unit time_units[] = {
 static const struct unit count_units[] = { { "", 1 }, { "k", 1e3 }, { "m", 1e6 }, { "g", 1e9 } };
 static const struct unit percent_units[] = { { "", 1 }, { "%", 1 } };
 
-#define MEASURE(noun, examples, units) (&(struct measure){ noun, examples, units, COUNT_OF(units) })
+#define MEASURE(noun, examples, units)                                                             \
+	(&(struct dimension){ noun, examples, units, COUNT_OF(units) })
 
 /* Reads the first `length` bytes of the text. */
-static int units_parse(const char *text, size_t length, const struct measure *measure,
+static int units_parse(const char *text, size_t length, const struct dimension *measure,
 		       long double *value, struct error *err)
 {
 	const char *start = text + strspn(text, " ");
@@ -76,7 +77,7 @@ static bool units_end_in(const char *text, size_t length, const char *end)
  * Reads an amount of data, in bytes. A small b is a bit, but whoever writes "mb" or "gb" pays no
  * heed to case and may mean either. Nobody counts bits in "kib" or "mib".
  */
-static int units_parse_data(const char *text, size_t length, const struct measure *measure,
+static int units_parse_data(const char *text, size_t length, const struct dimension *measure,
 			    bool takes_bits, uint64_t *bytes, struct error *err)
 {
 	size_t word =

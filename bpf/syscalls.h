@@ -4,15 +4,15 @@
  */
 #pragma once
 
-#include "aio.h"
-#include "changes.h"
-#include "cufile.h"
-#include "faults.h"
-#include "files.h"
-#include "freeing.h"
-#include "marks.h"
-#include "splices.h"
-#include "waits.h"
+#include "async/aio.h"
+#include "calls/changes.h"
+#include "calls/files.h"
+#include "calls/marks.h"
+#include "calls/splices.h"
+#include "calls/waits.h"
+#include "memory/faults.h"
+#include "memory/freeing.h"
+#include "uprobes/cufile.h"
 
 /*
  * A chain of calls has 512 bytes of stack in all. These two take many, so they are kept out of the
@@ -90,7 +90,7 @@ static __noinline bool call_exit(struct thread *thread)
 	}
 }
 
-static __always_inline bool call_is_aio(enum call call)
+static __always_inline bool call_is_aio(enum syscall_kind call)
 {
 	return call >= CALL_AIO_SUBMIT && call <= CALL_AIO_DESTROY;
 }

@@ -8,10 +8,10 @@
 #include "gpu/sampler.h"
 #include "header.h"
 #include "host/gpus.h"
-#include "job.h"
+#include "job/job.h"
+#include "job/signal_relay.h"
 #include "probes/watch.h"
-#include "recorder.h"
-#include "relay.h"
+#include "record/recorder.h"
 
 #define DRAIN_PERIOD_US 10000
 /* How long a running job's probes are waited for. PyTorch's take a few tenths of a second. */
@@ -38,7 +38,7 @@ static const char *const stop_names[] = {
 
 struct capture {
 	const struct capture_options *options;
-	struct probes probes;
+	struct tracer tracer;
 	struct scope scope;
 	struct job job;
 	struct relay relay;
@@ -56,9 +56,9 @@ static int capture_prepare_job(struct capture *capture, struct error *err)
 	int rc = capture->options->command ? job_spawn(&capture->job, capture->options, err) : 0;
 
 	if (!rc)
-		rc = relay_open(&capture->relay, &capture->probes, capture->job.pid, err);
+		rc = relay_open(&capture->relay, &capture->tracer, capture->job.pid, err);
 	if (!rc && capture->job.pid)
-		rc = probes_enrol_command(&capture->probes, capture->job.pid, err);
+		rc = tracer_enrol_command(&capture->tracer, capture->job.pid, err);
 	return rc;
 }
 
@@ -70,14 +70,14 @@ int capture_open(struct capture **capture, const struct capture_options *options
 	if (!opened)
 		return fail_memory(err);
 	opened->options = options;
-	opened->recorder.probes = &opened->probes;
+	opened->recorder.tracer = &opened->tracer;
 	rc = scope_open(&opened->scope, options, err);
 	if (!rc)
-		rc = probes_open(&opened->probes, options, &opened->warnings, err);
+		rc = tracer_open(&opened->tracer, options, &opened->warnings, err);
 	if (!rc)
 		rc = capture_prepare_job(opened, err);
 	if (!rc)
-		rc = probes_start(&opened->probes, err);
+		rc = tracer_start(&opened->tracer, err);
 	if (rc)
 		return rc;
 	sampler_open(&opened->sampler, options);
@@ -118,7 +118,7 @@ static enum stop capture_why_stop(struct capture *capture, int64_t now_ns)
 	if (capture->relay.asked && (survivors->followed || (!options->command && !ended)))
 		return STOP_SIGNAL;
 	if (ended && (capture->relay.asked || options->cgroup ||
-		      !survivors_work(survivors, &capture->probes, now_ns)))
+		      !survivors_work(survivors, &capture->tracer, now_ns)))
 		return STOP_JOB;
 	return options->duration_ns && now_ns >= options->duration_ns ? STOP_DURATION : STOP_NONE;
 }
@@ -160,12 +160,12 @@ static int capture_follow(struct capture *capture, struct error *err)
 /* What is still pending then ended unseen, as a request does that overflows io_uring's queue. */
 static void capture_linger(struct capture *capture)
 {
-	const struct probes *probes = &capture->probes;
+	const struct tracer *tracer = &capture->tracer;
 	int64_t ended_ns = clock_now_ns();
 	uint64_t pending;
 
-	while (((pending = probes_count_pending(probes, ended_ns)) ||
-		probes_requests_in_flight(probes)) &&
+	while (((pending = tracer_count_pending(tracer, ended_ns)) ||
+		tracer_requests_in_flight(tracer)) &&
 	       clock_now_ns() < ended_ns + LINGER_NS)
 		usleep(NS_PER_MS / NS_PER_US);
 	recorder_count_lost(&capture->recorder, pending);
@@ -183,8 +183,8 @@ static int capture_finish(struct capture *capture, struct error *err)
 	else if (capture->stop != STOP_DURATION)
 		capture->recorder.cut_ns = capture_status(capture).duration_ns;
 	json_set_text(end, "cause", stop_names[capture->stop]);
-	json_set_count(end, "skipped_probe_runs", probes_skipped_runs(&capture->probes));
-	json_set_bool(end, "threads_unseen", capture->probes.tallies->lost_threads);
+	json_set_count(end, "skipped_probe_runs", tracer_skipped_runs(&capture->tracer));
+	json_set_bool(end, "threads_unseen", capture->tracer.tallies->lost_threads);
 	sampler_describe(&capture->sampler, note);
 	rc = trace_writer_note(capture->recorder.writer, note, err);
 	if (!rc)
@@ -197,7 +197,8 @@ static const char *capture_why_empty(const struct capture *capture)
 	if (!capture->recorder.catalog.thread_ids.count)
 		return "no process was in the cgroup; see the job's /proc/PID/cgroup for its own";
 	if (capture->options->path_count)
-		return "the job used no file under --path; note that a link counts where it leads";
+		return "the job used no file under --path; a file behind a symbolic link counts "
+		       "under its real path";
 	if (capture->options->command)
 		return "if the command hands its work to a daemon, capture that work with "
 		       "--cgroup or --pid";
@@ -207,15 +208,16 @@ static const char *capture_why_empty(const struct capture *capture)
 
 static void capture_warn(const struct capture *capture, struct warnings *warnings)
 {
-	const struct tallies *tallies = capture->probes.tallies;
-	uint64_t skipped = probes_skipped_runs(&capture->probes);
+	const struct tallies *tallies = capture->tracer.tallies;
+	uint64_t skipped = tracer_skipped_runs(&capture->tracer);
 
 	if (trace_writer_full(capture->recorder.writer))
 		warnings_add(warnings, "the trace reached --max-size, and ends there");
 	if (capture->recorder.lost_events)
 		warnings_add(warnings,
-			     "%s events were lost, so the trace's totals are too low; leave the "
-			     "tracer a free core and write the trace to a fast drive",
+			     "%s events were lost, so the trace's totals are too low; raise "
+			     "--ring-size, leave the capture a free core, and write the trace to a "
+			     "fast drive",
 			     units_count(capture->recorder.lost_events).text);
 	else if (job_delegates(&capture->job))
 		warnings_add(warnings,
@@ -231,8 +233,7 @@ static void capture_warn(const struct capture *capture, struct warnings *warning
 			     "process; up to that many of the job's events are missing",
 			     units_count(skipped).text);
 	if (tallies->lost_threads)
-		warnings_add(warnings,
-			     "%s threads could not be followed, and nothing of theirs is recorded",
+		warnings_add(warnings, "%s threads could not be traced, so their I/O is missing",
 			     units_count(tallies->lost_threads).text);
 	if (tallies->compat_calls)
 		warnings_add(warnings, "the job made 32-bit system calls, which are not recorded");
@@ -259,13 +260,13 @@ static int capture_await_probes(struct capture *capture, struct error *err)
 
 static int capture_begin(struct capture *capture, int fd, const char *name, struct error *err)
 {
-	AUTO_JSON json_object *header = header_describe(&capture->scope, &capture->probes);
+	AUTO_JSON json_object *header = header_describe(&capture->scope, &capture->tracer);
 	int rc;
 
 	gpus_describe(header, capture->options->accelerator, &capture->warnings);
-	rc = scope_apply(&capture->scope, &capture->probes, err);
+	rc = scope_apply(&capture->scope, &capture->tracer, err);
 	if (!rc)
-		rc = watch_open(&capture->watch, capture->probes.programs, capture->options,
+		rc = watch_open(&capture->watch, capture->tracer.programs, capture->options,
 				capture->job.pid, err);
 	if (!rc && !capture->job.pid)
 		rc = capture_await_probes(capture, err);
@@ -299,7 +300,7 @@ int capture_run(struct capture *capture, int fd, const char *name, struct captur
 	if (!rc)
 		rc = capture_finish(capture, err);
 	if (rc) /* the job runs on, untraced */
-		probes_detach(&capture->probes);
+		tracer_detach(&capture->tracer);
 	sampler_close(&capture->sampler);
 	watch_stop(capture->watch);
 	result->status = capture_status(capture);
@@ -328,6 +329,6 @@ void capture_close(struct capture *capture)
 	job_close(&capture->job);
 	relay_close(&capture->relay);
 	scope_close(&capture->scope);
-	probes_close(&capture->probes);
+	tracer_close(&capture->tracer);
 	free(capture);
 }

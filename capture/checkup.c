@@ -9,8 +9,8 @@
 
 #include "base/arith.h"
 #include "base/units.h"
-#include "privilege.h"
-#include "probes.h"
+#include "kernel/privilege.h"
+#include "kernel/tracer.h"
 #include "probes/table.h"
 #include "probes/uprobes.h"
 
@@ -27,7 +27,7 @@ static const struct probe_group {
 	{ "block_rq_",
 	  { "block", "block requests", "use a kernel built with CONFIG_BLOCK and tracing" } },
 	{ "sched_waking",
-	  { "wakers", "who ended each wait",
+	  { "wakers", "which thread woke each waiting thread",
 	    "use a kernel that has the sched_waking tracepoint" } },
 	{ "page_fault",
 	  { "faults", "reads through mmap",
@@ -36,7 +36,7 @@ static const struct probe_group {
 	  { "io_uring_calls", "a job's I/O through io_uring",
 	    "nothing, unless the job needs a kernel built with CONFIG_IO_URING" } },
 	{ "cgroup_attach_task",
-	  { "cgroup", "following a cgroup", "use a kernel built with CONFIG_CGROUPS" } },
+	  { "cgroup", "capturing a cgroup", "use a kernel built with CONFIG_CGROUPS" } },
 };
 
 void checkup_add(json_object *checks, enum verdict verdict, const struct check *check)
@@ -78,7 +78,7 @@ static bool check_btf(json_object *checks)
 	checkup_add(
 		checks, verdict_of(readable),
 		&(struct check){ "btf",
-				 readable ? "the kernel's types are in " BTF_PATH
+				 readable ? "the kernel's BTF type information is in " BTF_PATH
 					  : "cannot read " BTF_PATH,
 				 "mount /sys, and use a kernel built with CONFIG_DEBUG_INFO_BTF" });
 	return readable;
@@ -87,7 +87,7 @@ static bool check_btf(json_object *checks)
 /* At the level of integrity, programs may still read the kernel's memory. */
 static void check_lockdown(json_object *checks)
 {
-	struct check check = { "lockdown", "the kernel shows no lockdown that bars tracing",
+	struct check check = { "lockdown", "no kernel lockdown prevents tracing",
 			       "boot with lockdown=integrity, or with none" };
 	char line[LINE_BYTES];
 	bool bars = read_line(LOCKDOWN_PATH, line) && strstr(line, "[confidentiality]");
@@ -117,12 +117,12 @@ static bool check_probes(json_object *checks, bool may_try, struct warnings *war
 	struct check check = { "probes", "loading the BPF programs",
 			       "run as root on the host, on Linux 5.14 or later" };
 	AUTO_JSON json_object *loaded = json_object_new_array();
-	AUTO(probes_close) struct probes probes = { 0 };
+	AUTO(tracer_close) struct tracer tracer = { 0 };
 	struct error err;
-	bool works = may_try && probes_open(&probes, &options, warnings, &err) == 0;
+	bool works = may_try && tracer_open(&tracer, &options, warnings, &err) == 0;
 
 	if (works)
-		probes_list(&probes, loaded);
+		tracer_list(&tracer, loaded);
 	else if (may_try)
 		check.detail = err.message;
 	checkup_add(checks, may_try ? verdict_of(works) : VERDICT_UNTRIED, &check);

@@ -66,7 +66,7 @@ static void header_name_command(json_object *header, const struct scope *scope)
 }
 
 static void header_describe_capture(json_object *capture, const struct capture_options *options,
-				    const struct probes *probes)
+				    const struct tracer *tracer)
 {
 	json_object *paths = json_set_list(capture, "paths");
 
@@ -76,11 +76,11 @@ static void header_describe_capture(json_object *capture, const struct capture_o
 		json_set_text(paths, NULL, resolved ? resolved : options->paths[i]);
 	}
 	json_set_bool(capture, "attached", !options->command);
-	json_set_bool(capture, "faults_unseen", !probes_see_faults(probes));
-	probes_list(probes, json_set_list(capture, "probes"));
+	json_set_bool(capture, "faults_unseen", !tracer_see_faults(tracer));
+	tracer_list(tracer, json_set_list(capture, "probes"));
 }
 
-json_object *header_describe(const struct scope *scope, const struct probes *probes)
+json_object *header_describe(const struct scope *scope, const struct tracer *tracer)
 {
 	const struct capture_options *options = scope->options;
 	json_object *header = json_object_new_object();
@@ -91,6 +91,6 @@ json_object *header_describe(const struct scope *scope, const struct probes *pro
 	if (options->accelerator)
 		json_set_text(header, "accelerator", options->accelerator);
 	header_describe_host(json_set_object(header, "host"), scope);
-	header_describe_capture(json_set_object(header, "capture"), options, probes);
+	header_describe_capture(json_set_object(header, "capture"), options, tracer);
 	return header;
 }

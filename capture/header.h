@@ -1,7 +1,7 @@
 /* The header of a captured trace. */
 #pragma once
 
-#include "scope.h"
+#include "kernel/scope.h"
 
 /* A new JSON object, or NULL when memory ran out. */
-json_object *header_describe(const struct scope *scope, const struct probes *probes);
+json_object *header_describe(const struct scope *scope, const struct tracer *tracer);

@@ -1,6 +1,6 @@
 /* The program: its commands. */
 #include "capture/environment.h"
-#include "command.h"
+#include "program/command.h"
 
 extern const struct command command_analyze;
 extern const struct command command_anonymize;

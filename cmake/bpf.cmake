@@ -4,7 +4,7 @@ find_program(BPFTOOL bpftool PATHS /usr/sbin /sbin REQUIRED)
 
 set(bpf_folder ${PROJECT_BINARY_DIR}/bpf)
 file(MAKE_DIRECTORY ${bpf_folder})
-file(GLOB bpf_headers CONFIGURE_DEPENDS bpf/*.h)
+file(GLOB_RECURSE bpf_headers CONFIGURE_DEPENDS bpf/*.h)
 list(TRANSFORM libbpf_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE bpf_includes)
 
 # Version 2 of the instruction set has no fetching atomics, which arm64 lacks before Linux 5.18.

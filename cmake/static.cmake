@@ -9,10 +9,12 @@ foreach(folder commands capture replay exchange analyze workload format base)
   add_dependencies(static ${folder})
   target_link_libraries(static PRIVATE $<TARGET_FILE:${folder}>)
 endforeach()
+# libarchive needs these only for formats that are not read.
+list(REMOVE_ITEM libarchive_STATIC_LDFLAGS -lacl -llz4 -lxml2)
 foreach(library ${libraries})
   target_link_libraries(static PRIVATE ${${library}_STATIC_LDFLAGS})
 endforeach()
-target_link_libraries(static PRIVATE Threads::Threads m)
+target_link_libraries(static PRIVATE unistring Threads::Threads m)
 
 # glibc warns of each function that would load the host's modules, such as getpwuid and dlopen.
 target_link_options(static PRIVATE -static LINKER:--gc-sections,--strip-debug,--fatal-warnings)

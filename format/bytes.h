@@ -17,7 +17,7 @@ struct buffer {
 };
 
 /* A read past the end gives 0 and leaves the cursor past it, so that cursor_failed tells. */
-struct cursor {
+struct byte_cursor {
 	const uint8_t *bytes;
 	uint32_t at, size;
 };
@@ -91,12 +91,12 @@ static inline void buffer_varint(struct buffer *buffer, uint64_t value)
 	buffer->count = at - buffer->items;
 }
 
-static inline bool cursor_failed(const struct cursor *cursor)
+static inline bool cursor_failed(const struct byte_cursor *cursor)
 {
 	return cursor->at > cursor->size;
 }
 
-static inline uint64_t cursor_fail(struct cursor *cursor)
+static inline uint64_t cursor_fail(struct byte_cursor *cursor)
 {
 	cursor->at = cursor->size + 1;
 	return 0;
@@ -110,7 +110,7 @@ static inline uint64_t varint_pack(uint64_t word)
 	return (word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4;
 }
 
-__attribute__((always_inline)) static inline uint64_t cursor_varint(struct cursor *cursor)
+__attribute__((always_inline)) static inline uint64_t cursor_varint(struct byte_cursor *cursor)
 {
 	uint64_t value = 0;
 
@@ -136,7 +136,8 @@ __attribute__((always_inline)) static inline uint64_t cursor_varint(struct curso
 }
 
 /* The same, and faster where nearly all take one byte. */
-__attribute__((always_inline)) static inline uint64_t cursor_small_varint(struct cursor *cursor)
+__attribute__((always_inline)) static inline uint64_t
+cursor_small_varint(struct byte_cursor *cursor)
 {
 	if (__builtin_expect(cursor->at < cursor->size && cursor->bytes[cursor->at] < 0x80, true))
 		return cursor->bytes[cursor->at++];
@@ -144,7 +145,7 @@ __attribute__((always_inline)) static inline uint64_t cursor_small_varint(struct
 }
 
 /* The text up to the next NUL, or NULL. */
-static inline const char *cursor_text(struct cursor *cursor, size_t *length)
+static inline const char *cursor_text(struct byte_cursor *cursor, size_t *length)
 {
 	const char *text;
 

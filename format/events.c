@@ -2,7 +2,7 @@
 #include "events.h"
 
 /* An event's shape says which of its fields stand in columns, and where the others come from. */
-enum shape {
+enum event_shape {
 	SHAPE_FLAGS = 1 << 0,
 	SHAPE_OBJECT = 1 << 1,
 	SHAPE_LENGTH = 1 << 2,
@@ -123,7 +123,7 @@ void events_encode_run(struct buffer sections[SECTIONS], struct event_history *h
 }
 
 /* A time too long for any trace comes out just over the limit, so that sums cannot wrap. */
-static inline uint64_t decode_ticks(struct cursor *column, uint32_t row)
+static inline uint64_t decode_ticks(struct byte_cursor *column, uint32_t row)
 {
 	uint64_t ticks = column->bytes[row];
 	uint64_t rest;
@@ -134,7 +134,7 @@ static inline uint64_t decode_ticks(struct cursor *column, uint32_t row)
 	return rest > MAX_TICKS >> 7 ? MAX_TICKS + 1 : (ticks & 0x7f) | rest << 7;
 }
 
-static inline uint64_t decode_offset(struct cursor *column, const struct kind_history *last,
+static inline uint64_t decode_offset(struct byte_cursor *column, const struct kind_history *last,
 				     unsigned shape)
 {
 	if (shape == SHAPE_OFFSET_CODED)
@@ -143,7 +143,7 @@ static inline uint64_t decode_offset(struct cursor *column, const struct kind_hi
 	       -(uint64_t)(shape != SHAPE_OFFSET_ZERO);
 }
 
-static inline uint64_t decode_result(struct cursor *column, uint64_t length, unsigned shape)
+static inline uint64_t decode_result(struct byte_cursor *column, uint64_t length, unsigned shape)
 {
 	uint64_t coded;
 
@@ -155,7 +155,7 @@ static inline uint64_t decode_result(struct cursor *column, uint64_t length, uns
 
 /* All that decoding an event looks up by its kind, in one place. */
 struct kind_decoder {
-	struct cursor columns[EVENT_COLUMNS];
+	struct byte_cursor columns[EVENT_COLUMNS];
 	struct kind_history last;
 	struct kind_limits limits;
 	uint32_t *object; /* the previous one */
@@ -165,7 +165,7 @@ struct kind_decoder {
 /* All but the kind, the thread and the times. False when a value is too wide for its field. */
 static inline bool decode_fields(struct kind_decoder *kind, unsigned shape, struct event *event)
 {
-	struct cursor *columns = kind->columns;
+	struct byte_cursor *columns = kind->columns;
 	struct kind_history *last = &kind->last;
 	uint64_t flags = last->flags, object = *kind->object;
 
@@ -184,14 +184,22 @@ static inline bool decode_fields(struct kind_decoder *kind, unsigned shape, stru
 	return !(flags >> 16 | object >> 32);
 }
 
-struct run {
+struct event_run {
 	const uint8_t *kinds;
 	uint64_t sequence, count, ticks;
 };
 
+/*
+ * Another core may have read the last events in this memory, and taking it back a line at a time
+ * would double the time to decode. On x86 a prefetch is for writing only where that is asked for.
+ */
+#define PREFETCH_EVENTS 64
+#ifdef __x86_64__
+__attribute__((target("prfchw")))
+#endif
 /* NULL, or what is wrong. Inlined, its loop would be short of registers. */
 __attribute__((noinline)) static const char *
-decode_run(struct event_decoder *decoder, struct kind_decoder *by_kind, struct run run)
+decode_run(struct event_decoder *decoder, struct kind_decoder *by_kind, struct event_run run)
 {
 	struct event *restrict event = decoder->events.items + decoder->events.count;
 	uint64_t least_end = decoder->end_ticks.items[run.sequence];
@@ -199,7 +207,7 @@ decode_run(struct event_decoder *decoder, struct kind_decoder *by_kind, struct r
 
 	for (const uint8_t *at = run.kinds; at < run.kinds + run.count; at++) {
 		struct kind_decoder *kind;
-		struct cursor *columns;
+		struct byte_cursor *columns;
 		uint64_t duration;
 		unsigned shape;
 		uint32_t row;
@@ -208,6 +216,7 @@ decode_run(struct event_decoder *decoder, struct kind_decoder *by_kind, struct r
 		if (*at >= EVENT_KINDS)
 			return "an event's kind is out of range";
 		kind = &by_kind[*at];
+		__builtin_prefetch(event + PREFETCH_EVENTS, 1);
 		event->kind = *at;
 		columns = kind->columns;
 		row = columns[COLUMN_SHAPE].at++;
@@ -236,10 +245,10 @@ decode_run(struct event_decoder *decoder, struct kind_decoder *by_kind, struct r
 }
 
 /* The columns that have a byte for each event are read by row, with one check for all three. */
-static bool columns_aligned(struct cursor *sections)
+static bool columns_aligned(struct byte_cursor *sections)
 {
 	for (unsigned kind = 0; kind < EVENT_KINDS; kind++) {
-		struct cursor *columns = &sections[SECTION_OF_KIND(kind)];
+		struct byte_cursor *columns = &sections[SECTION_OF_KIND(kind)];
 		uint32_t rows = columns[COLUMN_SHAPE].size;
 
 		if (columns[COLUMN_GAP].size != rows || columns[COLUMN_DURATION].size != rows)
@@ -259,7 +268,7 @@ static bool columns_used_up(const struct kind_decoder by_kind[EVENT_KINDS])
 }
 
 static void kind_decoders_start(struct kind_decoder by_kind[EVENT_KINDS],
-				const struct cursor *sections, const uint32_t defined[TABLES],
+				const struct byte_cursor *sections, const uint32_t defined[TABLES],
 				uint32_t objects[EVENT_KINDS])
 {
 	struct kind_limits limits[EVENT_KINDS];
@@ -276,10 +285,10 @@ static void kind_decoders_start(struct kind_decoder by_kind[EVENT_KINDS],
 	}
 }
 
-int events_decode(struct event_decoder *decoder, struct cursor sections[SECTIONS],
+int events_decode(struct event_decoder *decoder, struct byte_cursor sections[SECTIONS],
 		  const uint32_t defined[TABLES], struct error *err)
 {
-	struct cursor *runs = &sections[SECTION_RUNS], *kinds = &sections[SECTION_KINDS];
+	struct byte_cursor *runs = &sections[SECTION_RUNS], *kinds = &sections[SECTION_KINDS];
 	size_t sequences = 2 * ((size_t)defined[TABLE_THREADS] + 1);
 	uint32_t objects[EVENT_KINDS] = { 0 };
 	struct kind_decoder by_kind[EVENT_KINDS];
@@ -295,7 +304,7 @@ int events_decode(struct event_decoder *decoder, struct cursor sections[SECTIONS
 	kind_decoders_start(by_kind, sections, defined, objects);
 	while (runs->at < runs->size) {
 		const char *wrong;
-		struct run run;
+		struct event_run run;
 
 		run.sequence = cursor_varint(runs);
 		run.count = cursor_varint(runs);

@@ -36,12 +36,17 @@ void events_encode_run(struct buffer sections[SECTIONS], struct event_history *h
 		       const struct event *events, const uint32_t *next, uint32_t first,
 		       uint32_t count);
 
+struct event_list {
+	struct event *items;
+	size_t count, capacity;
+};
+
 struct event_decoder {
 	VECTOR(uint64_t) end_ticks; /* of each sequence's latest event */
-	VECTOR(struct event) events;
+	struct event_list events;
 };
 
 /* Decodes a frame's events, less those of unknown kinds. -EBADMSG says how they are wrong. */
-int events_decode(struct event_decoder *decoder, struct cursor sections[SECTIONS],
+int events_decode(struct event_decoder *decoder, struct byte_cursor sections[SECTIONS],
 		  const uint32_t defined[TABLES], struct error *err);
 void event_decoder_free(struct event_decoder *decoder);

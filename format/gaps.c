@@ -7,8 +7,8 @@ const struct log_gap_kind log_gap_kinds[LOG_GAPS] = {
 				    "out of memory and dropped calls",
 				    true },
 	[LOG_GAP_SUMMED_CALLS] = { "summed_calls",
-				   "the imported log only sums up some calls, and they are left "
-				   "out",
+				   "the imported log has only totals for some calls, so those are "
+				   "left out",
 				   true },
 	[LOG_GAP_ASYNCHRONOUS_IO] = { "asynchronous_io",
 				      "the imported log lacks the I/O that went through io_uring "

@@ -8,7 +8,7 @@
 #include "tables.h"
 
 /* What starts afresh with each pass over the trace. */
-struct pass {
+struct pass_state {
 	uint64_t stored_events; /* those of unknown kinds too */
 	uint64_t expanded_bytes, watermark_ticks, index_offset;
 	uint32_t frame_digest;	  /* the source's, after the latest whole frame */
@@ -16,22 +16,30 @@ struct pass {
 	bool ended;
 };
 
+struct kept_frame {
+	struct table_rows rows;
+	struct event_list events;
+};
+
 struct trace_reader {
-	struct source source;
+	struct trace_source source;
 	struct source_position first_frame;
 	json_object *header;
 	struct header_use header_use;
 	uint64_t noted_frames; /* those whose notes are in the header */
 	struct trace_status status, final_status;
-	struct pass pass, final_pass; /* final: as the first pass that reached the end left them */
+	struct pass_state pass,
+		final_pass; /* final: as the first pass that reached the end left them */
 	struct table_decoder tables;
 	struct event_decoder events;
-	struct cursor sections[SECTIONS];
+	struct byte_cursor sections[SECTIONS];
+	struct kept_frame kept[TRACE_KEPT_FRAMES];
+	unsigned oldest_kept;
 };
 
 static int reader_read_header(struct trace_reader *reader, struct error *err)
 {
-	struct record record;
+	struct stored_record record;
 	int rc = source_record(&reader->source, &record, err);
 
 	if (rc)
@@ -82,7 +90,8 @@ int trace_reader_open(struct trace_reader **reader, const char *path, struct err
 
 static int reader_find_sections(struct trace_reader *reader, struct error *err)
 {
-	struct cursor content = { reader->source.content.items, 0, reader->source.content.count };
+	struct byte_cursor content = { reader->source.content.items, 0,
+				       reader->source.content.count };
 
 	memset(reader->sections, 0, sizeof(reader->sections));
 	for (uint64_t least = 0; content.at < content.size;) {
@@ -94,7 +103,7 @@ static int reader_find_sections(struct trace_reader *reader, struct error *err)
 			return fail(err, EBADMSG, "a frame's sections are malformed");
 		if (id < SECTIONS)
 			reader->sections[id] =
-				(struct cursor){ content.bytes + content.at, 0, size };
+				(struct byte_cursor){ content.bytes + content.at, 0, size };
 		content.at += size;
 		least = id + 1;
 	}
@@ -104,7 +113,7 @@ static int reader_find_sections(struct trace_reader *reader, struct error *err)
 /* All of a frame's notes reach the header, or none. */
 static int reader_take_notes(struct trace_reader *reader, struct error *err)
 {
-	struct cursor *notes = &reader->sections[SECTION_NOTES];
+	struct byte_cursor *notes = &reader->sections[SECTION_NOTES];
 	AUTO_JSON json_object *all = NULL;
 
 	if (reader->status.frames < reader->noted_frames)
@@ -131,11 +140,11 @@ static int reader_take_notes(struct trace_reader *reader, struct error *err)
 
 static int reader_decode(struct trace_reader *reader, struct error *err)
 {
-	struct cursor *summary = &reader->sections[SECTION_SUMMARY];
+	struct byte_cursor *summary = &reader->sections[SECTION_SUMMARY];
 	uint64_t number = cursor_varint(summary);
 	uint64_t watermark = cursor_varint(summary);
 	uint64_t lost = cursor_varint(summary);
-	struct pass *pass = &reader->pass;
+	struct pass_state *pass = &reader->pass;
 	int rc;
 
 	if (cursor_failed(summary) || number != reader->status.frames || watermark > MAX_TICKS ||
@@ -162,8 +171,8 @@ static int reader_decode(struct trace_reader *reader, struct error *err)
 	return 0;
 }
 
-static int reader_check_end(struct trace_reader *reader, const struct record *end, uint32_t digest,
-			    struct error *err)
+static int reader_check_end(struct trace_reader *reader, const struct stored_record *end,
+			    uint32_t digest, struct error *err)
 {
 	if (end->size < END_BODY_BYTES || load_u64(end->body) != reader->status.frames ||
 	    load_u64(end->body + 8) != reader->pass.stored_events ||
@@ -178,7 +187,8 @@ static int reader_check_end(struct trace_reader *reader, const struct record *en
 }
 
 /* 1 with the next frame's record, or 0 at a sound end record. */
-static int reader_find_frame(struct trace_reader *reader, struct record *record, struct error *err)
+static int reader_find_frame(struct trace_reader *reader, struct stored_record *record,
+			     struct error *err)
 {
 	do {
 		struct source_position before = reader->source.position;
@@ -199,8 +209,8 @@ static int reader_find_frame(struct trace_reader *reader, struct record *record,
 /* 1 when a frame is decoded, or 0 at a sound end record. */
 static int reader_advance(struct trace_reader *reader, struct error *err)
 {
-	struct source *source = &reader->source;
-	struct record record;
+	struct trace_source *source = &reader->source;
+	struct stored_record record;
 	int rc = reader_find_frame(reader, &record, err);
 
 	if (rc <= 0)
@@ -280,9 +290,9 @@ int trace_reader_next(struct trace_reader *reader, struct trace_frame *frame, st
 	if (reader_has_new_ids(reader))
 		return reader_changed(reader, err);
 	*frame = (struct trace_frame){
-		.files = (const void *)tables->rows[TABLE_FILES].items,
-		.threads = (const void *)tables->rows[TABLE_THREADS].items,
-		.drives = (const void *)tables->rows[TABLE_DRIVES].items,
+		.files = (const void *)tables->rows.of[TABLE_FILES].items,
+		.threads = (const void *)tables->rows.of[TABLE_THREADS].items,
+		.drives = (const void *)tables->rows.of[TABLE_DRIVES].items,
 		.events = reader->events.events.items,
 		.file_count = tables->counts[TABLE_FILES],
 		.thread_count = tables->counts[TABLE_THREADS],
@@ -293,10 +303,21 @@ int trace_reader_next(struct trace_reader *reader, struct trace_frame *frame, st
 	return 1;
 }
 
+void trace_reader_keep(struct trace_reader *reader)
+{
+	struct kept_frame oldest = reader->kept[reader->oldest_kept];
+
+	reader->kept[reader->oldest_kept] =
+		(struct kept_frame){ reader->tables.rows, reader->events.events };
+	reader->oldest_kept = (reader->oldest_kept + 1) % TRACE_KEPT_FRAMES;
+	reader->tables.rows = oldest.rows;
+	reader->events.events = oldest.events;
+}
+
 int trace_reader_skip(struct trace_reader *reader, struct error *err)
 {
 	struct trace_frame unused;
-	struct record record;
+	struct stored_record record;
 	int rc;
 
 	if (!reader->final_pass.ended || reader->status.frames == reader->final_status.frames)
@@ -315,7 +336,7 @@ int trace_reader_rewind(struct trace_reader *reader, struct error *err)
 {
 	(void)err;
 	reader->source.position = reader->first_frame;
-	reader->pass = (struct pass){ 0 };
+	reader->pass = (struct pass_state){ 0 };
 	reader->status = (struct trace_status){
 		.version = reader->status.version,
 		.read_bytes = reader->first_frame.offset,
@@ -342,7 +363,11 @@ void trace_reader_close(struct trace_reader *reader)
 		return;
 	source_free(&reader->source);
 	json_object_put(reader->header);
-	table_decoder_free(&reader->tables);
+	table_rows_free(&reader->tables.rows);
+	for (unsigned i = 0; i < TRACE_KEPT_FRAMES; i++) {
+		table_rows_free(&reader->kept[i].rows);
+		vector_free(&reader->kept[i].events);
+	}
 	event_decoder_free(&reader->events);
 	free(reader);
 }

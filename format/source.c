@@ -65,7 +65,8 @@ static int source_identify(const char *name, const uint8_t *start, size_t size, 
 }
 
 /* Copies a pipe to a file with no name, so that it can be read twice. */
-static int source_spool(struct source *source, const uint8_t *start, size_t size, struct error *err)
+static int source_spool(struct trace_source *source, const uint8_t *start, size_t size,
+			struct error *err)
 {
 	const char *folder = getenv("TMPDIR");
 	uint8_t chunk[64 * KIB];
@@ -96,7 +97,7 @@ static int source_spool(struct source *source, const uint8_t *start, size_t size
 	return 0;
 }
 
-int source_open(struct source *source, const char *path, struct error *err)
+int source_open(struct trace_source *source, const char *path, struct error *err)
 {
 	bool standard = strcmp(path, "-") == 0;
 	uint8_t start[SIGNATURE_BYTES];
@@ -104,7 +105,8 @@ int source_open(struct source *source, const char *path, struct error *err)
 	ssize_t got;
 	int rc;
 
-	*source = (struct source){ .fd = -1, .name = strdup(standard ? "standard input" : path) };
+	*source = (struct trace_source){ .fd = -1,
+					 .name = strdup(standard ? "standard input" : path) };
 	source->zstd = ZSTD_createDCtx();
 	if (!source->name || !source->zstd)
 		return fail_memory(err);
@@ -122,7 +124,7 @@ int source_open(struct source *source, const char *path, struct error *err)
 	return rc || S_ISREG(st.st_mode) ? rc : source_spool(source, start, got, err);
 }
 
-uint64_t source_size(const struct source *source)
+uint64_t source_size(const struct trace_source *source)
 {
 	struct stat st;
 
@@ -130,7 +132,8 @@ uint64_t source_size(const struct source *source)
 }
 
 /* Appends the file's next bytes to the buffer. */
-static int source_read(struct source *source, struct buffer *buffer, size_t size, struct error *err)
+static int source_read(struct trace_source *source, struct buffer *buffer, size_t size,
+		       struct error *err)
 {
 	ssize_t got;
 
@@ -149,7 +152,7 @@ static int source_read(struct source *source, struct buffer *buffer, size_t size
 	return 0;
 }
 
-int source_record(struct source *source, struct record *record, struct error *err)
+int source_record(struct trace_source *source, struct stored_record *record, struct error *err)
 {
 	struct buffer *buffer = &source->record;
 	const uint8_t *crc;
@@ -176,17 +179,17 @@ int source_record(struct source *source, struct record *record, struct error *er
 	return 0;
 }
 
-static uint32_t record_stored_size(const struct record *record)
+static uint32_t record_stored_size(const struct stored_record *record)
 {
 	return record->size < FRAME_BODY_BYTES ? 0 : load_u32(record->body);
 }
 
-void source_skip_frame(struct source *source, const struct record *record)
+void source_skip_frame(struct trace_source *source, const struct stored_record *record)
 {
 	source->position.offset += record_stored_size(record);
 }
 
-int source_frame(struct source *source, const struct record *record, struct error *err)
+int source_frame(struct trace_source *source, const struct stored_record *record, struct error *err)
 {
 	struct buffer *stored = &source->stored, *content = &source->content;
 	uint32_t stored_size = record_stored_size(record);
@@ -217,7 +220,7 @@ int source_frame(struct source *source, const struct record *record, struct erro
 	return 0;
 }
 
-void source_free(struct source *source)
+void source_free(struct trace_source *source)
 {
 	cleanup_fd(&source->fd);
 	ZSTD_freeDCtx(source->zstd);

@@ -12,7 +12,7 @@ enum coding {
 	CODING_TEXT,
 };
 
-struct field {
+struct table_field {
 	const char *name;
 	enum coding coding;
 	size_t offset, size;
@@ -25,7 +25,7 @@ struct field {
 			sizeof(((struct type *)0)->member), most                                   \
 	}
 
-static const struct field drive_fields[] = {
+static const struct table_field drive_fields[] = {
 	FIELD(trace_drive, id, DELTA, TRACE_MAX_DRIVES),
 	FIELD(trace_drive, sector_bytes, PLAIN, UINT32_MAX),
 	FIELD(trace_drive, device, DELTA, UINT64_MAX),
@@ -36,7 +36,7 @@ static const struct field drive_fields[] = {
 	FIELD(trace_drive, scheduler, TEXT, TRACE_MAX_PATH),
 	FIELD(trace_drive, group, OPTIONAL, TRACE_MAX_DRIVES),
 };
-static const struct field thread_fields[] = {
+static const struct table_field thread_fields[] = {
 	FIELD(trace_thread, id, DELTA, TRACE_MAX_THREADS),
 	FIELD(trace_thread, process, DELTA, TRACE_MAX_THREADS),
 	FIELD(trace_thread, parent, DELTA, TRACE_MAX_THREADS),
@@ -46,7 +46,7 @@ static const struct field thread_fields[] = {
 	FIELD(trace_thread, name, TEXT, TRACE_MAX_PATH),
 	FIELD(trace_thread, interpreter, OPTIONAL, 1),
 };
-static const struct field file_fields[] = {
+static const struct table_field file_fields[] = {
 	FIELD(trace_file, id, DELTA, TRACE_MAX_FILES),
 	FIELD(trace_file, drive, PLAIN, TRACE_MAX_DRIVES),
 	FIELD(trace_file, type, PLAIN, FILE_DEVICE),
@@ -63,7 +63,7 @@ static const struct field file_fields[] = {
 /* A table's first field is its id. */
 static const struct schema {
 	const char *noun;
-	const struct field *fields;
+	const struct table_field *fields;
 	size_t field_count, row_size;
 } schemas[TABLES] = {
 	{ "drive", drive_fields, COUNT_OF(drive_fields), sizeof(struct trace_drive) },
@@ -71,7 +71,7 @@ static const struct schema {
 	{ "file", file_fields, COUNT_OF(file_fields), sizeof(struct trace_file) },
 };
 
-static const char *field_text(const struct field *field, const void *row)
+static const char *field_text(const struct table_field *field, const void *row)
 {
 	const char *text = *(const char *const *)((const char *)row + field->offset);
 
@@ -79,7 +79,7 @@ static const char *field_text(const struct field *field, const void *row)
 }
 
 /* The value of a number, or the length of a text. */
-static uint64_t field_get(const struct field *field, const void *row)
+static uint64_t field_get(const struct table_field *field, const void *row)
 {
 	const void *at = (const char *)row + field->offset;
 
@@ -90,7 +90,7 @@ static uint64_t field_get(const struct field *field, const void *row)
 	return field->size == sizeof(uint32_t) ? *(const uint32_t *)at : *(const uint64_t *)at;
 }
 
-static void field_set(const struct field *field, void *row, uint64_t value)
+static void field_set(const struct table_field *field, void *row, uint64_t value)
 {
 	void *at = (char *)row + field->offset;
 
@@ -123,7 +123,7 @@ int table_admit(enum table table, const void *row, uint32_t defined[TABLES], str
 	int expanded_bytes = DEFINITION_BYTES;
 
 	for (size_t i = 0; i < schema->field_count; i++) {
-		const struct field *field = &schema->fields[i];
+		const struct table_field *field = &schema->fields[i];
 		uint64_t value = field_get(field, row);
 
 		if (value > field->most)
@@ -161,7 +161,7 @@ void table_encode(enum table table, struct buffer sections[SECTIONS], struct tab
 	size_t texts = 0;
 
 	for (size_t i = 0; i < schema->field_count; i++) {
-		const struct field *field = &schema->fields[i];
+		const struct table_field *field = &schema->fields[i];
 		uint64_t value;
 
 		if (field->coding == CODING_TEXT) {
@@ -182,12 +182,12 @@ struct previous {
 	const char *text;
 };
 
-static bool decode_field(struct table_decoder *decoder, const struct field *field,
-			 struct cursor *column, struct previous *last, void *row)
+static bool decode_field(struct table_decoder *decoder, const struct table_field *field,
+			 struct byte_cursor *column, struct previous *last, void *row)
 {
 	uint64_t value =
 		field->coding == CODING_OPTIONAL && !column->size ? 0 : cursor_varint(column);
-	char *text = decoder->texts.items + decoder->texts.count;
+	char *text = decoder->rows.texts.items + decoder->rows.texts.count;
 	const char *rest;
 	size_t length;
 
@@ -206,17 +206,17 @@ static bool decode_field(struct table_decoder *decoder, const struct field *fiel
 		memcpy(text, last->text, value);
 	memcpy(text + value, rest, length + 1);
 	*last = (struct previous){ value + length, text };
-	decoder->texts.count += last->number + 1;
+	decoder->rows.texts.count += last->number + 1;
 	*(const char **)((char *)row + field->offset) = text;
 	return true;
 }
 
-static int table_decode(struct table_decoder *decoder, enum table table, struct cursor *columns,
-			struct error *err)
+static int table_decode(struct table_decoder *decoder, enum table table,
+			struct byte_cursor *columns, struct error *err)
 {
 	const struct schema *schema = &schemas[table];
 	struct previous last[GROUP_COLUMNS] = { 0 };
-	struct buffer *rows = &decoder->rows[table];
+	struct buffer *rows = &decoder->rows.of[table];
 
 	for (; columns->at < columns->size; decoder->counts[table]++) {
 		void *row;
@@ -245,29 +245,44 @@ static int table_decode(struct table_decoder *decoder, enum table table, struct 
 	return 0;
 }
 
-/* The most that a frame's texts can take, with the row that goes over the limit. */
-static size_t tables_text_room(const struct cursor *sections)
+/* It reads the column as decode_field will. */
+static uint64_t column_text_room(struct byte_cursor column)
 {
-	const uint64_t row_bytes = TABLE_MAX_TEXTS * (TRACE_MAX_PATH + 1);
-	uint64_t rows = 0;
+	for (uint64_t room = 0;;) {
+		uint64_t shared = cursor_varint(&column);
+		size_t length;
 
-	for (enum table table = 0; table < TABLES; table++)
-		rows += sections[SECTION_OF_TABLE(table)].size;
-	return min(rows * row_bytes, FRAME_MAX_DEFINED_BYTES + row_bytes);
+		if (!cursor_text(&column, &length))
+			return room;
+		room += min(shared, (uint64_t)TRACE_MAX_PATH) + length + 1;
+	}
 }
 
-int tables_decode(struct table_decoder *decoder, struct cursor sections[SECTIONS],
+/* The most that a frame's texts can take, with the row that goes over the limit. */
+static size_t tables_text_room(const struct byte_cursor *sections)
+{
+	const uint64_t row_bytes = TABLE_MAX_TEXTS * (TRACE_MAX_PATH + 1);
+	uint64_t room = 1; /* so that they have an address */
+
+	for (enum table table = 0; table < TABLES; table++)
+		for (size_t i = 0; i < schemas[table].field_count; i++)
+			if (schemas[table].fields[i].coding == CODING_TEXT)
+				room += column_text_room(sections[SECTION_OF_TABLE(table) + i]);
+	return min(room, FRAME_MAX_DEFINED_BYTES + row_bytes);
+}
+
+int tables_decode(struct table_decoder *decoder, struct byte_cursor sections[SECTIONS],
 		  struct error *err)
 {
 	size_t room = tables_text_room(sections);
 
-	if (!vector_reserve(&decoder->texts, room))
+	if (!vector_reserve(&decoder->rows.texts, room))
 		return fail_memory(err);
-	decoder->expanded_bytes = decoder->texts.count = 0;
+	decoder->expanded_bytes = decoder->rows.texts.count = 0;
 	for (enum table table = 0; table < TABLES; table++) {
 		int rc;
 
-		decoder->rows[table].count = decoder->counts[table] = 0;
+		decoder->rows.of[table].count = decoder->counts[table] = 0;
 		rc = table_decode(decoder, table, &sections[SECTION_OF_TABLE(table)], err);
 		if (rc)
 			return rc;
@@ -275,9 +290,9 @@ int tables_decode(struct table_decoder *decoder, struct cursor sections[SECTIONS
 	return 0;
 }
 
-void table_decoder_free(struct table_decoder *decoder)
+void table_rows_free(struct table_rows *rows)
 {
 	for (enum table table = 0; table < TABLES; table++)
-		vector_free(&decoder->rows[table]);
-	vector_free(&decoder->texts);
+		vector_free(&rows->of[table]);
+	vector_free(&rows->texts);
 }

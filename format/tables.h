@@ -21,15 +21,19 @@ void table_encode(enum table table, struct buffer sections[SECTIONS], struct tab
 		  const void *row);
 
 /* One frame's definitions. */
-struct table_decoder {
-	struct buffer rows[TABLES];
-	size_t counts[TABLES];
-	uint32_t defined[TABLES]; /* over all frames */
-	uint64_t expanded_bytes;
+struct table_rows {
+	struct buffer of[TABLES];
 	VECTOR(char) texts; /* rows point into it, so it grows only between frames */
 };
 
+struct table_decoder {
+	struct table_rows rows;
+	size_t counts[TABLES];
+	uint32_t defined[TABLES]; /* over all frames */
+	uint64_t expanded_bytes;
+};
+
 /* -EBADMSG says how the definitions are wrong. */
-int tables_decode(struct table_decoder *decoder, struct cursor sections[SECTIONS],
+int tables_decode(struct table_decoder *decoder, struct byte_cursor sections[SECTIONS],
 		  struct error *err);
-void table_decoder_free(struct table_decoder *decoder);
+void table_rows_free(struct table_rows *rows);

@@ -2,7 +2,8 @@
  * Replays a job's passes of evaluation once its training has been, so that no figure or check of
  * that holds their reads. It then adds them to the figures of the whole run.
  */
-#include "hosts.h"
+#include "measure.h"
+#include "result/hosts.h"
 #include "workload/vary.h"
 
 int replay_prepare_evaluation(const struct workload *evaluation, struct target *target,
@@ -19,6 +20,26 @@ int replay_prepare_evaluation(const struct workload *evaluation, struct target *
 	if (!rc)
 		preparation_write(&preparation, json_set_object(report, "evaluation_data_set"));
 	return rc;
+}
+
+/* The figures that are over the whole run's time, and to which evaluation adds nothing else. */
+static void report_dilute(json_object *report, double share)
+{
+	const struct {
+		json_object *parent;
+		const char *key;
+	} figures[] = { { report, "overall_utilization_pct" },
+			{ report, "drive_writes_per_day" },
+			{ json_get(report, "checkpoints"), "time_pct" } };
+
+	for (size_t i = 0; i < COUNT_OF(figures); i++)
+		json_set_number(figures[i].parent, figures[i].key,
+				json_get_number(figures[i].parent, figures[i].key) * share);
+}
+
+void replay_omit_evaluation(json_object *report)
+{
+	report_dilute(report, NAN);
 }
 
 static int evaluation_run(struct measurement *measurement, struct error *err)
@@ -68,8 +89,7 @@ static void evaluation_write(const struct measurement *measurement,
 	json_set_count(member, "passes", due->passes);
 	json_set_number(member, "duration_s", own_s);
 	json_set_count(member, "requested_read_bytes", counts->read_bytes);
-	json_set_number(report, "overall_utilization_pct",
-			json_get_number(report, "overall_utilization_pct") * training_s / whole_s);
+	report_dilute(report, training_s / whole_s);
 	json_set_number(report, "duration_s", whole_s);
 	report_add(report, "ops", counts->ops);
 	report_add(report, "read_ops", counts->read_ops);
@@ -108,26 +128,29 @@ static int evaluation_replay(const struct workload *evaluation, struct target *t
 	return rc;
 }
 
-void replay_evaluate(const struct workload *training, const struct workload *evaluation,
-		     struct target *target, const struct replay_settings *settings,
-		     json_object *report, struct warnings *warnings)
+int replay_evaluate(const struct workload *training, const struct workload *evaluation,
+		    struct target *target, const struct replay_settings *settings,
+		    json_object *report, struct warnings *warnings)
 {
 	struct replay_settings own = *settings;
 	struct error err;
+	int rc;
 
 	json_set(report, "evaluation", NULL);
 	json_set(report, "evaluation_data_set", NULL);
 	if (!evaluation || json_get(report, "error"))
-		return;
+		return 0;
 	/* That is the time of a step of training, whose data also has the memory first. */
 	own.compute.step_ns = 0;
 	if (own.memory_bytes)
 		own.memory_bytes =
 			(uint64_t)fmax((double)own.memory_bytes - workload_data_bytes(training), 0);
-	if (!evaluation_replay(evaluation, target, &own, report, &err))
-		return;
-	json_set(report, "overall_utilization_pct", NULL);
+	rc = evaluation_replay(evaluation, target, &own, report, &err);
+	if (!rc)
+		return 0;
+	replay_omit_evaluation(report);
 	warnings_add(warnings,
 		     "the evaluation was not replayed, so overall utilization is not known: %s",
 		     err.message);
+	return rc;
 }

@@ -1,12 +1,11 @@
-/* Runs a replay from preparing the target to the result, one epoch at a time. */
+/* Runs a replay from preparing the target to the result. */
 #include "replay/replay.h"
 
 #include "advice/advice.h"
-#include "cpu_watch.h"
-#include "crew.h"
-#include "hosts.h"
-#include "lazy_init.h"
-#include "range.h"
+#include "measure.h"
+#include "result/hosts.h"
+#include "result/range.h"
+#include "target/lazy_init.h"
 #include "workload/vary.h"
 
 int replay_check(const struct workload *workload, struct error *err)
@@ -26,112 +25,11 @@ int replay_check(const struct workload *workload, struct error *err)
 		most = max(most, in_epoch);
 	}
 	if (most < REPLAY_MIN_STEPS)
-		return fail(
-			err, ENODATA,
-			"too few steps for a closed loop: the longest epoch in the trace has %llu, "
-			"and utilization needs at least %d; capture more of the job, or give synth "
-			"more num_files_train",
-			(unsigned long long)most, REPLAY_MIN_STEPS);
-	return 0;
-}
-
-static int replay_set_cache(struct measurement *measurement, struct memory *memory,
-			    struct error *err)
-{
-	int rc = measurement->settings->cache == CACHE_WARM
-			 ? 0
-			 : target_evict(measurement->target, err);
-
-	if (rc || !memory)
-		return rc;
-	if (measurement->memory.first_bytes > 0 && !measurement->cold_excess)
-		measurement->cold_excess =
-			measurement_own_bytes(measurement) / measurement->memory.first_bytes;
-	rc = memory_plan_epoch(memory, err) ?: target_hold(measurement->target, memory, err);
-	measurement->memory = memory_counts(memory);
-	return rc;
-}
-
-/*
- * Emptying the cache is no part of the job, so it happens while the clocks stand still. Hosts may
- * share a drive, so they wait for each other on both sides of each look at its counters.
- */
-static int replay_epoch(struct measurement *measurement, struct pipeline *pipeline,
-			struct crew *crew, struct memory *memory, int64_t most_ns,
-			struct error *err)
-{
-	struct team *team = target_team(measurement->target);
-	bool watched = target_kind(measurement->target) != TARGET_SIM;
-	struct drive_counters before, after;
-	struct cpu_watch watch;
-	struct load load;
-	int64_t earlier_ns = measurement->ran_ns;
-	int rc = team_agree(team, replay_set_cache(measurement, memory, err), err);
-
-	if (rc)
-		return rc;
-	measurement->has_drive = target_counters(measurement->target, &before);
-	if (watched) {
-		core_times_add_now(&measurement->cores, -1);
-		rc = cpu_watch_start(&watch, err);
-		watched = !rc;
-	}
-	rc = team_agree(team, rc, err) ?: crew_run_epoch(crew, most_ns, &measurement->ran_ns, err);
-	if (watched) {
-		measurement->denied_ns += cpu_watch_stop(&watch);
-		core_times_add_now(&measurement->cores, 1);
-	}
-	load = pipeline_load(pipeline);
-	rc = rc ?: hosts_end_epoch(team, &measurement->ran_ns, &load, err);
-	pipeline_cut_save(pipeline, measurement->ran_ns - earlier_ns);
-	pipeline_end_epoch(pipeline, &load);
-	/* A drive that has vanished counts no more. */
-	if (target_counters(measurement->target, &after) == measurement->has_drive) {
-		drive_counters_add(&measurement->drive, &after, 1);
-		drive_counters_add(&measurement->drive, &before, -1);
-	}
-	return team_agree(team, rc, err);
-}
-
-int replay_measure(struct measurement *measurement, struct error *err)
-{
-	const struct replay_settings *settings = measurement->settings;
-	const struct workload *workload = measurement->workload;
-	int64_t duration_ns = settings->duration_ns ? settings->duration_ns : MOMENT_MAX_NS;
-	AUTO(pipeline_cleanup) struct pipeline *pipeline = NULL;
-	AUTO(crew_cleanup) struct crew *crew = NULL;
-	AUTO(memory_cleanup) struct memory *memory = NULL;
-	struct team *team = target_team(measurement->target);
-	int rc = pipeline_open(&pipeline, workload, &settings->compute,
-			       target_share(measurement->target), &measurement->tally,
-			       &measurement->own, err);
-
-	if (!rc && settings->memory_bytes)
-		rc = memory_open(&memory, workload, settings->memory_bytes, err);
-	if (!rc)
-		rc = crew_open(&crew, pipeline, workload, measurement->target, settings, err);
-	rc = team_agree(team, rc, err);
-	if (rc)
-		return rc;
-	while (!rc && !stop_requested && measurement->ran_ns < duration_ns &&
-	       (rc = pipeline_begin_epoch(pipeline, err)) > 0) {
-		rc = replay_epoch(measurement, pipeline, crew, memory,
-				  duration_ns - measurement->ran_ns, err);
-		if (!rc && !stop_requested && settings->duration_ns && !measurement->ran_ns)
-			rc = fail(err, ERANGE,
-				  "a pass takes no time on this target, so --duration would never "
-				  "end");
-	}
-	if (!rc && stop_requested && pipeline_steps_ended(pipeline) < workload->steps)
-		rc = fail(err, EINTR, "it was stopped");
-	rc = team_agree(team, rc, err);
-	team_resume(team);
-	measurement->cut_short = rc ? err->message : NULL;
-	measurement->stolen_share =
-		core_times_stolen_share(measurement->cores, measurement->ran_ns);
-	measurement->engine = crew_engine_name(crew);
-	measurement->loops = crew_loops(crew);
-	crew_counts(crew, &measurement->counts);
+		return fail(err, ENODATA,
+			    "too few steps: the longest epoch in the trace has %llu, and "
+			    "utilization needs at least %d; capture more of the job, or give synth "
+			    "more num_files_train",
+			    (unsigned long long)most, REPLAY_MIN_STEPS);
 	return 0;
 }
 
@@ -154,16 +52,16 @@ static int replay_restore(const struct measurement *of, double *restore_ns, stru
 }
 
 /* What the runs of a replay add up to. */
-struct series {
+struct run_series {
 	struct measurement last, other; /* of the used form, and of another */
 	json_object *runs;
 	uint32_t passes;    /* through the workload, in any form */
 	double timed_share; /* the least that lowered a range; or NAN */
 	struct hosts hosts;
-	struct warnings doubts;
+	struct warnings not_valid;
 };
 
-static void series_close(struct series *series)
+static void run_series_close(struct run_series *series)
 {
 	if (!series)
 		return;
@@ -171,10 +69,10 @@ static void series_close(struct series *series)
 	hosts_free(&series->hosts);
 	free(series);
 }
-DEFINE_CLEANUP(series)
+DEFINE_CLEANUP(run_series)
 
 /* Forgets the runs so far. */
-static int series_start(struct series *series, struct error *err)
+static int series_start(struct run_series *series, struct error *err)
 {
 	struct team *team = target_team(series->last.target);
 
@@ -183,12 +81,12 @@ static int series_start(struct series *series, struct error *err)
 	series->hosts = (struct hosts){ team };
 	series->runs = json_object_new_array();
 	series->timed_share = NAN;
-	series->doubts = series->last.settings->doubts;
+	series->not_valid = series->last.settings->not_valid;
 	return series->runs ? 0 : fail_memory(err);
 }
 
 /* One run of each form. Its figures are the used form's, and its ranges those of all. */
-static int series_add_run(struct series *series, struct error *err)
+static int series_add_run(struct run_series *series, struct error *err)
 {
 	struct measurement *last = &series->last;
 	const struct workload *workload = last->workload;
@@ -212,7 +110,7 @@ static int series_add_run(struct series *series, struct error *err)
 		last->cut_short = each->cut_short;
 		if (each == last || !each->cut_short)
 			ranges_add(&ranges, each);
-		result_doubt(each, &series->doubts);
+		result_check_validity(each, &series->not_valid);
 	}
 	/* A part of a run would spoil the mean of the whole ones. */
 	if (rc || (last->cut_short && json_length(series->runs)))
@@ -224,7 +122,7 @@ static int series_add_run(struct series *series, struct error *err)
 	return 0;
 }
 
-static int series_run(struct series *series, struct error *err)
+static int series_run(struct run_series *series, struct error *err)
 {
 	struct measurement *last = &series->last;
 	int rc = 0;
@@ -233,7 +131,7 @@ static int series_run(struct series *series, struct error *err)
 	       json_length(series->runs) < max(last->settings->runs, 1U)) {
 		rc = series_add_run(series, err);
 		if (!rc && !last->cut_short)
-			rc = lazy_init_await(last->target, series->hosts.team, &series->doubts,
+			rc = lazy_init_await(last->target, series->hosts.team, &series->not_valid,
 					     last->settings->progress, err);
 		if (rc > 0)
 			rc = series_start(series, err);
@@ -241,7 +139,7 @@ static int series_run(struct series *series, struct error *err)
 	return rc;
 }
 
-static int series_write(struct series *series, const struct preparation *preparation,
+static int series_write(struct run_series *series, const struct preparation *preparation,
 			json_object *report, struct warnings *warnings, struct error *err)
 {
 	struct warnings notes = { 0 };
@@ -250,13 +148,13 @@ static int series_write(struct series *series, const struct preparation *prepara
 	result_write_mean(series->runs, report);
 	assumptions_write(series->last.workload, series->timed_share, report);
 	target_write(series->last.target, series->passes, report);
-	result_doubt_left_out(report, &series->doubts);
-	rc = hosts_write(&series->hosts, &series->last, preparation, report, &series->doubts,
+	result_check_left_out(report, &series->not_valid);
+	rc = hosts_write(&series->hosts, &series->last, preparation, report, &series->not_valid,
 			 &notes, err);
 	if (rc)
 		return rc;
 	preparation_write(preparation, json_set_object(report, "data_set"));
-	result_write_context(&series->last, &series->doubts, report, warnings);
+	result_write_context(&series->last, &series->not_valid, report, warnings);
 	warnings_append(warnings, &notes);
 	advice_write(&series->last, report, warnings);
 	/* What the hosts do next may depend on it. */
@@ -267,7 +165,7 @@ int replay_run(const struct workload *workload, struct target *target,
 	       const struct replay_settings *settings, json_object *report,
 	       struct warnings *warnings, struct error *err)
 {
-	AUTO(series_cleanup) struct series *series = calloc(1, sizeof(*series));
+	AUTO(run_series_cleanup) struct run_series *series = calloc(1, sizeof(*series));
 	struct preparation preparation;
 	struct error ignored;
 	int rc;

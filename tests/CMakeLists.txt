@@ -1,11 +1,10 @@
-# One program for each unit/*_test.c. The other C files there are shared by all.
-file(GLOB tests CONFIGURE_DEPENDS unit/*_test.c)
-file(GLOB support CONFIGURE_DEPENDS unit/*.c)
-list(FILTER support EXCLUDE REGEX "_test\\.c$")
+# One program for each *_test.c under unit/. All share unit/support/.
+file(GLOB_RECURSE tests CONFIGURE_DEPENDS unit/*_test.c)
+file(GLOB support CONFIGURE_DEPENDS unit/support/*.c)
 
 add_library(test_support STATIC ${support})
 target_link_libraries(test_support PUBLIC capture replay exchange PkgConfig::cunit)
-# Tests may include a folder's private headers, as "../../replay/engine.h".
+# Tests may include a folder's private headers, as "../../../replay/engine/engine.h".
 target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 add_custom_target(unit_tests)
@@ -24,6 +23,6 @@ target_sources(chart_test PRIVATE ${chart_kit})
 target_link_libraries(range_test PRIVATE commands)
 
 add_subdirectory(rig)
-add_subdirectory(bench)
+add_subdirectory(bench/programs)
 add_subdirectory(standin)
 add_subdirectory(fuzz)

@@ -17,7 +17,7 @@ static const struct profile profiles[] = {
 };
 
 /* A published throughput, and that of the usual accelerator in the same benchmark. */
-static const struct speed {
+static const struct published_speed {
 	const char *workload, *accelerator;
 	double speed, usual_speed;
 } speeds[] = {
@@ -163,7 +163,7 @@ static struct ratio ratio_to_usual(const char *name, const char *like)
 
 	if (!strcmp(name, USUAL_ACCELERATOR))
 		return (struct ratio){ 1, 1, 1 };
-	for (const struct speed *row = speeds; row < speeds + COUNT_OF(speeds); row++)
+	for (const struct published_speed *row = speeds; row < speeds + COUNT_OF(speeds); row++)
 		if (!strcmp(row->accelerator, name) && (!like || !strcasecmp(like, row->workload)))
 			ratios[count++] = row->speed / row->usual_speed;
 	return count ? ratio_among(ratios, count, true)

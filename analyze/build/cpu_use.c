@@ -92,7 +92,7 @@ static bool find_loaders(bool *loads, const struct recording *recording)
 
 	for (uint64_t i = 0; i < recording->parts.count; i++) {
 		struct part part = table_get(&recording->parts, i);
-		uint32_t process = census_process(census, part.thread);
+		uint32_t process = log_builder(log, census, part.thread);
 
 		if (part.step[BOUND_USED] != NO_STEP)
 			loads[map_find(&recording->trainers, process) ? part.thread : process] =
@@ -118,7 +118,7 @@ static void job_cpu_sum(struct job_cpu *cpu, const struct recording *recording, 
 	const struct census *census = recording->census;
 
 	for (uint32_t id = 1; id < census->threads.count; id++) {
-		uint32_t process = census_process(census, id);
+		uint32_t process = log_builder(recording->log, census, id);
 		const uint64_t *place = map_find(&recording->trainers, process);
 		const struct logged_rank *rank =
 			&recording->log->ranks.items[place ? *place - 1 : 0];

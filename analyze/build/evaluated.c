@@ -4,7 +4,7 @@
 #include "../record/file_list.h"
 #include "evaluation.h"
 
-enum cursor_state {
+enum evaluated_state {
 	STATE_NEXT,
 	STATE_END,
 };

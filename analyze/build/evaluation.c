@@ -13,17 +13,7 @@
 /* How many of the steps that all ranks have had their batches by then. */
 static uint64_t steps_taken_by(const struct step_log *log, size_t rank, int64_t ns)
 {
-	uint64_t low = 0, high = log->steps;
-
-	while (low < high) {
-		uint64_t middle = low + (high - low) / 2;
-
-		if (log_step(log, rank, middle).taken_ns <= ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return partition_point(i, 0, log->steps, log_step(log, rank, i).taken_ns <= ns);
 }
 
 int evaluation_start(struct evaluation *evaluation, const struct recording *training,
@@ -66,7 +56,7 @@ static int64_t evaluation_find_batch(struct evaluation *evaluation, const struct
 {
 	const struct recording *training = evaluation->training;
 	const struct step_log *log = training->log;
-	uint32_t process = census_process(training->census, call->thread);
+	uint32_t process = log_builder(training->log, training->census, call->thread);
 	const struct process_spans *spans = &log->processes.items[process];
 	int64_t at = log_find_span(log, process, call->start_ns, UINT64_MAX);
 	struct held_out_batch batch = { .times.own = true };

@@ -4,12 +4,13 @@
 #include <pthread.h>
 
 #include "../record/file_list.h"
+#include "../record/mapped.h"
 #include "base/arith.h"
 
 /* In an outline, a part is so many like reads at most. */
 #define OUTLINE_OPS 8UL
 
-enum cursor_state {
+enum recorded_state {
 	STATE_STRAND,
 	STATE_NEXT,
 	STATE_END,
@@ -238,6 +239,8 @@ static int recorded_make(struct workload **out, const struct workload_source *so
 		.unreplayed_share = (double)recording->stray_read_bytes /
 				    (double)max(recording->batch_bytes, 1UL),
 	};
+	workload->unseen_share = mapped_unseen_share(recording);
+	workload->unreplayed_share += workload->unseen_share;
 	recorded->assumptions = recording->log->assumptions;
 	timing_assume(timing, &recorded->assumptions);
 	workload->assumptions = recorded->assumptions.count ? &recorded->assumptions : NULL;

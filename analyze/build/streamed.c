@@ -5,7 +5,7 @@
 #include "base/arith.h"
 #include "streams.h"
 
-enum cursor_state {
+enum streamed_state {
 	STATE_LEG, /* plus one; 0 at the end */
 	STATE_WORD,
 	STATE_SHAPE,

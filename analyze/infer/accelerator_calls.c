@@ -13,14 +13,14 @@ struct lead {
 	uint64_t bytes, first_bytes;
 };
 
-struct pattern {
+struct call_pattern {
 	const struct thread_facts *thread;
 	uint16_t call; /* that leads a step */
 	uint64_t least_bytes;
 	TABLE(struct lead) leads;
 };
 
-static void pattern_free(struct pattern *pattern)
+static void pattern_free(struct call_pattern *pattern)
 {
 	table_free(&pattern->leads);
 }
@@ -46,13 +46,13 @@ static uint64_t thread_calls(const struct thread_facts *thread, int call)
 	return count;
 }
 
-static bool pattern_leads(const struct pattern *pattern, const struct event *sign)
+static bool pattern_leads(const struct call_pattern *pattern, const struct event *sign)
 {
 	return sign_call(sign) == pattern->call && sign->length >= pattern->least_bytes;
 }
 
 /* Sets the size of the calls that matter, from the later ones: the first also load the model. */
-static void pattern_size(struct pattern *pattern)
+static void pattern_size(struct call_pattern *pattern)
 {
 	const struct thread_facts *thread = pattern->thread;
 	int64_t first_ns = INT64_MAX, last_ns = 0;
@@ -77,7 +77,7 @@ static void pattern_size(struct pattern *pattern)
 }
 
 /* The time between leading calls in which most of the job's steady time passes. */
-static int64_t pattern_usual_gap_ns(const struct pattern *pattern)
+static int64_t pattern_usual_gap_ns(const struct call_pattern *pattern)
 {
 	struct histogram gaps = { 0 }, weighted = { 0 };
 	int64_t last_ns = -1;
@@ -119,7 +119,7 @@ static bool thread_reads_until(const struct thread_facts *thread, uint64_t *plac
  * Calls that follow closely are of one step, unless the pattern has come round: a trainer that
  * runs ahead of its accelerator queues several steps in a moment.
  */
-static void pattern_gather(struct pattern *pattern, struct spill *spill)
+static void pattern_gather(struct call_pattern *pattern, struct spill *spill)
 {
 	int64_t close_ns = pattern_usual_gap_ns(pattern) / 4, last_ns = 0;
 	bool between = false, synchronized = false;
@@ -156,7 +156,7 @@ static void pattern_gather(struct pattern *pattern, struct spill *spill)
 }
 
 /* The first lead of a step, after those that load the model; their count if there are no steps. */
-static uint64_t pattern_first_step(const struct pattern *pattern)
+static uint64_t pattern_first_step(const struct call_pattern *pattern)
 {
 	uint64_t count = pattern->leads.count, first = count, alike = 0;
 	struct histogram bytes = { 0 };
@@ -177,7 +177,7 @@ static uint64_t pattern_first_step(const struct pattern *pattern)
 static int log_process(struct step_log *log, const struct census *census, uint32_t process,
 		       uint16_t call, struct error *err)
 {
-	AUTO(pattern_free) struct pattern pattern = { .call = call };
+	AUTO(pattern_free) struct call_pattern pattern = { .call = call };
 	uint64_t most = LEAST_BATCHES - 1, first;
 	struct logged_rank *rank;
 
@@ -226,9 +226,9 @@ static int find_accelerator_calls(const struct evidence *evidence, struct step_l
 				rc = log_process(log, census, id, calls[tried], err);
 	/* Those come late in a step, so a trainer's own reads show its start better. */
 	if (tried > 1 && log->ranks.count &&
-	    thread_reads_data(census, log->ranks.items[0].trainer,
-			      table_get(&log->ranks.items[0].steps, 1).taken_ns,
-			      TRACE_MAX_NS) >= log->ranks.items[0].steps.count / 2)
+	    thread_count_data_reads(census, log->ranks.items[0].trainer,
+				    table_get(&log->ranks.items[0].steps, 1).taken_ns, TRACE_MAX_NS,
+				    UINT64_MAX) >= log->ranks.items[0].steps.count / 2)
 		log_free(log);
 	return rc;
 }

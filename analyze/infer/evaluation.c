@@ -22,7 +22,7 @@ enum file_use {
 	BY_TRAINING = 2,
 };
 
-struct search {
+struct evaluation_search {
 	const struct evidence *evidence;
 	const struct census *census;
 	struct step_log *log;
@@ -43,7 +43,7 @@ struct step_range {
 	double usual_ns; /* of a step */
 };
 
-static void search_free(struct search *search)
+static void search_free(struct evaluation_search *search)
 {
 	for (size_t i = 0; i < search->reads.count; i++)
 		reads_free(&search->reads.items[i]);
@@ -94,7 +94,7 @@ static int64_t step_taken_ns(const struct logged_rank *rank, uint64_t place)
 }
 
 /* Whether a trainer that others feed read several pieces of data itself between two times. */
-static bool trainer_reads(const struct search *search, int64_t from_ns, int64_t to_ns)
+static bool trainer_reads(const struct evaluation_search *search, int64_t from_ns, int64_t to_ns)
 {
 	const struct runs *runs = &search->census->threads.items[search->rank->trainer].runs;
 	unsigned count = 0;
@@ -110,7 +110,7 @@ static bool trainer_reads(const struct search *search, int64_t from_ns, int64_t 
 }
 
 /* Whether other reading begins between a step's having its batch and the next one's asking. */
-static bool step_is_interrupted(const struct search *search, uint64_t place)
+static bool step_is_interrupted(const struct evaluation_search *search, uint64_t place)
 {
 	const struct logged_rank *rank = search->rank;
 	int64_t from_ns = step_taken_ns(rank, place);
@@ -122,7 +122,7 @@ static bool step_is_interrupted(const struct search *search, uint64_t place)
 }
 
 /* False when memory ran out. */
-static bool search_turn_to(struct search *search, struct logged_rank *rank)
+static bool search_turn_to(struct evaluation_search *search, struct logged_rank *rank)
 {
 	const struct census *census = search->census;
 	const struct loaders *loaders = search->evidence->loaders;
@@ -164,7 +164,8 @@ static bool pass_next(struct step_range *pass, const struct logged_rank *rank)
 }
 
 /* Adds up the bytes that the job read in a pass, by whether they were trained on; or notes them. */
-static bool pass_visit_reads(const struct step_range *pass, struct search *search, uint64_t *bytes)
+static bool pass_visit_reads(const struct step_range *pass, struct evaluation_search *search,
+			     uint64_t *bytes)
 {
 	for (size_t id = 1; id < search->census->threads.count; id++) {
 		const struct runs *runs = &search->census->threads.items[id].runs;
@@ -176,9 +177,9 @@ static bool pass_visit_reads(const struct step_range *pass, struct search *searc
 			int has = footprint_has(&search->trained, run.object,
 						run.offset + run.bytes / 2);
 
-			if (!run_reads_data(&run, search->census))
+			if ((bytes && has < 0) || !run_reads_data(&run, search->census))
 				continue;
-			if (bytes && has >= 0)
+			if (bytes)
 				bytes[has] += run.bytes;
 			if (!bytes &&
 			    !footprint_add(&search->trained, run.object, run.offset, run.bytes))
@@ -189,7 +190,7 @@ static bool pass_visit_reads(const struct step_range *pass, struct search *searc
 }
 
 /* Of the processes that lived during it, so that a long trace is not read again whole. */
-static int pass_need_runs(const struct step_range *pass, const struct search *search,
+static int pass_need_runs(const struct step_range *pass, const struct evaluation_search *search,
 			  struct error *err)
 {
 	const struct evidence *evidence = search->evidence;
@@ -207,7 +208,7 @@ static int pass_need_runs(const struct step_range *pass, const struct search *se
 
 /* 1 if it does, else 0, or a negative errno. By bytes, as one file may hold both kinds of data. */
 static int pass_reads_other_data(const struct step_range *pass, const struct step_range *longest,
-				 struct search *search, struct error *err)
+				 struct evaluation_search *search, struct error *err)
 {
 	uint64_t bytes[2] = { 0 };
 	int rc = pass_need_runs(longest, search, err) ?: pass_need_runs(pass, search, err);
@@ -225,7 +226,7 @@ static double pass_period_ns(const struct step_range *pass)
 	return (double)(pass->end_ns - pass->start_ns) / (double)(pass->end - pass->first);
 }
 
-static bool pass_is_whole(const struct step_range *pass, const struct search *search)
+static bool pass_is_whole(const struct step_range *pass, const struct evaluation_search *search)
 {
 	uint32_t process = census_process(search->census, search->rank->trainer);
 
@@ -235,7 +236,7 @@ static bool pass_is_whole(const struct step_range *pass, const struct search *se
 
 /* 1 if it does, else 0, or a negative errno. The longest pass trains. */
 static int pass_evaluates(const struct step_range *pass, const struct step_range *longest,
-			  struct search *search, struct error *err)
+			  struct evaluation_search *search, struct error *err)
 {
 	uint64_t steps = pass->end - pass->first, usual = longest->end - longest->first;
 	bool as_many = max(steps, usual) - min(steps, usual) <= usual / 16 + 1;
@@ -253,12 +254,13 @@ static int pass_evaluates(const struct step_range *pass, const struct step_range
 	rc = pass_reads_other_data(pass, longest, search, err);
 	if (!rc && quick)
 		warnings_add(&search->log->warnings,
-			     "a pass with much quicker steps read the training data, and counts as "
-			     "an epoch; if it was evaluation, marks tell the two apart");
+			     "a pass over the training data had much quicker steps, and is counted "
+			     "as an epoch; if it was evaluation, add step marks to the training "
+			     "loop (see docs/frameworks.md)");
 	return rc;
 }
 
-static int search_mark_passes(struct search *search, struct error *err)
+static int search_mark_passes(struct evaluation_search *search, struct error *err)
 {
 	struct step_range longest = { 0 };
 	int rc = 0;
@@ -319,7 +321,7 @@ static double rank_training_ns(const struct logged_rank *rank)
  * A trainer that others feed has quick rows too, when it runs ahead; so other reading must begin
  * with this one. Steps may have merged at its edges: the loader's start and exit then tell.
  */
-static void search_mark_fed_row(struct search *search, uint64_t first, uint64_t end)
+static void search_mark_fed_row(struct evaluation_search *search, uint64_t first, uint64_t end)
 {
 	struct logged_rank *rank = search->rank;
 
@@ -339,7 +341,7 @@ static void search_mark_fed_row(struct search *search, uint64_t first, uint64_t 
 	rank_mark(rank, first, end, true);
 }
 
-static void search_mark_rows(struct search *search)
+static void search_mark_rows(struct evaluation_search *search)
 {
 	struct logged_rank *rank = search->rank;
 	double training_ns = rank_training_ns(rank);
@@ -365,7 +367,7 @@ static void search_mark_rows(struct search *search)
 	     (place)++)
 
 /* Notes the files of the steps of one kind. Gives their number, or -1 when memory ran out. */
-static int64_t search_note_files(struct search *search, enum file_use use)
+static int64_t search_note_files(struct evaluation_search *search, enum file_use use)
 {
 	int64_t count = 0;
 
@@ -392,7 +394,7 @@ static int64_t search_note_files(struct search *search, enum file_use use)
 }
 
 /* Counts the steps of the other kind that read mostly files of this use, and may make them so. */
-static int64_t search_claim_steps(struct search *search, enum file_use use, bool marks)
+static int64_t search_claim_steps(struct evaluation_search *search, enum file_use use, bool marks)
 {
 	int64_t count = 0;
 
@@ -421,7 +423,7 @@ static int64_t search_claim_steps(struct search *search, enum file_use use, bool
 }
 
 /* A row's edges are unsure, and files settle them: unless both kinds of step read the same ones. */
-static bool search_settle_edges(struct search *search)
+static bool search_settle_edges(struct evaluation_search *search)
 {
 	int64_t marked = search_note_files(search, BY_EVALUATION);
 
@@ -465,7 +467,8 @@ static void rank_mark_by_names(struct logged_rank *rank, const struct reads *rea
 }
 
 /* The step before an evaluation lasts until the one after it, unless that starts an epoch. */
-static void step_resume(const struct search *search, struct logged_step *before, uint64_t place)
+static void step_resume(const struct evaluation_search *search, struct logged_step *before,
+			uint64_t place)
 {
 	struct logged_rank *rank = search->rank;
 	struct logged_step step = table_get(&rank->steps, min(place, rank->steps.count - 1));
@@ -485,7 +488,7 @@ static void step_resume(const struct search *search, struct logged_step *before,
  * Gives the number of evaluations. One that gave no steps lies within a step of training, which is
  * then taken to have computed for the usual time.
  */
-static uint32_t search_remove_steps(const struct search *search)
+static uint32_t search_remove_steps(const struct evaluation_search *search)
 {
 	struct logged_rank *rank = search->rank;
 	double usual_ns = rank_usual_ns(rank, 0, rank->steps.count);
@@ -517,7 +520,7 @@ static uint32_t search_remove_steps(const struct search *search)
 
 int evaluation_set_aside(const struct evidence *evidence, struct step_log *log, struct error *err)
 {
-	AUTO(search_free) struct search search = { evidence, evidence->census, log };
+	AUTO(search_free) struct evaluation_search search = { evidence, evidence->census, log };
 	int rc = vector_cover(&search.reads, log->shown.own_reads ? log->ranks.count : 0)
 			 ? 0
 			 : fail_memory(err);
@@ -547,8 +550,8 @@ int evaluation_set_aside(const struct evidence *evidence, struct step_log *log, 
 	}
 	if (log->evaluations && log->shown.own_reads)
 		warnings_add(&log->warnings,
-			     "the trainer also read at another pace or from held-out files, as "
-			     "for evaluation; that is not counted as steps");
+			     "some of the job's reads look like evaluation, by their rate or their "
+			     "held-out files, and are not counted as training steps");
 	return 0;
 }
 
@@ -587,9 +590,9 @@ bool evaluation_fills(struct step_log *log, const struct step_log *other)
 	    (last_ns >= first_ns && (log_step(other, 0, 0).taken_ns <= first_ns ||
 				     last_ns <= log_step(log, 0, log->steps - 1).taken_ns)))
 		return true;
-	warnings_add_coded(
-		&log->doubts, "may_evaluate",
-		"the trainer made longer steps on data that it read itself, so its loader may only "
-		"evaluate; give --path with the training data, or " STEPS_REMEDY);
+	warnings_add_coded(&log->not_valid, "may_evaluate",
+			   "the loader that was found may be the evaluation's, since the job made "
+			   "longer steps on data that it read without it; name the training data "
+			   "with --path, or " STEPS_REMEDY);
 	return false;
 }

@@ -29,15 +29,7 @@ static inline void moments_sort(struct moments *moments)
 /* Of sorted moments, the first after a time; or INT64_MAX. */
 static inline int64_t moments_after(const struct moments *moments, int64_t ns)
 {
-	size_t low = 0;
+	size_t next = partition_point(i, 0, moments->ns.count, moments->ns.items[i] <= ns);
 
-	for (size_t high = moments->ns.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (moments->ns.items[middle] <= ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < moments->ns.count ? moments->ns.items[low] : INT64_MAX;
+	return next < moments->ns.count ? moments->ns.items[next] : INT64_MAX;
 }

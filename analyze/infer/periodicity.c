@@ -6,12 +6,12 @@
 #define BURST_LEAST_REQUESTS 3
 #define MOST_BATCHES_AHEAD 64
 
-struct periods {
+struct read_periods {
 	struct reads reads;
 	struct bursts clumps, bursts;
 };
 
-static void periods_free(struct periods *periods)
+static void periods_free(struct read_periods *periods)
 {
 	reads_free(&periods->reads);
 	bursts_free(&periods->clumps);
@@ -55,7 +55,7 @@ static uint64_t burst_batches_ahead(const struct burst *burst, const struct batc
 	return batches - 1;
 }
 
-static void periods_log(const struct periods *periods, const struct batching *batching,
+static void periods_log(const struct read_periods *periods, const struct batching *batching,
 			struct step_log *log)
 {
 	struct logged_rank *rank = &log->ranks.items[0];
@@ -93,7 +93,7 @@ static void periods_log(const struct periods *periods, const struct batching *ba
 static int find_periodicity(const struct evidence *evidence, struct step_log *log,
 			    struct error *err)
 {
-	AUTO(periods_free) struct periods periods = { 0 };
+	AUTO(periods_free) struct read_periods periods = { 0 };
 	int rc = reads_of_drives(&periods.reads, evidence->census, err);
 	struct batching batching;
 
@@ -111,7 +111,7 @@ static int find_periodicity(const struct evidence *evidence, struct step_log *lo
 		log_free(log);
 	else
 		warnings_add(evidence->warnings,
-			     "the trace has no file calls, so each burst of block reads is taken "
+			     "the trace has no file calls, so each burst of block reads is assumed "
 			     "to be one step of one rank");
 	return 0;
 }

@@ -5,7 +5,7 @@
 /* A gap of this share of the step time may be a step. */
 #define GAP_LEAST_SHARE 0.8
 
-enum cut {
+enum step_cut {
 	CUT_BY_FILES,
 	CUT_BY_GAPS,
 	CUT_BY_TIME,
@@ -23,7 +23,7 @@ static void cutting_free(struct cutting *cutting)
 	bursts_free(&cutting->batches);
 }
 
-static bool cutting_ends_batch(const struct cutting *cutting, enum cut cut,
+static bool cutting_ends_batch(const struct cutting *cutting, enum step_cut cut,
 			       const struct burst *batch, const struct run *next)
 {
 	int64_t step_ns = cutting->options->step_ns;
@@ -37,7 +37,7 @@ static bool cutting_ends_batch(const struct cutting *cutting, enum cut cut,
 }
 
 /* False if this way of cutting does not fit the reads. */
-static bool cutting_try(struct cutting *cutting, enum cut cut)
+static bool cutting_try(struct cutting *cutting, enum step_cut cut)
 {
 	const struct reads *reads = &cutting->reads;
 	struct burst batch = { 0 };
@@ -70,16 +70,16 @@ static bool cutting_try(struct cutting *cutting, enum cut cut)
 	       steps_ns * 10 >= (double)(batch.end_ns - reads_get(reads, 0).start_ns);
 }
 
-static void cut_explain(enum cut cut, const struct evidence *evidence)
+static void cut_explain(enum step_cut cut, const struct evidence *evidence)
 {
 	static const char *const assumptions[] = {
 		[CUT_BY_FILES] = "each file is a sample",
 		[CUT_BY_GAPS] = "each pause in the reads of about that time is a step",
-		[CUT_BY_TIME] = "the job never waited for data and made a step in each such time",
+		[CUT_BY_TIME] = "the job never waited for data and ran its steps back to back",
 	};
 
 	warnings_add(evidence->warnings,
-		     "nothing in the trace shows steps; by --step-time it is assumed that %s",
+		     "the trace shows no steps, so it was divided by --step-time, assuming that %s",
 		     assumptions[cut]);
 }
 
@@ -95,16 +95,15 @@ static int find_by_options(const struct evidence *evidence, struct step_log *log
 
 	for (size_t i = 0; i < readers.processes.count && !rc; i++) {
 		AUTO(cutting_free) struct cutting cutting = { evidence->options };
-		enum cut cut = CUT_BY_FILES;
+		enum step_cut cut = CUT_BY_FILES;
 
 		rc = reads_of_process(&cutting.reads, census, readers.processes.items[i], err);
 		while (!rc && cut <= CUT_BY_TIME && !cutting_try(&cutting, cut))
 			cut++;
 		if (!rc && cut > CUT_BY_TIME && cutting.batches.list.count)
-			warnings_add(
-				evidence->warnings,
-				"the reads come too seldom to be cut into steps of --step-time; "
-				"marks would show the steps");
+			warnings_add(evidence->warnings,
+				     "the reads are too far apart to divide into steps of "
+				     "--step-time; add step marks (see docs/frameworks.md)");
 		if (rc || cut > CUT_BY_TIME)
 			continue;
 		cut_explain(cut, evidence);

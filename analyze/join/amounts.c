@@ -5,14 +5,16 @@
  */
 #include <math.h>
 
+#include "../scan/locks.h"
+#include "../scan/signs.h"
 #include "base/arith.h"
-#include "threads.h"
+#include "readers.h"
 
 /* A prefetch of two batches, and one being built. */
 #define ASSUMED_LEAD 3
 
 /* The steps and calls from one start of the loader to the next. */
-struct epoch {
+struct reader_epoch {
 	const struct readers *readers;
 	struct logged_rank *rank;
 	const struct census *census;
@@ -25,9 +27,10 @@ struct epoch {
 	double fresh;	 /* of the total: what was read for the first time */
 	double stale;	 /* read again before the last of that */
 	double early;	 /* read by the first step, of files that were then set aside */
+	double awaited;	 /* up to the first of the last call that the first step waited for */
 	double per_step; /* what a step consumes */
 	double fill;	 /* read but never ready, as in a shuffle buffer */
-	double most_fill;
+	double least_fill, most_fill;
 	double lead;	       /* the readers' greatest, beyond the fill, in batches */
 	bool started, drained; /* its first batch was read in the trace; so was its last */
 	bool began;	       /* and the loader's start is in the trace */
@@ -35,23 +38,23 @@ struct epoch {
 	bool cut;	       /* the trace ends while the trainer is still in it */
 };
 
-static void epoch_free(struct epoch *epoch)
+static void epoch_free(struct reader_epoch *epoch)
 {
 	table_free(&epoch->read);
 }
 
-static struct logged_step epoch_step(const struct epoch *epoch, uint64_t step)
+static struct logged_step epoch_step(const struct reader_epoch *epoch, uint64_t step)
 {
 	return table_get(&epoch->rank->steps, epoch->first_step + step);
 }
 
-static double epoch_read(const struct epoch *epoch, uint64_t step)
+static double epoch_read(const struct reader_epoch *epoch, uint64_t step)
 {
 	return table_get(&epoch->read, step);
 }
 
 /* A file counts once it has been read out. */
-static double epoch_amount(const struct epoch *epoch, const struct reader_call *call)
+static double epoch_amount(const struct reader_epoch *epoch, const struct reader_call *call)
 {
 	if (epoch->by_file)
 		return call->reads_out;
@@ -59,7 +62,7 @@ static double epoch_amount(const struct epoch *epoch, const struct reader_call *
 }
 
 /* When the loader began on the epoch that has this first step. */
-static int64_t epoch_start_ns(const struct epoch *epoch, uint64_t step)
+static int64_t epoch_start_ns(const struct reader_epoch *epoch, uint64_t step)
 {
 	const struct logged_rank *rank = epoch->rank;
 	const struct shown *shown = &epoch->readers->log->shown;
@@ -73,7 +76,7 @@ static int64_t epoch_start_ns(const struct epoch *epoch, uint64_t step)
 }
 
 /* Finds the extent of the epoch that has its first step and call. */
-static void epoch_bound(struct epoch *epoch)
+static void epoch_bound(struct reader_epoch *epoch)
 {
 	const struct logged_rank *rank = epoch->rank;
 	uint64_t end = epoch->first_step + 1, closes = 0;
@@ -105,7 +108,7 @@ static void epoch_bound(struct epoch *epoch)
 			  (closes + epoch->steps / 8) % epoch->steps <= epoch->steps / 4 + 4);
 }
 
-static bool epoch_add_up(struct epoch *epoch)
+static bool epoch_add_up(struct reader_epoch *epoch)
 {
 	AUTO(map_free) struct map seen = { 0 }; /* a file, to its amount so far */
 
@@ -137,7 +140,7 @@ static bool epoch_add_up(struct epoch *epoch)
 }
 
 /* Whether the trace holds the start of the loader, as it does unless it began in mid-epoch. */
-static bool epoch_start_is_seen(const struct epoch *epoch)
+static bool epoch_start_is_seen(const struct reader_epoch *epoch)
 {
 	struct reader_call first = table_get(&epoch->rank->calls, epoch->first_call);
 
@@ -145,7 +148,7 @@ static bool epoch_start_is_seen(const struct epoch *epoch)
 }
 
 /* How many steps began while the readers still had more to read. */
-static uint64_t epoch_fed_steps(const struct epoch *epoch)
+static uint64_t epoch_fed_steps(const struct reader_epoch *epoch)
 {
 	uint64_t fed = epoch->steps;
 
@@ -155,13 +158,13 @@ static uint64_t epoch_fed_steps(const struct epoch *epoch)
 }
 
 /* Whether all that was read in it was used. */
-static bool epoch_is_whole(const struct epoch *epoch)
+static bool epoch_is_whole(const struct reader_epoch *epoch)
 {
 	return epoch->started && epoch->drained && !epoch->cut && epoch->steps > 1;
 }
 
 /* How far the amount strayed from an even pace, over what it rose; but for the buffers' filling. */
-static double epoch_unevenness(const struct epoch *epoch)
+static double epoch_unevenness(const struct reader_epoch *epoch)
 {
 	uint64_t from = epoch->started ? epoch->steps / 4 : 0;
 	double least = INFINITY, most = -INFINITY;
@@ -176,7 +179,7 @@ static double epoch_unevenness(const struct epoch *epoch)
 }
 
 /* `known` is what a step of an earlier, whole epoch consumed, or 0. */
-static void epoch_measure_rate(struct epoch *epoch, double known)
+static void epoch_measure_rate(struct reader_epoch *epoch, double known)
 {
 	uint64_t fed = epoch_fed_steps(epoch), from = fed / 4;
 	double steps = (double)epoch->steps, even = epoch->total / steps, slope = even;
@@ -201,8 +204,60 @@ static void epoch_measure_rate(struct epoch *epoch, double known)
 		epoch->per_step = fmax(round(epoch->per_step), 1);
 }
 
+/* The futexes that one reader waited on. It may live through many epochs. */
+struct reader_locks {
+	uint32_t thread;
+	struct map futexes;
+};
+
+static void locks_free(struct reader_locks *locks)
+{
+	map_free(&locks->futexes);
+}
+
+static bool locks_turn_to(struct reader_locks *locks, const struct census *census, uint32_t thread)
+{
+	if (locks->thread == thread)
+		return true;
+	locks_free(locks);
+	*locks = (struct reader_locks){ thread };
+	return lock_gather(&locks->futexes, &census->threads.items[thread]);
+}
+
+/*
+ * A reader wakes the waiting trainer when it has something for it. So the first step needed what
+ * that reader had read by then, if the wait was for more than the interpreter's lock.
+ */
+static bool epoch_measure_awaited(struct reader_epoch *epoch, struct reader_locks *locks)
+{
+	const struct thread_facts *threads = epoch->census->threads.items;
+	struct reader_call first = table_get(&epoch->rank->calls, epoch->first_call);
+	struct sign_walk walk = { &threads[epoch->rank->trainer] };
+	struct event sign, last = { 0 };
+	double amount = 0;
+
+	if (!locks_turn_to(locks, epoch->census, first.event.thread))
+		return false;
+	sign_walk_seek(&walk, first.event.start_ns);
+	while (sign_walk_next(&walk, 0, epoch_step(epoch, 0).taken_ns, &sign))
+		if (sign.kind == EVENT_WAIT && sign.object &&
+		    !map_find(&locks->futexes, sign.offset))
+			last = sign;
+	for (uint64_t i = epoch->first_call; i < epoch->end_call; i++) {
+		struct reader_call call = table_get(&epoch->rank->calls, i);
+
+		if (event_end_ns(&call.event) > last.start_ns + (int64_t)last.length)
+			break;
+		if (call.event.thread != last.object || !(epoch_amount(epoch, &call) > 0))
+			continue;
+		epoch->awaited = amount + 1;
+		amount += epoch_amount(epoch, &call);
+	}
+	return true;
+}
+
 /* Sets the fill from the readers' least lead, and their greatest beyond it. */
-static void epoch_measure_lead(struct epoch *epoch)
+static void epoch_measure_lead(struct reader_epoch *epoch)
 {
 	uint64_t fed = epoch_fed_steps(epoch), stalls = 0;
 	double least = epoch_read(epoch, 0) - epoch->per_step, most = 0;
@@ -235,25 +290,27 @@ static void epoch_measure_lead(struct epoch *epoch)
 	else if (fed && !readers->own)
 		epoch->fill = fmax(
 			epoch->most_fill - epoch->by_file * epoch->rank->readers[BOUND_USED], 0);
+	epoch->least_fill = fmin(fmax(epoch->awaited - epoch->per_step, 0), epoch->most_fill);
+	epoch->fill = fmax(epoch->fill, epoch->least_fill);
 	epoch->lead = fmax((most - (epoch->started ? epoch->fill : least)) / epoch->per_step, 1);
 }
 
 /* Readers that never got ahead may be free to; and from mid-epoch, their queue may hold any number.
  */
-static bool epoch_hides_lead(const struct epoch *epoch)
+static bool epoch_hides_lead(const struct reader_epoch *epoch)
 {
 	return epoch->starved || !epoch->began;
 }
 
 /* The step that consumes what lies just beyond an amount. What lies past the end is still read. */
-static uint64_t epoch_step_at(const struct epoch *epoch, double amount)
+static uint64_t epoch_step_at(const struct reader_epoch *epoch, double amount)
 {
 	return epoch->first_step +
 	       (uint64_t)fmin(fmax(amount, 0) / epoch->per_step, (double)epoch->steps - 1);
 }
 
 /* The step whose take the call was seen to come after; or the one before the epoch. */
-static int64_t epoch_released(const struct epoch *epoch, const struct reader_call *call)
+static int64_t epoch_released(const struct reader_epoch *epoch, const struct reader_call *call)
 {
 	int64_t place = log_asked_by(epoch->rank, call->event.start_ns);
 	struct logged_step step = table_get(&epoch->rank->steps, max(place, 0));
@@ -265,14 +322,25 @@ static int64_t epoch_released(const struct epoch *epoch, const struct reader_cal
 	return max(place, (int64_t)epoch->first_step - 1);
 }
 
-static void epoch_place_call(const struct epoch *epoch, struct reader_call *call, double amount)
+/* Whether the trainer reads all of the file again, and so waits for its pages and not for this. */
+static bool epoch_only_warms(const struct reader_epoch *epoch, const struct reader_call *call)
+{
+	const struct file_facts *file = &epoch->census->files.items[call->event.object];
+
+	return epoch->rank->shape.loader == LOADER_TRAINER &&
+	       file->last_read.thread == epoch->rank->trainer &&
+	       file->read_bytes / 2 >= max(file->size_bytes, file->extent_bytes);
+}
+
+static void epoch_place_call(const struct reader_epoch *epoch, struct reader_call *call,
+			     double amount)
 {
 	uint64_t last = epoch->first_step + epoch->steps - 1;
 	uint64_t earliest =
 		min(max((uint64_t)(log_taken_by(epoch->rank, event_end_ns(&call->event) - 1) + 1),
 			epoch->first_step),
 		    last);
-	double fills[BOUNDS] = { epoch->fill, epoch->most_fill, 0 };
+	double fills[BOUNDS] = { epoch->fill, epoch->most_fill, epoch->least_fill };
 	int64_t seen = epoch_released(epoch, call), released[BOUNDS] = { seen, seen, seen };
 	bool in_worker = call->next_batch >= epoch->first_step && call->next_batch <= last;
 
@@ -290,6 +358,8 @@ static void epoch_place_call(const struct epoch *epoch, struct reader_call *call
 			step = form == BOUND_GREATEST && !call->certain
 				       ? max(step, call->next_batch)
 				       : call->next_batch;
+		if (epoch_only_warms(epoch, call))
+			step = last;
 		/* The trace's end came before the steps that were to use it. */
 		if (epoch->cut && epoch->began && !in_worker &&
 		    amount - epoch->most_fill >= (double)epoch->steps * epoch->per_step)
@@ -306,7 +376,7 @@ static void epoch_place_call(const struct epoch *epoch, struct reader_call *call
 }
 
 /* Gives the most steps by which the forms differ on when a call is needed. */
-static uint64_t epoch_place(const struct epoch *epoch)
+static uint64_t epoch_place(const struct reader_epoch *epoch)
 {
 	uint64_t apart = 0;
 	double amount = 0;
@@ -326,7 +396,7 @@ static uint64_t epoch_place(const struct epoch *epoch)
 }
 
 /* A loader that repeats its data set never stops; an epoch then ends when all has been used. */
-static bool epoch_split_repeats(const struct epoch *epoch)
+static bool epoch_split_repeats(const struct reader_epoch *epoch)
 {
 	double length = epoch->fresh / epoch->per_step;
 	uint64_t passes = 1;
@@ -344,7 +414,7 @@ static bool epoch_split_repeats(const struct epoch *epoch)
 	return passes > 1;
 }
 
-static void epoch_assume(const struct epoch *epoch, uint64_t apart)
+static void epoch_assume(const struct reader_epoch *epoch, uint64_t apart)
 {
 	double lead = round(epoch->lead),
 	       least = fmax(lead - round((epoch->most_fill - epoch->fill) / epoch->per_step), 0);
@@ -410,7 +480,7 @@ static bool rank_number_visits(struct logged_rank *rank)
  * A job that leaves its loop takes a while to exit, which passes for steps on the batches that were
  * ready. So a last epoch whose steps are inferred ran out only if its reader ended with them.
  */
-static bool epoch_ran_out(const struct epoch *epoch)
+static bool epoch_ran_out(const struct reader_epoch *epoch)
 {
 	const struct shown *shown = &epoch->readers->log->shown;
 	uint32_t reader = table_get(&epoch->rank->calls, epoch->end_call - 1).event.thread;
@@ -484,7 +554,8 @@ bool readers_place(struct readers *readers)
 	struct logged_rank *rank = readers->rank;
 	struct step_log *log = readers->log;
 	bool shared = rank->shape.loader == LOADER_SHARED, known = false;
-	struct epoch whole = { 0 };
+	AUTO(locks_free) struct reader_locks locks = { 0 };
+	struct reader_epoch whole = { 0 };
 	double lead = 1, unevenness = 0;
 
 	if (shared)
@@ -494,8 +565,8 @@ bool readers_place(struct readers *readers)
 		return false;
 	for (uint64_t step = 0, call = 0; step < rank->steps.count;) {
 		AUTO(epoch_free)
-		struct epoch epoch = { readers, rank, readers->census, .first_step = step,
-				       .first_call = call };
+		struct reader_epoch epoch = { readers, rank, readers->census, .first_step = step,
+					      .first_call = call };
 		bool repeats;
 
 		epoch_bound(&epoch);
@@ -507,6 +578,8 @@ bool readers_place(struct readers *readers)
 		if (epoch.total <= 0)
 			continue;
 		epoch_measure_rate(&epoch, epoch.cut ? whole.per_step : 0);
+		if (!epoch_measure_awaited(&epoch, &locks))
+			return false;
 		epoch_measure_lead(&epoch);
 		epoch_assume(&epoch, epoch_place(&epoch));
 		known |= !epoch_hides_lead(&epoch);

@@ -2,7 +2,7 @@
 #include "../scan/reads.h"
 #include "../scan/signs.h"
 #include "base/histogram.h"
-#include "join.h"
+#include "stages.h"
 
 /* A batch has a stack for each of its fields. Threads that make more than so many stack samples. */
 #define MOST_FIELDS 6

@@ -3,7 +3,7 @@
 #include "../scan/locks.h"
 #include "../scan/signs.h"
 #include "base/arith.h"
-#include "threads.h"
+#include "readers.h"
 
 /* How far a thread's calls and signs have been followed. */
 struct follower {
@@ -42,7 +42,7 @@ static int64_t measure_calls(struct logged_rank *rank, const struct census *cens
 }
 
 /* The steps of all epochs, without the first of each. */
-struct stretch {
+struct steady_steps {
 	int64_t span_ns, stalled_ns, decoding_ns;
 	uint64_t steps;
 };
@@ -83,10 +83,10 @@ static int64_t busiest_stage_ns(const struct feeders *feeders, const struct foll
 	return queued_ns >= (double)(to_ns - from_ns) ? to_ns - from_ns : most_ns;
 }
 
-static struct stretch measure_steps(const struct logged_rank *rank, const struct feeders *feeders,
-				    struct follower *followers)
+static struct steady_steps measure_steps(const struct logged_rank *rank,
+					 const struct feeders *feeders, struct follower *followers)
 {
-	struct stretch stretch = { 0 };
+	struct steady_steps stretch = { 0 };
 	int64_t from_ns = 0;
 
 	for (uint64_t i = 0; i < rank->steps.count; i++) {
@@ -150,7 +150,7 @@ bool readers_measure_work(struct readers *readers)
 	AUTO(feeders_free) struct feeders feeders = { .census = census };
 	AUTO(map_free) struct map locks = { 0 };
 	bool hidden = readers->log->compute_hidden;
-	struct stretch stretch;
+	struct steady_steps stretch;
 	int64_t lane_ns;
 
 	/* Python's threads decode by turns, which a replay's lanes must not do side by side. */
@@ -167,10 +167,9 @@ bool readers_measure_work(struct readers *readers)
 	if (readers->pace_assumed &&
 	    (readers->log->unevenness > 1.0 / 3 ||
 	     (stretch.stalled_ns < stretch.span_ns / 50 && rank_never_rests(rank, lane_ns))))
-		warnings_add_coded(
-			&readers->log->doubts, "unpaced_readers",
-			"the readers did not keep pace with the steps, so the trace does not "
-			"show what a step consumes; capture a whole epoch");
+		warnings_add_coded(&readers->log->not_valid, "unpaced_readers",
+				   "the loader's reads did not follow the steps, so the trace does "
+				   "not show how much data a step uses; capture a whole epoch");
 	/* A trainer that starves while the lanes are mostly idle waits for what comes after them.
 	 */
 	if (stretch.stalled_ns > stretch.span_ns / 10 && lane_ns < stretch.span_ns / 4 &&

@@ -21,7 +21,7 @@ struct epoch_search {
 	bool from_start; /* the trace holds the first epoch's start */
 };
 
-struct overlap {
+struct read_repeats {
 	double points, repeats;
 	uint64_t latest; /* the last batch that it repeats, plus one */
 };
@@ -32,7 +32,7 @@ static void search_free(struct epoch_search *search)
 }
 
 static bool search_note_batch(struct epoch_search *search, const struct rank_batches *rank,
-			      uint64_t index, struct overlap *overlap)
+			      uint64_t index, struct read_repeats *overlap)
 {
 	struct burst batch = table_get(&rank->batches->list, index);
 
@@ -88,7 +88,7 @@ static uint64_t search_look_back(const struct epoch_search *search, uint64_t lat
 
 /* The batch with which a new epoch began, if this one shows that; else 0. */
 static uint64_t search_epoch_start(const struct epoch_search *search, uint64_t index,
-				   const struct overlap *overlap)
+				   const struct read_repeats *overlap)
 {
 	bool partial = !search->first && !search->from_start;
 	bool all_old = overlap->repeats >= REPEAT_SHARE * overlap->points;
@@ -160,7 +160,7 @@ static int64_t ranks_find_epochs(const struct rank_batches *ranks, size_t count,
 		search.grain_bytes += ranks[i].reads->bytes / MOST_POINTS;
 	search.grain_bytes = max(search.grain_bytes, (uint64_t)LEAST_GRAIN_BYTES);
 	for (uint64_t i = 0; i < steps; i++) {
-		struct overlap overlap = { 0 };
+		struct read_repeats overlap = { 0 };
 		uint64_t first;
 
 		for (size_t r = 0; r < count; r++)

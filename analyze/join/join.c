@@ -1,6 +1,8 @@
 /* Takes a step log through the join's stages. */
 #include "join.h"
 
+#include "stages.h"
+
 int log_join(const struct evidence *evidence, struct step_log *log, struct error *err)
 {
 	int rc = 0;

@@ -6,7 +6,7 @@
 
 #include "base/heap.h"
 #include "base/histogram.h"
-#include "threads.h"
+#include "readers.h"
 
 /* A file is set aside once it has missed this many turns, and a whole step. */
 #define DORMANT_TURNS 16
@@ -14,7 +14,7 @@
 #define REQUEST_BYTES (128 << 10)
 
 /* Where a file's last chain stands. */
-struct trail {
+struct file_chain {
 	uint64_t last; /* call, plus one; 0 once the file is closed */
 	uint64_t end;  /* of its last read */
 	uint32_t reader;
@@ -23,7 +23,7 @@ struct trail {
 
 struct trails {
 	struct map places; /* a file, to its trail plus one */
-	VECTOR(struct trail) list;
+	VECTOR(struct file_chain) list;
 };
 
 static void trails_free(struct trails *trails)
@@ -62,7 +62,7 @@ static uint64_t most_threads(const struct logged_rank *rank)
 }
 
 /* Whether a call carries on with its file's chain. Any thread of a pool may read on in a stream. */
-static bool trail_goes_on(struct trail *trail, const struct event *call)
+static bool trail_goes_on(struct file_chain *trail, const struct event *call)
 {
 	bool jumps = call_reads(call) && trail->reader && call->offset != trail->end;
 
@@ -103,9 +103,9 @@ static bool rank_link(struct logged_rank *rank, uint64_t dormant)
 	for (uint64_t i = 0; i < rank->calls.count; i++) {
 		struct reader_call call = table_get(&rank->calls, i);
 		uint64_t *place = map_put(&trails.places, call.event.object);
-		struct trail *trail;
+		struct file_chain *trail;
 
-		if (!place || (!*place && !vector_push(&trails.list, (struct trail){ 0 })))
+		if (!place || (!*place && !vector_push(&trails.list, (struct file_chain){ 0 })))
 			return false;
 		*place = *place ?: trails.list.count;
 		trail = &trails.list.items[*place - 1];
@@ -123,7 +123,7 @@ static bool rank_link(struct logged_rank *rank, uint64_t dormant)
 		table_set(&rank->calls, i, call);
 		trail->last = i + 1;
 		if (call.event.kind == EVENT_CLOSE)
-			*trail = (struct trail){ 0 };
+			*trail = (struct file_chain){ 0 };
 	}
 	for (uint64_t i = rank->calls.count; i--;) {
 		struct reader_call call = table_get(&rank->calls, i);
@@ -136,22 +136,28 @@ static bool rank_link(struct logged_rank *rank, uint64_t dormant)
 	return true;
 }
 
-static uint64_t chain_last(const struct logged_rank *rank, uint64_t place)
+/* Its last read's, as a file may be closed only after the next has been opened. */
+static int64_t chain_end_ns(const struct logged_rank *rank, uint64_t place)
 {
-	for (uint64_t next; (next = table_get(&rank->calls, place).next);)
-		place = next;
-	return place;
+	struct reader_call call = table_get(&rank->calls, place);
+	int64_t end_ns = event_end_ns(&call.event);
+
+	while (call.next) {
+		call = table_get(&rank->calls, call.next);
+		end_ns = call_reads(&call.event) ? event_end_ns(&call.event) : end_ns;
+	}
+	return end_ns;
 }
 
 /* How the chains overlapped at capture. */
-struct overlap {
+struct chain_overlap {
 	uint32_t most, usual; /* usual: of those that were in their turn */
 	uint32_t waiting;     /* calls under way, on average while any was */
 	bool early;	      /* some were begun long before it */
 	bool drive_bound;     /* a call was under way for most of the time */
 };
 
-static bool rank_overlap(const struct logged_rank *rank, struct overlap *overlap)
+static bool rank_overlap(const struct logged_rank *rank, struct chain_overlap *overlap)
 {
 	AUTO(heap_free) struct heap all = { 0 }, in_turn = { 0 };
 	int64_t first_ns = table_get(&rank->calls, 0).event.start_ns, free_ns = first_ns,
@@ -161,7 +167,6 @@ static bool rank_overlap(const struct logged_rank *rank, struct overlap *overlap
 
 	for (uint64_t i = 0; i < rank->calls.count; i++) {
 		struct reader_call call = table_get(&rank->calls, i);
-		struct event last;
 
 		calls_ns += (double)call.event.duration_ns;
 		busy_ns += max(event_end_ns(&call.event) - max(call.event.start_ns, free_ns), 0);
@@ -169,11 +174,12 @@ static bool rank_overlap(const struct logged_rank *rank, struct overlap *overlap
 		while (heap_first(&in_turn) <= call.event.start_ns)
 			heap_pop(&in_turn);
 		if (call.first) {
-			last = table_get(&rank->calls, chain_last(rank, i)).event;
+			int64_t end_ns = chain_end_ns(rank, i);
+
 			while (heap_first(&all) <= call.event.start_ns)
 				heap_pop(&all);
-			if (!heap_push(&all, event_end_ns(&last), 0) ||
-			    (!call.early && !heap_push(&in_turn, event_end_ns(&last), 0)))
+			if (!heap_push(&all, end_ns, 0) ||
+			    (!call.early && !heap_push(&in_turn, end_ns, 0)))
 				return false;
 			overlap->most = max(overlap->most, (uint32_t)min(heap_count(&all),
 									 (size_t)LOG_MAX_WORKERS));
@@ -193,7 +199,8 @@ static bool rank_overlap(const struct logged_rank *rank, struct overlap *overlap
  * than the job has cores, and one at a time under an interpreter's lock. So the threads are the
  * most that there can be, and the chains that were seen at once the fewest.
  */
-static void readers_bound(struct readers *readers, uint32_t threads, const struct overlap *overlap)
+static void readers_bound(struct readers *readers, uint32_t threads,
+			  const struct chain_overlap *overlap)
 {
 	uint32_t *counts = readers->rank->readers, seen = max(min(overlap->most, threads), 1U);
 
@@ -276,7 +283,7 @@ bool readers_count(struct readers *readers)
 {
 	struct logged_rank *rank = readers->rank;
 	uint64_t threads = most_threads(rank);
-	struct overlap overlap = { 0 };
+	struct chain_overlap overlap = { 0 };
 
 	if (!threads ||
 	    !rank_link(rank, DORMANT_TURNS * min(rank_usual_turn(rank) ?: threads, threads)) ||

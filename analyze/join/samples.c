@@ -4,20 +4,20 @@
  */
 #include "../scan/signs.h"
 #include "base/heap.h"
-#include "join.h"
+#include "stages.h"
 
 #define USUAL_PREFETCH 2
 /* One step in so many may lack its batch, as clocks and logs are not perfect. */
 #define STEPS_A_FAULT 20
 
-struct worker {
+struct sample_worker {
 	struct sign_walk walk;
 	uint32_t process;
 	struct event next; /* sample; it has no kind at the end */
 	uint64_t epoch_samples;
 };
 
-struct batch {
+struct sample_batch {
 	int64_t start_ns, end_ns;
 	int64_t idle_ns; /* until its worker began the next, or -1 */
 	uint32_t process, workers;
@@ -26,17 +26,17 @@ struct batch {
 
 /* A batch that was loaded ahead, and that no step took. */
 struct unused {
-	struct batch batch;
+	struct sample_batch batch;
 	uint32_t ahead; /* of the epoch's last step */
 };
 
 /* One rank's. */
 struct staff {
 	struct logged_rank *rank;
-	VECTOR(struct worker) workers;
+	VECTOR(struct sample_worker) workers;
 	struct heap waiting;	/* those with samples left, by the next one's start */
 	VECTOR(uint64_t) turns; /* those of the epoch, in order */
-	TABLE(struct batch) batches;
+	TABLE(struct sample_batch) batches;
 	TABLE(struct unused) unused;
 	uint32_t least_lead, most_lead;
 	uint64_t faults; /* steps whose batch is missing, or was not ready */
@@ -60,7 +60,7 @@ static void staffs_free(struct staffs *staffs)
 	vector_free(&staffs->ranks);
 }
 
-static void worker_advance(struct worker *worker)
+static void worker_advance(struct sample_worker *worker)
 {
 	while (sign_walk_next(&worker->walk, 0, TRACE_MAX_NS, &worker->next))
 		if (sign_is_span(&worker->next, MARK_SAMPLE))
@@ -79,7 +79,7 @@ static bool staffs_gather(struct staffs *staffs, struct step_log *log, const str
 	}
 	for (uint32_t id = 1; id < census->threads.count; id++) {
 		const struct thread_facts *thread = &census->threads.items[id];
-		struct worker worker = { { thread }, thread->process };
+		struct sample_worker worker = { { thread }, thread->process };
 		uint32_t *rank = &staffs->ranks.items[id];
 		struct staff *staff;
 
@@ -107,16 +107,16 @@ static int compare_turns(const void *a, const void *b)
 }
 
 /* What one worker loaded in an epoch. */
-struct output {
+struct worker_output {
 	uint64_t samples;
 	uint64_t
 		numbered_size; /* by the log's own numbering of batches, where that changes; or 0 */
 };
 
-static struct output worker_output(struct worker worker, int64_t until_ns)
+static struct worker_output worker_output(struct sample_worker worker, int64_t until_ns)
 {
 	uint64_t number = worker.next.length;
-	struct output output = { 0 };
+	struct worker_output output = { 0 };
 
 	for (; worker.next.start_ns < until_ns; worker_advance(&worker), output.samples++)
 		if (number && worker.next.length == number + 1 && !output.numbered_size)
@@ -136,7 +136,7 @@ static struct readiness staff_readiness(const struct staff *staff, uint64_t firs
 	struct readiness readiness = { UINT64_MAX };
 
 	for (size_t turn = 0; turn < staff->turns.count; turn++) {
-		struct worker worker = staff->workers.items[staff->turns.items[turn]];
+		struct sample_worker worker = staff->workers.items[staff->turns.items[turn]];
 		uint64_t ready = 0, batches = 0;
 
 		for (uint64_t i = first + turn; i < max(end - 1, first + 1);
@@ -164,8 +164,8 @@ static uint64_t staff_batch_size(struct staff *staff, uint64_t first, uint64_t e
 	struct readiness readiness;
 
 	for (size_t i = 0; i < staff->turns.count; i++) {
-		struct worker *worker = &staff->workers.items[staff->turns.items[i]];
-		struct output output = worker_output(*worker, until_ns);
+		struct sample_worker *worker = &staff->workers.items[staff->turns.items[i]];
+		struct worker_output output = worker_output(*worker, until_ns);
 
 		if (output.numbered_size)
 			return output.numbered_size;
@@ -190,10 +190,10 @@ static uint64_t staff_batch_size(struct staff *staff, uint64_t first, uint64_t e
 	return readiness.most_size;
 }
 
-static struct batch worker_take(struct worker *worker, uint64_t size, int64_t until_ns,
-				uint32_t *samples)
+static struct sample_batch worker_take(struct sample_worker *worker, uint64_t size,
+				       int64_t until_ns, uint32_t *samples)
 {
-	struct batch batch = { worker->next.start_ns, 0, -1, worker->process };
+	struct sample_batch batch = { worker->next.start_ns, 0, -1, worker->process };
 
 	for (*samples = 0; *samples < size && worker->next.start_ns < until_ns; ++*samples) {
 		batch.end_ns = event_end_ns(&worker->next);
@@ -224,7 +224,7 @@ static int staff_cut_epoch(struct staff *staff, struct spill *spill, uint64_t fi
 	for (uint64_t i = first; i < end; i++) {
 		struct logged_step record = table_get(&rank->steps, i);
 		uint32_t turn = staff->turns.count ? (i - first) % staff->turns.count : 0;
-		struct batch batch = { 0 };
+		struct sample_batch batch = { 0 };
 
 		record.samples = 0;
 		if (staff->turns.count)
@@ -242,8 +242,8 @@ static int staff_cut_epoch(struct staff *staff, struct spill *spill, uint64_t fi
 	for (uint32_t ahead = 1; staff->turns.count && ahead <= LOG_MAX_LEAD; ahead++) {
 		uint64_t turn = (end - first + ahead - 1) % staff->turns.count;
 		uint32_t samples;
-		struct batch batch = worker_take(&staff->workers.items[staff->turns.items[turn]],
-						 size, until_ns, &samples);
+		struct sample_batch batch = worker_take(
+			&staff->workers.items[staff->turns.items[turn]], size, until_ns, &samples);
 
 		if (!samples)
 			break;
@@ -251,7 +251,7 @@ static int staff_cut_epoch(struct staff *staff, struct spill *spill, uint64_t fi
 		table_add(&staff->unused, spill, ((struct unused){ batch, ahead }));
 	}
 	for (size_t i = 0; i < staff->turns.count; i++) {
-		struct worker *worker = &staff->workers.items[staff->turns.items[i]];
+		struct sample_worker *worker = &staff->workers.items[staff->turns.items[i]];
 
 		while (worker->next.start_ns < until_ns)
 			worker_advance(worker);
@@ -285,7 +285,7 @@ static void staff_find_lead(struct staff *staff, struct step_log *log)
 	uint64_t lead = 1;
 
 	for (uint64_t i = 0; i < staff->batches.count; i++) {
-		struct batch batch = table_get(&staff->batches, i);
+		struct sample_batch batch = table_get(&staff->batches, i);
 		int64_t taken = log_taken_by(rank, batch.start_ns);
 
 		if (!batch.process)
@@ -298,7 +298,7 @@ static void staff_find_lead(struct staff *staff, struct step_log *log)
 			batch.idle_ns < 0 ? least_idle_ns : min(least_idle_ns, batch.idle_ns);
 	}
 	for (uint64_t i = 0; i < staff->batches.count && least_idle_ns < INT64_MAX; i++) {
-		struct batch batch = table_get(&staff->batches, i);
+		struct sample_batch batch = table_get(&staff->batches, i);
 
 		held_back |= batch.idle_ns > least_idle_ns + LOOP_MOST_NS +
 						     (batch.end_ns - batch.start_ns) / 4 ||
@@ -323,7 +323,8 @@ static void staff_find_lead(struct staff *staff, struct step_log *log)
 
 /* Whether the worker had its next order by the end of this batch, and so worked on until it began.
  */
-static bool staff_had_order(const struct staff *staff, uint64_t step, const struct batch *batch)
+static bool staff_had_order(const struct staff *staff, uint64_t step,
+			    const struct sample_batch *batch)
 {
 	const struct logged_rank *rank = staff->rank;
 	uint64_t next = step + batch->workers;
@@ -358,7 +359,7 @@ static bool staff_add_spans(struct staff *staff, struct step_log *log, const str
 	uint64_t unused = 0;
 
 	for (uint64_t i = 0; i < staff->batches.count; i++) {
-		struct batch batch = table_get(&staff->batches, i);
+		struct sample_batch batch = table_get(&staff->batches, i);
 		struct logged_step record = table_get(&rank->steps, i);
 		struct span span = { batch.start_ns, batch.end_ns, i, rank - log->ranks.items,
 				     .lead = { rank->shape.lead, staff->least_lead,
@@ -428,8 +429,8 @@ int join_samples(const struct evidence *evidence, struct step_log *log, struct e
 		steps += staff->batches.count;
 	}
 	if (faults > steps / STEPS_A_FAULT)
-		warnings_add_coded(&log->doubts, "unmatched_batches",
-				   "the samples that workers loaded do not make up the steps' "
-				   "batches; import the logs of all workers");
+		warnings_add_coded(&log->not_valid, "unmatched_batches",
+				   "the samples that the workers loaded do not add up to the "
+				   "steps' batches; import the logs of all workers");
 	return 1;
 }

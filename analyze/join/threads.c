@@ -2,7 +2,7 @@
  * Finds the reads of threads that build no batch themselves. Either the one that does hands them
  * its reads and waits, so they are its pool; or they read ahead in the background.
  */
-#include "threads.h"
+#include "readers.h"
 
 #include "../scan/feeders.h"
 #include "../scan/locks.h"
@@ -68,6 +68,24 @@ static bool process_passes_by(const struct census *census, const struct logged_r
 	       first->last_ns < table_get(&rank->steps, step).ended_ns;
 }
 
+/* A command that comes and goes while a batch is built, as ffmpeg for a clip, reads for that. */
+static void log_find_commands(struct step_log *log, const struct census *census)
+{
+	for (uint32_t id = 1; id < census->threads.count; id++) {
+		const struct thread_facts *command = &census->threads.items[id];
+		uint32_t builder = log_builder(log, census, command->parent);
+		int64_t place = log_find_span(log, builder, command->first_ns, UINT64_MAX);
+		struct span span;
+
+		if (command->process != id || place < 0 || !command->exit_ns ||
+		    log->processes.items[id].spans.count)
+			continue;
+		span = table_get(&log->processes.items[builder].spans, place);
+		if (!span.amid_compute && command->exit_ns <= span.end_ns)
+			log->processes.items[id].builder = builder;
+	}
+}
+
 /* Whether any thread's calls are wanted. */
 static bool sorting_pick(struct sorting *sorting)
 {
@@ -98,6 +116,9 @@ static bool sorting_pick(struct sorting *sorting)
 		FOR_EACH_THREAD(id, census, process)
 			if (builds || id != log->ranks.items[rank].trainer)
 				sorting->places[id] = rank;
+		if (spans->builder)
+			FOR_EACH_THREAD(id, census, spans->builder)
+				sorting->places[id] = rank;
 		any = true;
 	}
 	return any;
@@ -107,7 +128,7 @@ static bool sorting_pick(struct sorting *sorting)
 static int64_t sorting_span(const struct sorting *sorting, const struct event *call,
 			    struct span *span)
 {
-	uint32_t process = census_process(sorting->census, call->thread);
+	uint32_t process = log_builder(sorting->log, sorting->census, call->thread);
 	int64_t place = log_find_span(sorting->log, process, call->start_ns,
 				      sorting->helpers[process].last_span - 1);
 
@@ -120,7 +141,8 @@ static int64_t sorting_span(const struct sorting *sorting, const struct event *c
 static bool sorting_is_helpers(const struct sorting *sorting, const struct event *call)
 {
 	return call->thread !=
-		       sorting->log->processes.items[census_process(sorting->census, call->thread)]
+		       sorting->log->processes
+			       .items[log_builder(sorting->log, sorting->census, call->thread)]
 			       .owner &&
 	       call_is_on_data(call, sorting->census);
 }
@@ -132,7 +154,7 @@ static void sorting_count(struct sorting *sorting, size_t rank)
 	for (uint64_t i = 0; i < calls->list.count; i++) {
 		struct event call = table_get(&calls->list, i);
 		struct helpers *helpers =
-			&sorting->helpers[census_process(sorting->census, call.thread)];
+			&sorting->helpers[log_builder(sorting->log, sorting->census, call.thread)];
 		struct span span;
 		int64_t place;
 
@@ -213,7 +235,7 @@ static bool sorting_judge(struct sorting *sorting, uint32_t process)
 /* The owner's time while a background reader's call was under way depends on the drive. */
 static void sorting_add_idle_time(struct sorting *sorting, const struct event *call, int64_t place)
 {
-	uint32_t process = census_process(sorting->census, call->thread);
+	uint32_t process = log_builder(sorting->log, sorting->census, call->thread);
 	struct process_spans *spans = &sorting->log->processes.items[process];
 	struct helpers *helpers = &sorting->helpers[process];
 	struct span span = table_get(&spans->spans, place);
@@ -245,7 +267,7 @@ static uint64_t worker_next_batch(const struct process_spans *process, int64_t n
 static void sorting_add_call(struct sorting *sorting, struct logged_rank *rank,
 			     const struct event *event)
 {
-	uint32_t process = census_process(sorting->census, event->thread);
+	uint32_t process = log_builder(sorting->log, sorting->census, event->thread);
 	const struct process_spans *spans = &sorting->log->processes.items[process];
 	struct helpers *helpers = &sorting->helpers[process];
 	struct reader_call call = { *event, .next_batch = NO_STEP, .user = NO_STEP,
@@ -283,7 +305,7 @@ static bool sorting_split(struct sorting *sorting, size_t index)
 	}
 	for (uint64_t i = 0; i < calls->list.count; i++) {
 		struct event call = table_get(&calls->list, i);
-		uint32_t process = census_process(census, call.thread);
+		uint32_t process = log_builder(sorting->log, census, call.thread);
 
 		if (sorting->helpers[process].pool)
 			table_add(&sorting->log->processes.items[process].pool.list, census->spill,
@@ -374,9 +396,10 @@ static bool sorting_place_readers(struct sorting *sorting, struct logged_rank *r
 	    threads[reader].process == threads[rank->trainer].process)
 		rank->workers = 0;
 	if (rank_outlasts_its_faults(rank))
-		warnings_add_coded(&sorting->log->doubts, "mapped_pages",
-				   "the reader threads found their pages mapped for half the "
-				   "steps, which hides their reads; capture only the first epoch");
+		warnings_add_coded(&sorting->log->not_valid, "mapped_pages",
+				   "the job reads through mmap, and in half of its steps the pages "
+				   "were already mapped, so those reads are not in the trace; "
+				   "capture only the first epoch");
 	return true;
 }
 
@@ -393,6 +416,7 @@ int join_threads(const struct evidence *evidence, struct step_log *log, struct e
 	if (!sorting.places || !sorting.helpers || !sorting.calls ||
 	    !vector_cover(&log->processes, census->threads.count))
 		return fail_memory(err);
+	log_find_commands(log, census);
 	if (!sorting_pick(&sorting))
 		return 0;
 	rc = calls_collect(sorting.calls, sorting.places, census, evidence->reader,

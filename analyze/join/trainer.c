@@ -2,7 +2,7 @@
 #include "../scan/signs.h"
 #include "base/histogram.h"
 #include "epochs.h"
-#include "join.h"
+#include "stages.h"
 
 /* A trainer that reads so soon after a step begins has not computed first. */
 #define AT_ONCE_NS NS_PER_MS
@@ -10,7 +10,7 @@
 #define STEPS_A_READ 4
 
 /* What a rank's process read before each step, and since the one before began. */
-struct feed {
+struct step_reads {
 	struct reads reads;
 	struct bursts batches;
 	uint64_t bytes, own_bytes; /* own: by the trainer's thread */
@@ -19,7 +19,7 @@ struct feed {
 };
 
 struct feeds {
-	VECTOR(struct feed) list; /* by rank */
+	VECTOR(struct step_reads) list; /* by rank */
 	VECTOR(struct rank_batches) batches;
 };
 
@@ -51,7 +51,7 @@ static int64_t step_begin_ns(const struct logged_step *record, const struct burs
 	return record->taken_ns;
 }
 
-static int feed_gather(struct feed *feed, const struct census *census,
+static int feed_gather(struct step_reads *feed, const struct census *census,
 		       const struct logged_rank *rank, struct shown shown, struct error *err)
 {
 	int rc = reads_of_process(&feed->reads, census, census_process(census, rank->trainer), err);
@@ -90,7 +90,7 @@ static int feed_gather(struct feed *feed, const struct census *census,
 }
 
 /* A batch may follow other reads: the job's as it started, or those of an evaluation. */
-static void feed_trim(struct feed *feed)
+static void feed_trim(struct step_reads *feed)
 {
 	struct histogram files = { 0 }, bytes = { 0 };
 	struct batch_size usual = { 0 };
@@ -116,7 +116,8 @@ static void feed_trim(struct feed *feed)
 }
 
 /* Where the source did not see when the trainer turned to its data, its first read shows that. */
-static void feed_set_times(const struct feed *feed, struct logged_rank *rank, struct shown shown)
+static void feed_set_times(const struct step_reads *feed, struct logged_rank *rank,
+			   struct shown shown)
 {
 	struct sign_walk walk = { &feed->reads.census->threads.items[rank->trainer] };
 	int64_t usual_ns = 0;
@@ -162,7 +163,7 @@ static bool rank_reads_as_it_goes(const struct logged_rank *rank, const struct c
 
 		reading += thread_reads_data(census, rank->trainer,
 					     fetches ? step.taken_ns + 1 : step.asked_ns,
-					     step_trained_until_ns(&step)) > 0;
+					     step_trained_until_ns(&step));
 	}
 	return reading > rank->steps.count / STEPS_A_READ;
 }
@@ -203,7 +204,8 @@ enum feeder {
 	FEEDERS,
 };
 
-static enum feeder feed_source(const struct feed *feed, struct shown shown, uint64_t all_bytes)
+static enum feeder feed_source(const struct step_reads *feed, struct shown shown,
+			       uint64_t all_bytes)
 {
 	bool itself = feed->own_bytes > feed->bytes / 2;
 
@@ -224,7 +226,7 @@ static int feeds_attach(struct feeds *feeds, struct step_log *log, struct error 
 	int rc = 0;
 
 	for (size_t i = 0; i < feeds->list.count; i++) {
-		struct feed *feed = &feeds->list.items[i];
+		struct step_reads *feed = &feeds->list.items[i];
 
 		if (!log->shown.evaluation && !log->shown.own_reads)
 			feed_trim(feed);
@@ -235,7 +237,7 @@ static int feeds_attach(struct feeds *feeds, struct step_log *log, struct error 
 	if (!log->shown.epochs)
 		rc = epochs_find(feeds->batches.items, feeds->batches.count, log, err);
 	for (size_t r = 0; r < feeds->list.count && !rc; r++) {
-		const struct feed *feed = &feeds->list.items[r];
+		const struct step_reads *feed = &feeds->list.items[r];
 		struct logged_rank *rank = &log->ranks.items[r];
 
 		for (uint64_t i = 0; i < rank->steps.count; i++)
@@ -287,9 +289,9 @@ int join_trainers(const struct evidence *evidence, struct step_log *log, bool ha
 
 	if (feeder == FED_WITHIN_STEPS) {
 		if (evidence->census->has_marks)
-			warnings_add(evidence->warnings, "the marks are not used: the trainer "
-							 "reads within its marked steps; "
-							 "mark a step once it has its batch");
+			warnings_add(evidence->warnings,
+				     "the step marks were ignored, since the job reads data inside "
+				     "the marked steps; begin a step after its batch is loaded");
 		log_free(log);
 	}
 	for (size_t i = 0; i < log->ranks.count && feeder >= 0; i++) {

@@ -5,7 +5,7 @@
 #include <math.h>
 
 #include "base/heap.h"
-#include "join.h"
+#include "stages.h"
 
 /* An order's pickle takes at most this much, and then at most 5 bytes for each sample's index. */
 #define ORDER_FRAME_BYTES 40
@@ -24,7 +24,7 @@ struct slots {
 	bool prefetch_known, refilled;
 };
 
-struct pairing {
+struct worker_pairing {
 	const struct census *census;
 	const struct loaders *loaders;
 	struct step_log *log;
@@ -40,7 +40,7 @@ struct pairing {
 	uint32_t slot;
 };
 
-static void pairing_free(struct pairing *pairing)
+static void pairing_free(struct worker_pairing *pairing)
 {
 	for (size_t i = 0; i < pairing->ranks.count; i++)
 		vector_free(&pairing->ranks.items[i].ends);
@@ -54,7 +54,7 @@ static bool log_is_measured(const struct step_log *log)
 	return log->shown.evaluation || log->shown.exactly;
 }
 
-static struct take pairing_take(const struct pairing *pairing, uint64_t batch)
+static struct take pairing_take(const struct worker_pairing *pairing, uint64_t batch)
 {
 	return pass_take(pairing->loaders, pairing->pass, pairing->pass->early_takes + batch);
 }
@@ -73,7 +73,7 @@ static uint64_t rank_step_near(const struct logged_rank *rank, int64_t ns, uint6
 }
 
 /* A batch that was at hand left no sign, and is taken to have come at the pace of the others. */
-static void pairing_find_steps(struct pairing *pairing)
+static void pairing_find_steps(struct worker_pairing *pairing)
 {
 	const struct logged_rank *rank = pairing->rank;
 	int64_t from_ns = table_get(&rank->steps, 0).asked_ns - TAKE_LATE_NS;
@@ -123,7 +123,7 @@ static void pairing_find_steps(struct pairing *pairing)
 }
 
 /* A pass trains if a whole step lies between two of its takes, or if each is in a step's fetch. */
-static bool pairing_trains(const struct pairing *pairing)
+static bool pairing_trains(const struct worker_pairing *pairing)
 {
 	int64_t first_ns = INT64_MAX, last_ns = 0;
 	uint64_t before = NO_STEP;
@@ -152,7 +152,7 @@ static bool pairing_trains(const struct pairing *pairing)
 }
 
 /* The pass's loader gets the first slot that is free by its first step. */
-static bool pairing_take_slot(struct pairing *pairing)
+static bool pairing_take_slot(struct worker_pairing *pairing)
 {
 	struct slots *slots = pairing->slots;
 
@@ -171,7 +171,7 @@ static bool pairing_take_slot(struct pairing *pairing)
 }
 
 /* The rank's prefetch is that of its pass with the deepest that is known. */
-static void pairing_shape(struct pairing *pairing)
+static void pairing_shape(struct worker_pairing *pairing)
 {
 	const struct loader_pass *pass = pairing->pass;
 	struct logged_rank *rank = pairing->rank;
@@ -184,9 +184,9 @@ static void pairing_shape(struct pairing *pairing)
 	rank->workers = rank->shape.workers = max(rank->shape.workers, pass->workers);
 	rank->shape.more_loaders = max(rank->shape.more_loaders, pairing->slot);
 	if (pass->uneven)
-		warnings_add_coded(
-			&log->doubts, "out_of_order",
-			"the loader gave its batches out of order, which is not modelled");
+		warnings_add_coded(&log->not_valid, "out_of_order",
+				   "the loader returned its batches out of order, which a replay "
+				   "cannot reproduce");
 	if (pairing->slot) {
 		/* The shortest loader ends an epoch, and a longer one is left part of the way
 		 * through. */
@@ -209,7 +209,7 @@ static void pairing_shape(struct pairing *pairing)
 }
 
 /* The loader starts on an epoch with its first order, which comes before the first fetch. */
-static void pairing_start_epoch(struct pairing *pairing)
+static void pairing_start_epoch(struct worker_pairing *pairing)
 {
 	struct logged_rank *rank = pairing->rank;
 	struct logged_step step, last = { 0 };
@@ -230,7 +230,7 @@ static void pairing_start_epoch(struct pairing *pairing)
 }
 
 /* The batch's lead over the take that sent its order, were the loader so many batches ahead. */
-static uint32_t pairing_lead(const struct pairing *pairing, uint64_t batch, uint64_t ahead)
+static uint32_t pairing_lead(const struct worker_pairing *pairing, uint64_t batch, uint64_t ahead)
 {
 	uint64_t step = table_get(&pairing->steps, batch);
 	uint64_t released = batch < ahead ? NO_STEP : table_get(&pairing->steps, batch - ahead);
@@ -254,8 +254,8 @@ static uint32_t pairing_lead(const struct pairing *pairing, uint64_t batch, uint
  * Where the source saw no end of the step before, the call on the loader is that. Otherwise the
  * time from one to the other is the host's, unless it is out of the ordinary.
  */
-static void pairing_set_asked(const struct pairing *pairing, uint64_t place, struct take take,
-			      int64_t *usual_ns)
+static void pairing_set_asked(const struct worker_pairing *pairing, uint64_t place,
+			      struct take take, int64_t *usual_ns)
 {
 	const struct shown *shown = &pairing->log->shown;
 	struct logged_rank *rank = pairing->rank;
@@ -276,7 +276,7 @@ static void pairing_set_asked(const struct pairing *pairing, uint64_t place, str
 }
 
 /* `opens` is whether it is its step's first batch of this pass. */
-static void pairing_add_to_step(struct pairing *pairing, const struct worker_batch *batch,
+static void pairing_add_to_step(struct worker_pairing *pairing, const struct worker_batch *batch,
 				struct take take, struct span *span, bool opens)
 {
 	struct logged_step step = table_get(&pairing->rank->steps, span->step);
@@ -296,6 +296,8 @@ static void pairing_add_to_step(struct pairing *pairing, const struct worker_bat
 	else if (seen && !step.starts_epoch)
 		step.host_ns -= take.taken_ns - take.asked_ns - take.host_ns;
 	step.host_ns = max(step.host_ns, 0);
+	if (seen)
+		dialogue_add(&step.dialogue, take.dialogue);
 	step.deliver_ns =
 		pairing->slot ? max(step.deliver_ns, batch->deliver_ns) : batch->deliver_ns;
 	step.stage_ns =
@@ -310,7 +312,7 @@ static void pairing_add_to_step(struct pairing *pairing, const struct worker_bat
 }
 
 /* A take may leave no sign, so each batch gets the mean of the time between those that do. */
-static int64_t pairing_use_ns(const struct pairing *pairing)
+static int64_t pairing_use_ns(const struct worker_pairing *pairing)
 {
 	uint64_t first = 0, last = 0;
 	int64_t last_ns = UNSEEN, sum_ns = 0;
@@ -334,7 +336,7 @@ static int64_t pairing_use_ns(const struct pairing *pairing)
 	return sum_ns / (int64_t)max(last - first, 1UL);
 }
 
-static void pairing_add_evaluated(struct pairing *pairing, uint64_t index, int64_t use_ns,
+static void pairing_add_evaluated(struct worker_pairing *pairing, uint64_t index, int64_t use_ns,
 				  struct span *span)
 {
 	struct logged_rank *rank = pairing->rank;
@@ -362,7 +364,7 @@ static void pairing_add_evaluated(struct pairing *pairing, uint64_t index, int64
 	span->evaluated = rank->evaluated.count;
 }
 
-static bool pairing_add_spans(struct pairing *pairing, bool trains)
+static bool pairing_add_spans(struct worker_pairing *pairing, bool trains)
 {
 	const struct loader_pass *pass = pairing->pass;
 	struct step_log *log = pairing->log;
@@ -412,7 +414,7 @@ static bool pairing_add_spans(struct pairing *pairing, bool trains)
 	return true;
 }
 
-static bool pairing_add_pass(struct pairing *pairing, const struct loader_pass *pass)
+static bool pairing_add_pass(struct worker_pairing *pairing, const struct loader_pass *pass)
 {
 	struct step_log *log = pairing->log;
 	size_t index = log_rank_of(log, pairing->census, pass->taker);
@@ -459,7 +461,7 @@ static bool slots_take_in_groups(const struct slots *slots, uint64_t steps)
 					(double)steps) <= (double)slots->passes + ceil(group);
 }
 
-static void pairing_finish(struct pairing *pairing)
+static void pairing_finish(struct worker_pairing *pairing)
 {
 	struct step_log *log = pairing->log;
 
@@ -502,7 +504,8 @@ static void pairing_finish(struct pairing *pairing)
 
 int join_workers(const struct evidence *evidence, struct step_log *log, struct error *err)
 {
-	AUTO(pairing_free) struct pairing pairing = { evidence->census, evidence->loaders, log };
+	AUTO(pairing_free)
+	struct worker_pairing pairing = { evidence->census, evidence->loaders, log };
 	const struct loaders *loaders = evidence->loaders;
 	AUTO(heap_free) struct heap passes = { 0 };
 	bool ok = vector_cover(&pairing.ranks, log->ranks.count);
@@ -522,8 +525,8 @@ int join_workers(const struct evidence *evidence, struct step_log *log, struct e
 	}
 	if (unfit) {
 		warnings_add(evidence->warnings,
-			     "the marks are not used: the trainer takes batches within its marked "
-			     "steps; mark a step for each batch");
+			     "the step marks were ignored, since the job takes batches inside the "
+			     "marked steps; mark one step per batch");
 		log_free(log);
 		return 0;
 	}

@@ -16,7 +16,7 @@
 #define NEAR_STEPS 4
 
 /* The files like checkpoints that the trainers finished in one step. */
-struct output {
+struct step_output {
 	int64_t step;
 	uint64_t bytes, writers;
 	int64_t from_ns, to_ns; /* from the last use of data to the last write */
@@ -30,7 +30,7 @@ struct outputs {
 	struct map writers;		/* a set of steps with processes */
 	struct map places;		/* a step to an index, plus one */
 	struct map compiling;		/* a set of steps */
-	VECTOR(struct output) list;
+	VECTOR(struct step_output) list;
 };
 
 static void outputs_free(struct outputs *outputs)
@@ -47,9 +47,10 @@ static bool outputs_add(struct outputs *outputs, const struct file_facts *file, 
 	int64_t step = max(log_taken_by(outputs->rank, file->last_write_ns), 0);
 	uint64_t *place = map_put(&outputs->places, step);
 	uint64_t *files = map_put(&outputs->writers, mix64(step) + process);
-	struct output *output;
+	struct step_output *output;
 
-	if (!place || !files || (!*place && !vector_push(&outputs->list, (struct output){ step })))
+	if (!place || !files ||
+	    (!*place && !vector_push(&outputs->list, (struct step_output){ step })))
 		return false;
 	*place = *place ?: outputs->list.count;
 	output = &outputs->list.items[*place - 1];
@@ -67,7 +68,7 @@ static bool outputs_add(struct outputs *outputs, const struct file_facts *file, 
 static void outputs_note_reading(struct outputs *outputs, int64_t ns)
 {
 	const uint64_t *place = map_find(&outputs->places, log_taken_by(outputs->rank, ns));
-	struct output *output = place ? &outputs->list.items[*place - 1] : NULL;
+	struct step_output *output = place ? &outputs->list.items[*place - 1] : NULL;
 
 	if (output && ns < output->to_ns)
 		output->from_ns = max(output->from_ns, ns);
@@ -75,7 +76,7 @@ static void outputs_note_reading(struct outputs *outputs, int64_t ns)
 
 static int compare_sizes(const void *a, const void *b)
 {
-	const struct output *left = a, *right = b;
+	const struct step_output *left = a, *right = b;
 
 	return (left->bytes > right->bytes) - (left->bytes < right->bytes);
 }
@@ -83,7 +84,7 @@ static int compare_sizes(const void *a, const void *b)
 /* Their places are lost. */
 static void outputs_match_sizes(struct outputs *outputs)
 {
-	struct output *list = outputs->list.items;
+	struct step_output *list = outputs->list.items;
 
 	qsort(list, outputs->list.count, sizeof(*list), compare_sizes);
 	for (size_t i = 1; i < outputs->list.count; i++)
@@ -92,7 +93,7 @@ static void outputs_match_sizes(struct outputs *outputs)
 }
 
 /* The shortest step nearby stands for this one's own training. */
-static bool output_was_compiled(const struct output *output, const struct logged_rank *rank)
+static bool output_was_compiled(const struct step_output *output, const struct logged_rank *rank)
 {
 	int64_t usual_ns = output->to_ns - output->from_ns;
 	double making_ns;

@@ -2,9 +2,10 @@
  * Makes a chain of parts of each save. Each thread has a lane. A round ends where one thread goes
  * on after all the others have made their last calls, as it does when it has waited for them.
  */
+#include "chains.h"
+
 #include "file_list.h"
 #include "parts.h"
-#include "saves.h"
 
 struct chain_lane {
 	uint32_t thread;

@@ -49,6 +49,8 @@ static bool file_list_add(struct file_list *list, const struct file_facts *facts
 		.type = facts->type,
 		.existed = existed,
 		.written = facts->changed && facts->type != FILE_FOLDER,
+		.inherited = workload->pace == PACE_CLOSED && facts->role == ROLE_DATA &&
+			     !facts->changed && !facts->opened_by_workers,
 	};
 
 	if (!folder)

@@ -1,4 +1,4 @@
-/* Fills in the reads of epochs that found their pages mapped. */
+/* Fills in the reads of epochs that found their pages mapped, or else bounds them. */
 #include "mapped.h"
 
 #include <math.h>
@@ -71,4 +71,41 @@ void mapped_repeat_first_epoch(struct recording *recording)
 	recording->fault_bytes = scale_bytes(recording->fault_bytes, bytes / seen_bytes);
 	recording->cold_bytes = scale_bytes(footprint_bytes(&recording->first_faults),
 					    (double)log->steps / (double)length);
+}
+
+static uint32_t recording_most_jumps(const struct recording *recording)
+{
+	uint32_t most = 0;
+
+	for (size_t rank = 0; rank < recording->ranks.count; rank++)
+		for (uint64_t step = 0; step < recording->log->steps; step++)
+			most = max(most, recording_step(recording, rank, step).fault_jumps);
+	return most;
+}
+
+/*
+ * A batch that is drawn from all over a file faults in as many places at each step, unless some are
+ * mapped. So a step had as many as the one that showed the most, and no more than its samples.
+ * Only the first quarter is counted: later steps also meet pages that the replay maps too.
+ */
+double mapped_unseen_share(const struct recording *recording)
+{
+	const struct step_log *log = recording->log;
+	uint32_t most = log->mid_epoch ? recording_most_jumps(recording) : 0;
+	double due = 0, seen = 0, reading = 0;
+
+	if (!most || recording->fault_bytes <= recording->batch_bytes / 2)
+		return 0;
+	for (uint64_t step = 0; step < log->steps && (step <= log->steps / 4 || !seen); step++) {
+		for (size_t rank = 0; rank < log->ranks.count; rank++) {
+			struct step_io io = recording_step(recording, rank, step);
+			uint32_t places = min(most, log_step(log, rank, step).samples ?: most);
+
+			due += places;
+			seen += min(io.fault_jumps, places);
+			reading += io.bytes > 0;
+		}
+	}
+	/* A stream goes on into new pages, and meets none that are mapped. */
+	return seen > reading / 2 ? due / seen - 1 : 0;
 }

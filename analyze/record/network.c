@@ -7,7 +7,7 @@
 #include "../scan/reads.h"
 #include "../scan/sockets.h"
 
-struct process {
+struct network_process {
 	const struct logged_rank *rank; /* NULL if it is no rank's */
 	uint32_t serves;		/* the process that builds or takes batches of its data */
 	double received_bytes, sent_bytes;
@@ -15,22 +15,22 @@ struct process {
 	double helpers_waiting_ns, helpers_busy_ns;
 };
 
-struct search {
+struct network_search {
 	const struct census *census;
 	const struct step_log *log;
-	int64_t from_ns, to_ns;	   /* of the training */
-	struct process *processes; /* by the id of the first thread */
-	double handed_bytes;	   /* that the job's own loaders sent to trainers */
-	struct map data;	   /* the sockets that bring data */
+	int64_t from_ns, to_ns;		   /* of the training */
+	struct network_process *processes; /* by the id of the first thread */
+	double handed_bytes;		   /* that the job's own loaders sent to trainers */
+	struct map data;		   /* the sockets that bring data */
 };
 
-static void search_free(struct search *search)
+static void search_free(struct network_search *search)
 {
 	free(search->processes);
 	map_free(&search->data);
 }
 
-static bool search_next_transfer(const struct search *search, struct sign_walk *walk,
+static bool search_next_transfer(const struct network_search *search, struct sign_walk *walk,
 				 struct event *sign)
 {
 	return sign_walk_network(walk, search->from_ns, search->to_ns, sign);
@@ -41,7 +41,7 @@ static bool rank_fetches_at(const struct logged_rank *rank, int64_t ns)
 	return log_asked_by(rank, ns) > log_taken_by(rank, ns);
 }
 
-static bool search_is_trainers(const struct search *search, uint32_t process)
+static bool search_is_trainers(const struct network_search *search, uint32_t process)
 {
 	const struct logged_rank *rank = search->processes[process].rank;
 
@@ -57,7 +57,7 @@ static bool process_builds_batches(const struct process_spans *process)
 }
 
 /* As curl does for a worker, or a pool's process for a trainer. NO_ID if it feeds neither. */
-static uint32_t search_piped_to(const struct search *search, uint32_t process)
+static uint32_t search_piped_to(const struct network_search *search, uint32_t process)
 {
 	const struct census *census = search->census;
 
@@ -81,17 +81,17 @@ static uint32_t search_piped_to(const struct search *search, uint32_t process)
 }
 
 /* A loader that hands its batches on through a socket has got them somewhere else. */
-static void search_add_process(struct search *search, uint32_t id)
+static void search_add_process(struct network_search *search, uint32_t id)
 {
 	const struct census *census = search->census;
-	struct process *process = &search->processes[id];
+	struct network_process *process = &search->processes[id];
 	bool trains = search_is_trainers(search, id), reads = false;
 	struct event sign;
 
 	FOR_EACH_THREAD(thread, census, id) {
 		struct sign_walk walk = { &census->threads.items[thread] };
 
-		reads |= thread_reads_data(census, thread, search->from_ns, search->to_ns) > 0;
+		reads |= thread_reads_data(census, thread, search->from_ns, search->to_ns);
 		while (search_next_transfer(search, &walk, &sign)) {
 			double bytes = (double)event_moved_bytes(&sign);
 
@@ -111,7 +111,8 @@ static void search_add_process(struct search *search, uint32_t id)
 }
 
 /* A worker is a loader for certain, and so is a trainer while it fetches. */
-static bool search_judge_thread(struct search *search, const struct sockets *sockets, uint32_t id)
+static bool search_judge_thread(struct network_search *search, const struct sockets *sockets,
+				uint32_t id)
 {
 	uint32_t owner = census_process(search->census, id);
 	const struct logged_rank *rank = search->processes[owner].rank;
@@ -130,7 +131,7 @@ static bool search_judge_thread(struct search *search, const struct sockets *soc
 	return true;
 }
 
-static bool search_judge(struct search *search, bool trainers)
+static bool search_judge(struct network_search *search, bool trainers)
 {
 	for (uint32_t id = 1; id < search->census->threads.count; id++) {
 		AUTO(sockets_free) struct sockets sockets = { 0 };
@@ -147,12 +148,12 @@ static bool search_judge(struct search *search, bool trainers)
 	return true;
 }
 
-static bool search_is_data(const struct search *search, const struct event *sign)
+static bool search_is_data(const struct network_search *search, const struct event *sign)
 {
 	return sign_networks(sign) && map_find(&search->data, sign->offset);
 }
 
-static uint64_t search_data_bytes(const struct search *search)
+static uint64_t search_data_bytes(const struct network_search *search)
 {
 	uint64_t bytes = 0;
 	struct event sign;
@@ -167,16 +168,16 @@ static uint64_t search_data_bytes(const struct search *search)
 	return bytes;
 }
 
-struct waits {
+struct network_waits {
 	double network_ns, other_ns;
 };
 
 /* A poll names only its first descriptor, so one that a read of data follows was for that. */
-static struct waits search_waits(const struct search *search, uint32_t thread, int64_t from_ns,
-				 int64_t to_ns, const struct map *locks)
+static struct network_waits search_waits(const struct network_search *search, uint32_t thread,
+					 int64_t from_ns, int64_t to_ns, const struct map *locks)
 {
 	struct sign_walk walk = { &search->census->threads.items[thread] };
-	struct waits waits = { 0 };
+	struct network_waits waits = { 0 };
 	double polled_ns = 0;
 	struct event sign;
 
@@ -201,10 +202,10 @@ static struct waits search_waits(const struct search *search, uint32_t thread, i
 	return waits;
 }
 
-static bool search_add_helpers(struct search *search, uint32_t id)
+static bool search_add_helpers(struct network_search *search, uint32_t id)
 {
 	const struct census *census = search->census;
-	struct process *served = &search->processes[search->processes[id].serves];
+	struct network_process *served = &search->processes[search->processes[id].serves];
 	uint32_t owner = search_is_trainers(search, id) ? served->rank->trainer
 							: search->log->processes.items[id].owner;
 	AUTO(map_free) struct map locks = { 0 };
@@ -215,7 +216,7 @@ static bool search_add_helpers(struct search *search, uint32_t id)
 		const struct thread_facts *thread = &census->threads.items[helper];
 		int64_t from_ns = max(thread->first_ns, search->from_ns);
 		int64_t to_ns = min(thread->last_ns, search->to_ns);
-		struct waits waits = search_waits(search, helper, from_ns, to_ns, &locks);
+		struct network_waits waits = search_waits(search, helper, from_ns, to_ns, &locks);
 
 		if (helper == owner || !waits.network_ns)
 			continue;
@@ -227,18 +228,20 @@ static bool search_add_helpers(struct search *search, uint32_t id)
 }
 
 /* A wait for helpers is one for the network as far as their own time is. */
-static double search_network_ns(const struct search *search, uint32_t thread, int64_t from_ns,
-				int64_t to_ns)
+static double search_network_ns(const struct network_search *search, uint32_t thread,
+				int64_t from_ns, int64_t to_ns)
 {
-	const struct process *process = &search->processes[census_process(search->census, thread)];
-	struct waits waits = search_waits(search, thread, from_ns, to_ns, &(struct map){ 0 });
+	const struct network_process *process =
+		&search->processes[census_process(search->census, thread)];
+	struct network_waits waits =
+		search_waits(search, thread, from_ns, to_ns, &(struct map){ 0 });
 
 	return waits.network_ns +
 	       waits.other_ns * process->helpers_waiting_ns /
 		       fmax(process->helpers_waiting_ns + process->helpers_busy_ns, 1);
 }
 
-static void search_charge(const struct search *search, struct recording *recording,
+static void search_charge(const struct network_search *search, struct recording *recording,
 			  struct network *network)
 {
 	for (uint64_t i = 0; i < recording->parts.count; i++) {
@@ -277,7 +280,7 @@ static bool network_brings_most(uint64_t bytes, const struct recording *recordin
 	return bytes + min(bytes, copied_bytes) > recording->batch_bytes;
 }
 
-static void search_start(struct search *search)
+static void search_start(struct network_search *search)
 {
 	const struct census *census = search->census;
 	const struct step_log *log = search->log;
@@ -305,7 +308,7 @@ static void search_start(struct search *search)
 bool network_measure(struct network *network, struct recording *recording, json_object *header)
 {
 	const struct census *census = recording->census;
-	AUTO(search_free) struct search search = { census, recording->log, INT64_MAX };
+	AUTO(search_free) struct network_search search = { census, recording->log, INT64_MAX };
 
 	search.processes = calloc(census->threads.count, sizeof(*search.processes));
 	if (!search.processes)

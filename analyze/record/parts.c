@@ -15,7 +15,7 @@ void strand_begin_part(struct recording *recording, struct strand *strand, struc
 				      .end_ns = span.start_ns,
 				      .rank = span.rank };
 	sequencer_restart(&strand->sequencer, span.start_ns - span.lead_in_ns);
-	strand->bytes = strand->files = 0;
+	strand->bytes = strand->files = strand->fault_jumps = 0;
 	strand->io_ns = 0;
 }
 
@@ -106,6 +106,16 @@ static void strand_end_visit(struct recording *recording, struct strand *strand,
 	recording_count_visit(recording, visit->file, strand->epoch, visit->bytes);
 }
 
+/* A fault maps the pages around it, so the next of a stream comes within twice as many. */
+static void strand_count_fault(struct strand *strand, const struct event *fault)
+{
+	const struct event *last = &strand->last_fault;
+
+	strand->fault_jumps += fault->object != last->object ||
+			       fault->offset - last->offset > 2 * (uint64_t)event_moved_bytes(last);
+	strand->last_fault = *fault;
+}
+
 bool strand_count_call(struct recording *recording, struct strand *strand,
 		       const struct event *event)
 {
@@ -117,6 +127,8 @@ bool strand_count_call(struct recording *recording, struct strand *strand,
 	recording->census->files.items[event->object].sampled = true;
 	recording->batch_bytes += bytes;
 	recording->fault_bytes += event->kind == EVENT_FAULT ? bytes : 0;
+	if (event->kind == EVENT_FAULT)
+		strand_count_fault(strand, event);
 	pieces_read(&strand->pieces, event->object, event->offset, bytes);
 	displaced = visits_displaced(&strand->visits, event->object);
 	if (displaced)
@@ -146,6 +158,7 @@ void strand_count_batch(struct recording *recording, struct strand *strand)
 			max(span->end_ns - span->start_ns - strand->io_ns - span->idle_ns, 0);
 	}
 	io.bytes += strand->bytes;
+	io.fault_jumps += strand->fault_jumps;
 	io.pieces[PIECE_FILE] += strand->files;
 	pieces_count(&strand->pieces, io.pieces);
 	table_set(&rank->steps, span->step, io);

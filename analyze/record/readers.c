@@ -83,6 +83,18 @@ static bool calls_share_place(const struct reader_call *one, const struct reader
 	       !memcmp(one->lead, other->lead, sizeof(one->lead));
 }
 
+/* Marks the open that the strand has just added. */
+static void strand_pass_on(const struct recording *recording, struct strand *strand)
+{
+	struct op op;
+
+	if (!recording->keep_ops || !strand->replayed)
+		return;
+	op = table_get(&strand->ops, strand->ops.count - 1);
+	op.passed_on = true;
+	table_set(&strand->ops, strand->ops.count - 1, op);
+}
+
 /* Adds the part that begins with a call. */
 static bool assembly_add_part(struct assembly *assembly, struct reader_call call)
 {
@@ -101,6 +113,8 @@ static bool assembly_add_part(struct assembly *assembly, struct reader_call call
 
 		if (!strand_add_op_after(assembly->recording, lane, &call.event, part->tail_ns))
 			return false;
+		if (call.early && call.event.kind == EVENT_OPEN)
+			strand_pass_on(assembly->recording, lane);
 		part->tail_ns = call.work_ns;
 		if (!call.next || !calls_share_place(&call, &next))
 			break;

@@ -1,4 +1,4 @@
-/* The second pass over a trace: sorts its file calls into the log's batches, and checkpoints. */
+/* A recording: the operations of each batch and checkpoint, which record.c makes. */
 #pragma once
 
 #include "../steps/log.h"
@@ -40,6 +40,7 @@ struct chain {
 struct step_io {
 	uint64_t bytes;		      /* of the data set, that it uses */
 	uint32_t pieces[PIECE_KINDS]; /* and in how many pieces */
+	uint32_t fault_jumps;	      /* its page faults that did not follow on from the last */
 	uint32_t samples;	      /* see samples.h */
 	uint32_t worker;	      /* whose turn it is */
 	int64_t io_ns, think_ns;     /* of a lane that builds it: in file calls, and outside them */
@@ -79,7 +80,8 @@ struct strand {
 	struct sequencer sequencer;
 	int64_t io_ns;
 	uint64_t bytes;
-	uint32_t files;
+	uint32_t files, fault_jumps;
+	struct event last_fault;
 	struct visits visits;
 	struct pieces pieces;
 };
@@ -111,11 +113,6 @@ struct recording {
 
 /* Sets each file's role. A data file is in the data set once a batch uses it. */
 int roles_assign(struct census *census, const struct step_log *log, struct error *err);
-
-int recording_start(struct recording *recording, struct error *err);
-int recording_add(struct recording *recording, const struct trace_frame *frame, struct error *err);
-int recording_finish(struct recording *recording, struct error *err);
-void recording_free(struct recording *recording);
 
 /* Of one of the steps that all ranks have. */
 static inline struct step_io recording_step(const struct recording *recording, size_t rank,

@@ -35,17 +35,17 @@ enum sighting {
 };
 
 /* `hint` is the span last found: files are numbered much as they were first read. */
-static enum sighting reading_sighting(struct reading reading, const struct census *census,
+static enum sighting reading_sighting(struct read_stamp reading, const struct census *census,
 				      const struct step_log *log, uint64_t *hint)
 {
 	int64_t span =
-		log_find_span(log, census_process(census, reading.thread), reading.ns, *hint);
+		log_find_span(log, log_builder(log, census, reading.thread), reading.ns, *hint);
 	struct span found;
 
 	if (span < 0)
 		return SEEN_OUTSIDE;
 	*hint = span;
-	found = table_get(&log->processes.items[census_process(census, reading.thread)].spans,
+	found = table_get(&log->processes.items[log_builder(log, census, reading.thread)].spans,
 			  span);
 	return found.step == NO_STEP ? SEEN_OUTSIDE : span ? SEEN_LATER : SEEN_AT_START;
 }

@@ -9,7 +9,7 @@
 #include "parts.h"
 
 /* A file, or a record of one that stays open. */
-struct task {
+struct pool_task {
 	int64_t start_ns, end_ns;
 	size_t first, last; /* calls */
 	uint32_t thread, open;
@@ -21,23 +21,24 @@ struct linked_call {
 	size_t next; /* of its task, or 0 */
 };
 
-struct pool {
+struct loader_pool {
 	struct recording *recording;
 	const struct thread_facts *threads;
 	const struct process_spans *process;
 	struct map locks;
 	struct strand *lanes; /* and one more, which counts the batch */
 	size_t width;
+	bool one_round; /* for each batch */
 	uint64_t next_call;
 
 	/* Of the batch at hand. */
 	struct span span;
 	VECTOR(struct linked_call) calls;
-	VECTOR(struct task) tasks;
+	VECTOR(struct pool_task) tasks;
 	int64_t clock_ns; /* how far its rounds account for the captured time */
 };
 
-static void pool_free(struct pool *pool)
+static void pool_free(struct loader_pool *pool)
 {
 	map_free(&pool->locks);
 	vector_free(&pool->calls);
@@ -45,7 +46,7 @@ static void pool_free(struct pool *pool)
 }
 
 /* The most of its threads that read for one batch and were alive at once; 0 when memory ran out. */
-static size_t pool_width(const struct pool *pool)
+static size_t pool_width(const struct loader_pool *pool)
 {
 	const struct process_spans *process = pool->process;
 	AUTO(map_free) struct map batches = { 0 }; /* a thread, to its last batch plus one */
@@ -57,7 +58,7 @@ static size_t pool_width(const struct pool *pool)
 		struct event call = table_get(&process->pool.list, i);
 		int64_t place = call_reads(&call) && call.thread != process->owner
 					? log_find_span(pool->recording->log,
-							pool->threads[call.thread].process,
+							pool->threads[process->owner].process,
 							call.start_ns, batch)
 					: -1;
 		uint64_t *last = place < 0 ? NULL : map_put(&batches, call.thread);
@@ -76,19 +77,19 @@ static size_t pool_width(const struct pool *pool)
 	return min(most, (size_t)LOG_MAX_WORKERS);
 }
 
-static bool pool_add_call(struct pool *pool, struct map *current, const struct event *event)
+static bool pool_add_call(struct loader_pool *pool, struct map *current, const struct event *event)
 {
 	uint64_t *place = map_put(current, event->thread);
 	size_t index = pool->calls.count;
-	struct task *task;
+	struct pool_task *task;
 
 	if (!place || !vector_push(&pool->calls, (struct linked_call){ *event }))
 		return false;
 	if (*place && !pool->tasks.items[*place - 1].done) {
 		pool->calls.items[pool->tasks.items[*place - 1].last].next = index;
 	} else {
-		if (!vector_push(&pool->tasks, (struct task){ event->start_ns, .first = index,
-							      .thread = event->thread }))
+		if (!vector_push(&pool->tasks, (struct pool_task){ event->start_ns, .first = index,
+								   .thread = event->thread }))
 			return false;
 		*place = pool->tasks.count;
 	}
@@ -103,12 +104,12 @@ static bool pool_add_call(struct pool *pool, struct map *current, const struct e
 
 static int compare_tasks(const void *a, const void *b)
 {
-	const struct task *left = a, *right = b;
+	const struct pool_task *left = a, *right = b;
 
 	return ORDER(left->start_ns, right->start_ns) ?: ORDER(left->first, right->first);
 }
 
-static bool pool_gather(struct pool *pool)
+static bool pool_gather(struct loader_pool *pool)
 {
 	const struct calls *calls = &pool->process->pool;
 	AUTO(map_free) struct map current = { 0 }; /* a thread, to its task plus one */
@@ -129,7 +130,7 @@ static bool pool_gather(struct pool *pool)
 }
 
 /* When a thread was last woken from a wait between two times, or else INT64_MIN. */
-static int64_t pool_woken_ns(const struct pool *pool, uint32_t thread, int64_t from_ns,
+static int64_t pool_woken_ns(const struct loader_pool *pool, uint32_t thread, int64_t from_ns,
 			     int64_t to_ns, bool idle)
 {
 	struct sign_walk walk = { &pool->threads[thread] };
@@ -148,7 +149,8 @@ static int64_t pool_woken_ns(const struct pool *pool, uint32_t thread, int64_t f
  * A task is of a new round if all before it had ended, the owner then went on, and only after that
  * was the task's thread woken. One that a thread finds waiting was handed over with the others.
  */
-static bool pool_begins_round(const struct pool *pool, const struct task *task, int64_t ended_ns)
+static bool pool_begins_round(const struct loader_pool *pool, const struct pool_task *task,
+			      int64_t ended_ns)
 {
 	uint32_t owner = pool->process->owner;
 	int64_t woken_ns;
@@ -163,8 +165,8 @@ static bool pool_begins_round(const struct pool *pool, const struct task *task, 
 }
 
 /* Adds a task to a lane after so much think time, and gives the work that its thread did next. */
-static int64_t pool_add_task(struct pool *pool, struct strand *lane, const struct task *task,
-			     int64_t think_ns, int64_t until_ns)
+static int64_t pool_add_task(struct loader_pool *pool, struct strand *lane,
+			     const struct pool_task *task, int64_t think_ns, int64_t until_ns)
 {
 	struct sign_walk walk = { &pool->threads[task->thread] };
 	int64_t free_ns = task->start_ns - think_ns;
@@ -180,7 +182,7 @@ static int64_t pool_add_task(struct pool *pool, struct strand *lane, const struc
 		if (at == task->last)
 			break;
 	}
-	for (const struct task *next = task + 1;
+	for (const struct pool_task *next = task + 1;
 	     next < pool->tasks.items + pool->tasks.count && next->start_ns < until_ns; next++)
 		until_ns = next->thread == task->thread ? next->start_ns : until_ns;
 	sign_walk_seek(&walk, task->end_ns);
@@ -188,9 +190,9 @@ static int64_t pool_add_task(struct pool *pool, struct strand *lane, const struc
 }
 
 /* What a round's longest lane leaves of the captured time is the owner's, before the next. */
-static bool pool_add_round(struct pool *pool, size_t first, size_t end)
+static bool pool_add_round(struct loader_pool *pool, size_t first, size_t end)
 {
-	const struct task *tasks = pool->tasks.items;
+	const struct pool_task *tasks = pool->tasks.items;
 	size_t lanes = max(min(pool->width, end - first), 1UL);
 	int64_t start_ns = end > first ? tasks[first].start_ns : pool->clock_ns;
 	int64_t until_ns = end < pool->tasks.count ? tasks[end].start_ns : pool->span.end_ns;
@@ -220,7 +222,7 @@ static bool pool_add_round(struct pool *pool, size_t first, size_t end)
 	return true;
 }
 
-static bool pool_add_batch(struct pool *pool)
+static bool pool_add_batch(struct loader_pool *pool)
 {
 	int64_t ended_ns = 0;
 	size_t first = 0;
@@ -230,7 +232,8 @@ static bool pool_add_batch(struct pool *pool)
 	strand_begin_part(pool->recording, &pool->lanes[pool->width], pool->span);
 	pool->clock_ns = pool->span.start_ns - pool->span.lead_in_ns;
 	for (size_t i = 0; i < pool->tasks.count; i++) {
-		if (i && pool_begins_round(pool, &pool->tasks.items[i], ended_ns)) {
+		if (i && !pool->one_round &&
+		    pool_begins_round(pool, &pool->tasks.items[i], ended_ns)) {
 			if (!pool_add_round(pool, first, i))
 				return false;
 			first = i;
@@ -243,13 +246,42 @@ static bool pool_add_batch(struct pool *pool)
 	return true;
 }
 
+/*
+ * A task may also begin after a pause by chance, while the owner is still handing them over. That
+ * cuts a few batches, and the loader's own rounds cut most.
+ */
+static bool pool_vote_on_rounds(struct loader_pool *pool)
+{
+	int64_t votes = 0;
+
+	for (uint64_t i = 0; i < pool->process->spans.count; i++) {
+		int64_t ended_ns = 0;
+		bool cut = false;
+
+		pool->span = table_get(&pool->process->spans, i);
+		if (!pool_gather(pool))
+			return false;
+		for (size_t at = 0; at < pool->tasks.count && !cut; at++) {
+			cut = at && pool_begins_round(pool, &pool->tasks.items[at], ended_ns);
+			ended_ns = max(ended_ns, pool->tasks.items[at].end_ns);
+		}
+		if (pool->tasks.count > 1)
+			votes += cut ? -1 : 1;
+	}
+	pool->one_round = votes > 0;
+	pool->next_call = 0;
+	return true;
+}
+
 static bool process_record(struct recording *recording, const struct process_spans *process)
 {
-	AUTO(pool_free) struct pool pool = { recording, recording->census->threads.items, process };
+	AUTO(pool_free)
+	struct loader_pool pool = { recording, recording->census->threads.items, process };
 	size_t first = recording->strands.count;
 
 	pool.width = pool_width(&pool);
 	if (!pool.width || !lock_gather(&pool.locks, &pool.threads[process->owner]) ||
+	    !pool_vote_on_rounds(&pool) ||
 	    !vector_cover(&recording->strands, first + pool.width + 1))
 		return false;
 	pool.lanes = &recording->strands.items[first];

@@ -78,7 +78,7 @@ static bool saves_merge(struct saves *saves, const struct recording *recording)
 	while (heap_count(&starts)) {
 		uint32_t thread = heap_pop(&starts).value;
 		uint32_t rank = saves->owners.items[census_process(recording->census, thread)] - 1;
-		struct save_calls *calls = &saves->threads.items[thread];
+		struct calls *calls = &saves->threads.items[thread];
 
 		table_add(&saves->ranks.items[rank].list, recording->census->spill,
 			  table_get(&calls->list, places[thread]));
@@ -107,17 +107,17 @@ static int64_t usual_length_ns(const struct logged_rank *rank, int64_t place)
 		   step_length_ns(rank, max(place - 2, 0)));
 }
 
-struct waits {
+struct save_waits {
 	int64_t all_ns, longest_ns; /* of the time between the two */
 	int64_t first_end_ns;	    /* of one that was under way at the first; or 0 */
 };
 
 /* A thread's waits for others between two times. After `polls_until_ns`, a poll is for data. */
-static struct waits thread_waits(const struct census *census, uint32_t thread, int64_t from_ns,
-				 int64_t to_ns, int64_t polls_until_ns)
+static struct save_waits thread_waits(const struct census *census, uint32_t thread, int64_t from_ns,
+				      int64_t to_ns, int64_t polls_until_ns)
 {
 	struct sign_walk walk = { &census->threads.items[thread] };
-	struct waits waits = { 0 };
+	struct save_waits waits = { 0 };
 	struct event sign;
 
 	sign_walk_seek(&walk, from_ns);

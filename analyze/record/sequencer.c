@@ -1,4 +1,10 @@
-/* Works out what each of a lane's operations waited for. docs/pace.md has the rules. */
+/*
+ * Works out what each of a lane's operations waited for.
+ *
+ * A fast drive empties a queue that the job would have filled on a slow one, and a trace does not
+ * show when the job waited. So io_uring and libaio requests get the deepest overlap that their
+ * thread has shown, unless it works in rounds that it lets drain, or has become synchronous.
+ */
 #include "sequencer.h"
 
 #include "base/arith.h"

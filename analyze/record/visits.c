@@ -32,21 +32,14 @@ uint64_t visits_bytes(const struct visits *visits, uint32_t file)
 static bool visit_add(struct visit *visit, struct extent added)
 {
 	size_t count = visit->extents.count < MAX_EXTENTS ? visit->extents.count : 0;
-	size_t first = 0, end = count;
+	size_t first, end;
 	struct extent *extents;
 
 	if (!vector_reserve(&visit->extents, count + 1))
 		return false;
 	extents = visit->extents.items;
-	while (first < end) {
-		size_t middle = (first + end) / 2;
-
-		if (extents[middle].end < added.start)
-			first = middle + 1;
-		else
-			end = middle;
-	}
-	for (; end < count && extents[end].start <= added.end; end++) {
+	first = partition_point(i, 0, count, extents[i].end < added.start);
+	for (end = first; end < count && extents[end].start <= added.end; end++) {
 		added.start = min(added.start, extents[end].start);
 		added.end = max(added.end, extents[end].end);
 		visit->bytes -= extents[end].end - extents[end].start;

@@ -4,14 +4,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/extent.h"
 #include "base/vector.h"
 
 /* A loader has few files open at a time; a file that it returns to later is another visit. */
 #define OPEN_VISITS 4
-
-struct extent {
-	uint64_t start, end;
-};
 
 struct visit {
 	uint32_t file;

@@ -251,9 +251,9 @@ void accelerators_warn(const struct accelerators *accelerators, struct warnings 
 	if (accelerators->doubtful)
 		warnings_add(
 			warnings,
-			"the job had a context on more GPUs (%u) whose counters could not be read, "
-			"as when others use them too; they are not counted, so if it trained on "
-			"them, a drive feeds more GPUs than a replay says",
+			"the job also opened GPUs (%u) whose counters could not be read, perhaps "
+			"because other jobs share them; they are not counted, so if the job "
+			"trained on them, a drive feeds more GPUs than a replay reports",
 			accelerators->doubtful);
 }
 

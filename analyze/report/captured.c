@@ -1,10 +1,15 @@
 /* Hands an analyzed trace's steps and events to those who export them. */
 #include "base/arith.h"
-#include "findings.h"
+#include "report.h"
 
 json_object *analysis_header(const struct analysis *analysis)
 {
 	return trace_reader_header(analysis->reader);
+}
+
+const char *analysis_accelerator(const struct analysis *analysis)
+{
+	return json_get_text(trace_reader_header(analysis->reader), "accelerator");
 }
 
 const struct trace_status *analysis_status(const struct analysis *analysis)

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/arith.h"
-#include "findings.h"
+#include "report.h"
 
 #define CHARTS_MAX_RANKS 32
 #define CHARTS_MAX_STEPS 300

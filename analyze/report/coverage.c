@@ -1,6 +1,6 @@
 /* Whether the trace shows the job's whole data set, or only a part of it. */
 #include "base/arith.h"
-#include "findings.h"
+#include "report.h"
 
 /* Of the files' bytes. The rest may be indexes, padding, or pages that faults hide. */
 #define COVERED_SHARE 0.85

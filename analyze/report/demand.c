@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/arith.h"
-#include "findings.h"
+#include "report.h"
 
 /* Pages round a small file up, and a large footprint is an estimate; its reads bound both. */
 static uint64_t demand_touched_bytes(const struct analysis *analysis)

@@ -4,14 +4,14 @@
 
 #include "base/arith.h"
 #include "base/units.h"
-#include "findings.h"
+#include "report.h"
 
 #define BUSY_ENOUGH_PCT 90
 /* A cause is named if it explains this share of the accelerators' idle time. */
 #define CAUSE_LEAST_SHARE 0.25
 
 /* Sums over the steps of all ranks, but for each epoch's first. */
-struct stalls {
+struct step_sums {
 	double steps, period_ns, compute_ns, host_ns;
 	double held_ns;	   /* for any rank's batch, which holds up all */
 	double lag_ns;	   /* at the barrier, for a rank that had its batch */
@@ -21,13 +21,13 @@ struct stalls {
 	VECTOR(double) lag_by_rank;
 };
 
-static void stalls_free(struct stalls *stalls)
+static void stalls_free(struct step_sums *stalls)
 {
 	vector_free(&stalls->lag_by_rank);
 }
 
-static void stalls_add_record(struct stalls *stalls, const struct analysis *analysis, size_t index,
-			      uint64_t place)
+static void stalls_add_record(struct step_sums *stalls, const struct analysis *analysis,
+			      size_t index, uint64_t place)
 {
 	const struct timed_rank *rank = &analysis->timing.ranks.items[index];
 	struct timed_step record = table_get(&rank->steps, place);
@@ -55,7 +55,8 @@ static void stalls_add_record(struct stalls *stalls, const struct analysis *anal
 	stalls->think_ns += fmax((double)io.think_ns - network_ns, 0);
 }
 
-static void stalls_add_step(struct stalls *stalls, const struct analysis *analysis, uint64_t step)
+static void stalls_add_step(struct step_sums *stalls, const struct analysis *analysis,
+			    uint64_t step)
 {
 	const struct timing *timing = &analysis->timing;
 	int64_t longest_wait_ns = 0, least_barrier_ns = INT64_MAX;
@@ -106,7 +107,8 @@ static double gain_share(double gain, double held_pct)
 }
 
 /* What a network that took no time would gain. The model has no lanes for threads' waits. */
-static double network_gain(const struct analysis *analysis, const struct stalls *stalls, double pct)
+static double network_gain(const struct analysis *analysis, const struct step_sums *stalls,
+			   double pct)
 {
 	double fetching_share = analysis->network.fetching_ns / stalls->period_ns;
 
@@ -114,7 +116,7 @@ static double network_gain(const struct analysis *analysis, const struct stalls 
 }
 
 /* False unless that would end over half of the loss, and more of it than a perfect drive. */
-static bool diagnose_network(const struct analysis *analysis, const struct stalls *stalls,
+static bool diagnose_network(const struct analysis *analysis, const struct step_sums *stalls,
 			     double pct, double lost_pct, json_object *diagnosis)
 {
 	double gain = network_gain(analysis, stalls, pct), perfect_pct = fmin(pct * gain, 100);
@@ -125,14 +127,14 @@ static bool diagnose_network(const struct analysis *analysis, const struct stall
 	if (!(gain_share(gain, lost_pct) > 0.5) || gain < analysis->gains.perfect_drive)
 		return false;
 	diagnosis_set(diagnosis, "network",
-		      "Bound by the network: the job waited for data %.0f%% of the time, and its "
-		      "loader for a server. A faster server, more requests at once or a local copy "
-		      "of the data would help, up to %.0f%%.",
+		      "Bound by the network: the job waited for data %.0f%% of the time, while its "
+		      "loader waited for a server. A faster server, more requests at once or a "
+		      "local copy of the data would help, up to %.0f%%.",
 		      lost_pct, perfect_pct);
 	return true;
 }
 
-static void diagnose_data_wait(const struct analysis *analysis, const struct stalls *stalls,
+static void diagnose_data_wait(const struct analysis *analysis, const struct step_sums *stalls,
 			       double pct, double held_pct, json_object *diagnosis)
 {
 	const struct gains *gains = &analysis->gains;
@@ -146,8 +148,8 @@ static void diagnose_data_wait(const struct analysis *analysis, const struct sta
 	if (!(stalls->io_ns + stalls->network_ns) || analysis->traffic.file.reads.untimed ||
 	    !(gains->perfect_drive > 0)) {
 		diagnosis_set(diagnosis, NULL,
-			      "The job waited for data %.0f%% of the time, but the trace does not "
-			      "show how long its reads took, and so not why.",
+			      "The job waited for data %.0f%% of the time, but the trace has no "
+			      "read latencies, so the cause is unknown.",
 			      held_pct);
 		return;
 	}
@@ -173,7 +175,7 @@ static void diagnose_data_wait(const struct analysis *analysis, const struct sta
 			cached ? pct : perfect_pct, advice);
 }
 
-static void diagnose_idleness(const struct analysis *analysis, const struct stalls *stalls,
+static void diagnose_idleness(const struct analysis *analysis, const struct step_sums *stalls,
 			      double idle_pct, json_object *diagnosis)
 {
 	/* An asynchronous accelerator works through part of its trainer's wait. */
@@ -194,18 +196,17 @@ static void diagnose_idleness(const struct analysis *analysis, const struct stal
 	if (most_pct < CAUSE_LEAST_SHARE * idle_pct)
 		diagnosis_set(
 			diagnosis, "none",
-			"Not bound by its data: the job waited for it %.0f%% of the time. The "
-			"rest of the idle time is in the trainer or between the ranks.",
+			"Not bound by data loading: the job waited for data %.0f%% of the time. "
+			"The rest of the idle time is in the training loop or between ranks.",
 			held_pct);
 	else if (held_pct >= most_pct)
 		diagnose_data_wait(analysis, stalls, 100 - idle_pct, held_pct, diagnosis);
 	else if (lag_pct >= most_pct)
-		diagnosis_set(
-			diagnosis, "straggler",
-			"Bound by a straggler: the ranks spent %.0f%% of the time waiting for "
-			"one that had its data, most of all for rank %zu. Faster storage would "
-			"not help.",
-			lag_pct, slowest);
+		diagnosis_set(diagnosis, "straggler",
+			      "Bound by a straggler: the ranks spent %.0f%% of the time waiting "
+			      "for a slower rank that already had its data, mostly rank %zu. "
+			      "Faster storage would not help.",
+			      lag_pct, slowest);
 	else
 		diagnosis_set(diagnosis, "loader_cpu",
 			      "Bound by the loader's CPU: the trainer spent %.0f%% of the time "
@@ -221,7 +222,7 @@ bool diagnosis_needs_gains(double utilization_pct)
 void diagnosis_write(const struct analysis *analysis, double utilization_pct,
 		     json_object *diagnosis)
 {
-	AUTO(stalls_free) struct stalls stalls = { 0 };
+	AUTO(stalls_free) struct step_sums stalls = { 0 };
 	const struct timing *timing = &analysis->timing;
 
 	json_set(diagnosis, "perfect_drive_pct", NULL);
@@ -235,11 +236,11 @@ void diagnosis_write(const struct analysis *analysis, double utilization_pct,
 			      timing->steps ? "too few" : "no");
 	else if (isnan(utilization_pct))
 		diagnosis_set(diagnosis, NULL,
-			      "The trace does not show a step's compute time, and so not whether "
-			      "the accelerators waited. Give --step-time.");
+			      "The compute time per step could not be measured, so it is unknown "
+			      "whether the accelerators waited for data. Give --step-time.");
 	else if (utilization_pct >= BUSY_ENOUGH_PCT)
 		diagnosis_set(diagnosis, "none",
-			      "Not bound by its data: storage and the loader kept up.");
+			      "Not bound by data loading: storage and the loader kept up.");
 	else
 		diagnose_idleness(analysis, &stalls, 100 - utilization_pct, diagnosis);
 }

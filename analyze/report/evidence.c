@@ -3,7 +3,7 @@
 
 #include "../steps/handoff/loader.h"
 #include "base/arith.h"
-#include "findings.h"
+#include "report.h"
 
 uint32_t evidence_last_file(const struct analysis *analysis)
 {

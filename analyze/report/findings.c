@@ -1,11 +1,10 @@
 /* Writes an analysis as data, with what weakens it. */
-#include "findings.h"
-
 #include "../scan/keep.h"
 #include "../steps/source.h"
 #include "base/arith.h"
 #include "base/units.h"
 #include "format/gaps.h"
+#include "report.h"
 
 static void findings_warn_of_file_systems(json_object *list, struct warnings *warnings)
 {
@@ -16,11 +15,10 @@ static void findings_warn_of_file_systems(json_object *list, struct warnings *wa
 
 		if (type && point && !json_get_bool(entry, "block_layer") &&
 		    !json_get_bool(entry, "in_memory"))
-			warnings_add(
-				warnings,
-				"the %s file system at %s showed no block layer, so block I/O and "
-				"queue depth leave it out",
-				type, point);
+			warnings_add(warnings,
+				     "the %s file system at %s is on no block device that can be "
+				     "traced, so block I/O and queue depth leave it out",
+				     type, point);
 	}
 }
 
@@ -43,21 +41,22 @@ static void findings_warn_of_loaders(const struct analysis *analysis, bool for_r
 
 	warnings_append(warnings, &log->warnings);
 	/* A replay gives these with its verdict, and its assumptions with its range. */
-	for (size_t i = 0; i < log->doubts.count && !for_replay; i++)
-		warnings_add(warnings, "%s", log->doubts.text[i]);
+	for (size_t i = 0; i < log->not_valid.count && !for_replay; i++)
+		warnings_add(warnings, "%s", log->not_valid.text[i]);
 	for (size_t i = 0; i < log->assumptions.count && !for_replay; i++) {
 		const struct assumption *assumed = &log->assumptions.list[i];
 
 		warnings_add(warnings,
-			     "the trace shows %s only as %.0f to %.0f, so %.0f is assumed and a "
-			     "replay gives a range; to narrow it, %s",
+			     "the trace only shows that %s is %.0f to %.0f, so %.0f is assumed and "
+			     "a replay gives a range; to narrow it, %s",
 			     assumed->quantity, assumed->values[BOUND_LEAST],
 			     assumed->values[BOUND_GREATEST], assumed->values[BOUND_USED],
 			     assumed->remedy);
 	}
 	if (log->steps && log->ranks.items[0].shape.more_loaders)
-		warnings_add(warnings, "each step takes a batch from several loaders; the workers "
-				       "are those of the largest, and the data set is that of all");
+		warnings_add(warnings,
+			     "each step takes a batch from several loaders; the worker count is "
+			     "the largest loader's, and the data set covers all of them");
 }
 
 static uint64_t recording_stray_bytes(const struct recording *recording)
@@ -71,7 +70,7 @@ void findings_warn(const struct analysis *analysis, bool for_replay, struct warn
 	const struct recording *recording = &analysis->recording;
 
 	if (!status->complete)
-		warnings_add(warnings, "the trace is read as far as it is whole: %s",
+		warnings_add(warnings, "the trace is %s; only the part before that is used",
 			     status->damage);
 	if (status->lost_events)
 		warnings_add(warnings,
@@ -96,11 +95,9 @@ void findings_warn(const struct analysis *analysis, bool for_replay, struct warn
 			     "their waits count as CPU work; capture with --cuda-returns",
 			     units_count((double)analysis->traffic.file.reads.untimed).text);
 	if (analysis->mode.level == LEVEL_BLOCK)
-		warnings_add(
-			warnings,
-			"at block level, each of a synthetic workload's reads and writes is one "
-			"request, with no file system, readahead or metadata; a folder gives "
-			"the figure with those");
+		warnings_add(warnings, "at block level, a synthetic workload has no file system, "
+				       "cache or metadata, and its readahead is an estimate; "
+				       "replay on a folder to include those");
 	approximations_warn(&analysis->generator.approximations, false, warnings);
 	if (!for_replay)
 		approximations_warn(&analysis->generator.approximations, true, warnings);
@@ -108,21 +105,23 @@ void findings_warn(const struct analysis *analysis, bool for_replay, struct warn
 	accelerators_warn(&analysis->accelerators, warnings);
 	timing_warn(&analysis->timing, &analysis->census, warnings);
 	if (!for_replay)
-		timing_doubt(&analysis->timing, &analysis->census, warnings);
+		timing_check_validity(&analysis->timing, &analysis->census, warnings);
 	if (analysis->timing.grouped && !for_replay)
-		warnings_add(warnings, "the trainer takes several batches and then computes them "
-				       "all, so only the mean compute time is a batch's");
-	if (recording->repeats_first_epoch)
-		warnings_add(warnings, "later epochs found their pages mapped, which hides their "
-				       "reads; they are taken to read as the first did");
-	if (analysis->samples.rounded_up)
 		warnings_add(warnings,
-			     "page faults bring in more than a sample, which hides its size");
+			     "the training loop takes several batches before it computes them, so "
+			     "only the mean of the compute time per batch is meaningful");
+	if (recording->repeats_first_epoch)
+		warnings_add(warnings,
+			     "the job reads through mmap, and after the first epoch its pages were "
+			     "already mapped; later epochs are assumed to read as the first did");
+	if (analysis->samples.rounded_up)
+		warnings_add(warnings, "the job reads through mmap, and page faults read more than "
+				       "one sample, so the sample size cannot be measured");
 	/* A replay that needs the time and is not given it fails, and says so. */
 	if (analysis->timing.compute_hidden && !for_replay)
 		warnings_add(warnings,
-			     "the trace does not show a step's compute time, only its bounds: "
-			     "give --step-time, or capture the job where its data keeps up");
+			     "the compute time per step could only be bounded, not measured; give "
+			     "--step-time, or capture the job on storage that keeps up with it");
 	if (recording_stray_bytes(recording) > recording->batch_bytes / 10 + MIB)
 		warnings_add(
 			warnings,
@@ -144,68 +143,69 @@ static bool census_maps_data(const struct census *census)
 }
 
 /* Reads that the capture could not see became think time, or are missing. */
-static void findings_doubt_capture(const struct analysis *analysis, struct warnings *doubts)
+static void findings_check_capture(const struct analysis *analysis, struct warnings *not_valid)
 {
 	json_object *header = trace_reader_header(analysis->reader);
 
 	if (json_get_bool(header, "capture_end.threads_unseen"))
-		warnings_add_coded(doubts, "lost_events",
-				   "some of the job's threads could not be followed; capture it "
+		warnings_add_coded(not_valid, "lost_events",
+				   "some of the job's threads could not be traced; capture it "
 				   "again, with more memory free");
 	if (json_get_bool(header, "capture.faults_unseen") && census_maps_data(&analysis->census) &&
 	    (analysis->streams.pace == PACE_CLOSED || analysis->streams.level == LEVEL_FILE))
-		warnings_add_coded(doubts, "mapped_pages",
+		warnings_add_coded(not_valid, "mapped_pages",
 				   "the job mapped files, and its kernel did not show page faults; "
-				   "if those are not its data, name that with --path, or else "
-				   "capture on x86-64");
+				   "if those files are not its data set, name the data set with "
+				   "--path; otherwise capture on x86-64");
 }
 
-void analysis_doubt(const struct analysis *analysis, struct warnings *doubts)
+void analysis_check_validity(const struct analysis *analysis, struct warnings *not_valid)
 {
 	const struct trace_status *status = trace_reader_status(analysis->reader);
 	json_object *header = trace_reader_header(analysis->reader);
 
-	blocks_doubt(&analysis->blocks, doubts);
-	findings_doubt_capture(analysis, doubts);
-	approximations_warn(&analysis->generator.approximations, true, doubts);
+	blocks_check_validity(&analysis->blocks, not_valid);
+	findings_check_capture(analysis, not_valid);
+	approximations_warn(&analysis->generator.approximations, true, not_valid);
 	if (analysis->traffic.file.reads.untimed)
-		warnings_add_coded(doubts, "no_durations",
+		warnings_add_coded(not_valid, "no_durations",
 				   "the job's cuFile reads were captured without their durations");
 	/* A lost read becomes think time, which no drive can shorten or lengthen. */
 	if (status->lost_events > status->events / 100)
 		warnings_add_coded(
-			doubts, "lost_events",
+			not_valid, "lost_events",
 			"over 1%% of the job's events were lost before they reached the trace");
 	for (enum log_gap gap = 0; gap < LOG_GAPS; gap++)
 		if (analysis_has_gap(analysis, gap) && gap_spoils(analysis, gap))
-			warnings_add_coded(
-				doubts, gap == LOG_GAP_TIME_UNIT ? "time_unit" : "incomplete_log",
-				"%s", log_gap_kinds[gap].sentence);
+			warnings_add_coded(not_valid,
+					   gap == LOG_GAP_TIME_UNIT ? "time_unit"
+								    : "incomplete_log",
+					   "%s", log_gap_kinds[gap].sentence);
 	if (analysis->network.brings_most)
-		warnings_add_coded(
-			doubts, "network_data",
-			"most of the job's data came over the network, %s beside %s from "
-			"files, and no drive is asked for that; capture the job on a "
-			"local copy of its data",
-			units_size((double)analysis->network.bytes).text,
-			units_size((double)analysis->recording.batch_bytes).text);
+		warnings_add_coded(not_valid, "network_data",
+				   "most of the job's data came over the network (%s, against %s "
+				   "from files), which a replay does not read from the drive; "
+				   "capture the job on a local copy of its data",
+				   units_size((double)analysis->network.bytes).text,
+				   units_size((double)analysis->recording.batch_bytes).text);
 	if (analysis->streams.pace != PACE_CLOSED)
 		return;
-	warnings_append(doubts, &analysis->log.doubts);
-	timing_doubt(&analysis->timing, &analysis->census, doubts);
+	warnings_append(not_valid, &analysis->log.not_valid);
+	timing_check_validity(&analysis->timing, &analysis->census, not_valid);
 	if (analysis->log.steps_merge &&
 	    (analysis->timing.compute_given || analysis->scaling.step_ns))
-		warnings_add_coded(doubts, "ambiguous_steps",
-				   "a step of this trace may be several batches, so a batch's step "
-				   "time does not fit it; leave out --step-time, or " STEPS_REMEDY);
+		warnings_add_coded(
+			not_valid, "ambiguous_steps",
+			"a step of this trace may be several batches, so a compute time per batch "
+			"does not apply; leave out --step-time, or " STEPS_REMEDY);
 	if (analysis->streams.level == LEVEL_FILE && json_get(header, "import.has_durations") &&
 	    !json_get_bool(header, "import.has_durations"))
-		warnings_add_coded(doubts, "no_durations",
-				   "the imported log has no durations, so its drive's waits count "
-				   "as CPU work");
+		warnings_add_coded(not_valid, "no_durations",
+				   "the imported log has no durations, so time spent waiting for "
+				   "the drive is counted as CPU work");
 	if (recording_stray_bytes(&analysis->recording) > analysis->recording.batch_bytes / 2 + MIB)
 		warnings_add_coded(
-			doubts, "stray_io",
+			not_valid, "stray_io",
 			"much of the job's I/O belongs to no batch, and was not replayed");
 }
 

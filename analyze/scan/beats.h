@@ -29,8 +29,8 @@ struct beats {
 	TABLE(struct beat) list;
 };
 
-/* By their ends. Quickest where they were added as a few sorted runs, such as one a thread. */
-void beats_sort(struct beats *beats);
+/* By their ends. False when memory ran out; spill_check() tells of other failures. */
+bool beats_sort(struct beats *beats);
 /* How many of the sorted beats have ended by then. */
 size_t beats_until(const struct beats *beats, int64_t ns);
 

@@ -6,7 +6,6 @@
 #include "base/arith.h"
 #include "base/json.h"
 #include "scan.h"
-#include "signs.h"
 
 /* Even an empty archive of torch.save is longer. */
 #define SAVED_LEAST_BYTES 512
@@ -108,7 +107,7 @@ static void census_file_call(struct census *census, const struct event *event)
 	file->found |= event->result >= 0;
 	file->changed |= event->result >= 0 && event_changes_file(event);
 	if (event_reads_file(event) && bytes) {
-		struct reading reading = { event->start_ns, event->thread };
+		struct read_stamp reading = { event->start_ns, event->thread };
 
 		if (!file->read_bytes || reading.ns < file->first_read.ns)
 			file->first_read = reading;
@@ -135,8 +134,9 @@ static void census_file_call(struct census *census, const struct event *event)
 			census->threads.items[event->thread].saving && bytes >= SAVED_LEAST_BYTES;
 		census->threads.items[event->thread].saving = false;
 	} else if (event->kind == EVENT_OPEN && (event->flags & OPEN_WRITE)) {
-		file->created |=
-			(event->flags & (OPEN_CREATE | OPEN_TRUNCATE)) && !file->read_bytes;
+		/* Another thread's later reads may come first in a frame. */
+		file->created |= (event->flags & (OPEN_CREATE | OPEN_TRUNCATE)) &&
+				 (!file->read_bytes || file->first_read.ns > event->start_ns);
 		file->last_write_ns = event_end_ns(event);
 		file->opens_for_writing++;
 	} else if (event->kind == EVENT_MAP) {

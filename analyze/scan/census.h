@@ -9,9 +9,9 @@
 #include "format/trace.h"
 #include "gpus.h"
 #include "path_traits.h"
-#include "runs.h"
+#include "thread_facts.h"
 
-struct reading {
+struct read_stamp {
 	int64_t ns;
 	uint32_t thread;
 };
@@ -28,16 +28,17 @@ struct file_facts {
 	uint32_t writes, opens_for_writing;
 	uint32_t writer;		   /* the last thread that wrote */
 	uint64_t read_bytes, extent_bytes; /* extent: the end of the furthest read */
-	struct reading first_read, last_read;
+	struct read_stamp first_read, last_read;
 	int64_t found_ns; /* the first call on it that succeeded */
 	uint64_t size_bytes;
 	uint32_t drive;
 	uint8_t type, declared_role;
 	bool in_memory, created, executed, mapped;
-	bool named_checkpoint; /* by the trace, even if that only passes on what was found */
-	bool saved;	       /* by the framework */
-	bool found;	       /* some call on it succeeded */
-	bool changed;	       /* in its contents, size or name */
+	bool opened_by_workers; /* by any process but a trainer's; the recording sets this */
+	bool named_checkpoint;	/* by the trace, even if that only passes on what was found */
+	bool saved;		/* by the framework */
+	bool found;		/* some call on it succeeded */
+	bool changed;		/* in its contents, size or name */
 
 	/* Worked out after the first pass. */
 	bool kept;		/* by --path */
@@ -53,40 +54,6 @@ struct file_facts {
 	bool compiled;		/* a compiler's input, cache or scratch file */
 	uint8_t role;		/* enum file_role */
 	uint32_t visited_epoch; /* the last in which a batch read it, plus one */
-};
-
-/* A thread's totals at some time: on a CPU, and waiting for one. */
-struct cpu_times {
-	int64_t running_ns, waiting_ns;
-};
-
-/* The order in which a thread's events of one level come. */
-struct disorder {
-	int64_t latest_start_ns;
-	int64_t most_ns; /* by which one starts before one that came earlier */
-};
-
-struct thread_facts {
-	uint32_t process, parent, host, pid;
-	uint32_t next_sibling; /* in its process, whose first thread heads the list */
-	bool python;	       /* by its name */
-	bool started;	       /* within the trace */
-	bool without_runs;     /* of a process: see census_need_runs */
-	bool saving; /* the framework has just saved something, and has yet to write it out */
-	bool networks, reads_pipes, writes_pipes;
-	int64_t first_ns, last_ns;	 /* its writeback may come later than that */
-	int64_t exit_ns;		 /* or 0 */
-	uint64_t first_frame, end_frame; /* those between hold its file calls */
-	struct disorder calls, requests;
-	uint64_t read_bytes;
-	struct cpu_times first_cpu, last_cpu;
-	struct runs runs; /* of its file calls; see census_need_runs */
-	/*
-	 * Its events but file calls and block requests. Traffic on Unix sockets is kept only once
-	 * it has read a pipe, as all that it shows is how long a message took to handle.
-	 */
-	TABLE(struct event) signs;
-	uint64_t cut_wait; /* the place, plus one, of a wait that may go on after a signal */
 };
 
 struct drive_facts {
@@ -121,7 +88,7 @@ struct census {
 	uint32_t page_bytes;	/* of the host */
 	struct runs block_runs; /* of reads, until a file is read */
 	bool reads_files, has_marks, calls_accelerator, calls_framework;
-	unsigned libraries; /* enum library: what the job loaded */
+	unsigned libraries; /* enum library_kind: what the job loaded */
 };
 
 /* The census starts zeroed, but for its spill. */

@@ -152,7 +152,7 @@ void gpus_free(struct gpus *gpus)
 	map_free(&gpus->users);
 }
 
-bool gpu_used_by(const struct gpu *gpu, uint32_t process)
+static bool gpu_used_by(const struct gpu *gpu, uint32_t process)
 {
 	for (size_t i = 0; i < gpu->processes.count; i++)
 		if (gpu->processes.items[i] == process)

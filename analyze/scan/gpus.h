@@ -54,7 +54,6 @@ bool gpus_add(struct gpus *gpus, struct spill *spill, const struct event *event,
 void gpus_finish(struct gpus *gpus, json_object *header);
 void gpus_free(struct gpus *gpus);
 
-bool gpu_used_by(const struct gpu *gpu, uint32_t process);
 struct gpu_busy gpu_busy(const struct gpu *gpu, int64_t from_ns, int64_t to_ns);
 struct gpu_use gpu_use(const struct gpu *gpu, int64_t from_ns, int64_t to_ns);
 /*

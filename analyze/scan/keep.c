@@ -38,12 +38,65 @@ static void roles_keep_files(struct census *census, const struct analysis_option
 			     count > 1 ? " or the other folders" : "");
 }
 
+static bool file_is_memory_copy(const struct file_facts *file)
+{
+	return file->in_memory && file->created && !file->declared_role && roles_may_be_data(file);
+}
+
+/* The bytes that were still being copied when the job began to read its copies. */
+static double census_late_copied_bytes(const struct census *census, double mean_bytes)
+{
+	int64_t first_read_ns = INT64_MAX;
+	double bytes = 0;
+
+	for (size_t id = 1; id < census->files.count; id++) {
+		const struct file_facts *file = &census->files.items[id];
+
+		/* A job passes small notes through memory too. */
+		if (file_is_memory_copy(file) && (double)file->written_bytes >= mean_bytes / 2)
+			first_read_ns = min(first_read_ns, file->first_read.ns);
+	}
+	for (size_t id = 1; id < census->files.count; id++) {
+		const struct file_facts *file = &census->files.items[id];
+
+		if (file_is_memory_copy(file) && file->last_write_ns > first_read_ns)
+			bytes += (double)file->written_bytes;
+	}
+	return bytes;
+}
+
+/*
+ * A job may copy each shard to memory shortly before it reads it there. Then only the copying asks
+ * anything of a drive. A data set that is copied whole beforehand stands for one on the target.
+ */
+static void roles_drop_staged_copies(struct census *census)
+{
+	double copies = 0, copied_bytes = 0, source_bytes = 0;
+
+	for (size_t id = 1; id < census->files.count; id++) {
+		const struct file_facts *file = &census->files.items[id];
+
+		if (file_is_memory_copy(file)) {
+			copies++;
+			copied_bytes += (double)file->written_bytes;
+		} else if (roles_may_be_data(file) && !roles_is_system(file)) {
+			source_bytes += (double)file->read_bytes;
+		}
+	}
+	if (!copies || source_bytes < copied_bytes / 2 ||
+	    census_late_copied_bytes(census, copied_bytes / copies) < copied_bytes / 10)
+		return;
+	for (size_t id = 1; id < census->files.count; id++)
+		census->files.items[id].kept &= !file_is_memory_copy(&census->files.items[id]);
+}
+
 void roles_keep(struct census *census, const struct analysis_options *options,
 		struct warnings *warnings)
 {
 	bool unplaced = !options->path_count;
 
 	roles_keep_files(census, options, warnings);
+	roles_drop_staged_copies(census);
 	for (size_t id = 1; id < census->files.count; id++) {
 		struct file_facts *file = &census->files.items[id];
 		struct drive_facts *first =

@@ -12,7 +12,7 @@ struct path_traits {
 	uint8_t held_out_words; /* if declared; see path_held_out_words */
 };
 
-enum library {
+enum library_kind {
 	LIBRARY_FRAMEWORK = 1 << 0, /* of machine learning, or a driver */
 	LIBRARY_DRIVER = 1 << 1,    /* of an accelerator */
 };
@@ -24,5 +24,5 @@ struct path_traits path_traits_of_file(const struct trace_file *file);
 uint32_t path_traits_pack(const struct path_traits *traits, const char *path);
 /* How many words of a path name data that are held out of training. */
 unsigned path_held_out_words(const struct path_traits *traits, const char *path);
-/* The bits of enum library, for a file that was mapped as code. */
+/* The bits of enum library_kind, for a file that was mapped as code. */
 unsigned path_library(const char *path);

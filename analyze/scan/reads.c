@@ -140,14 +140,14 @@ void reads_free(struct reads *reads)
 	table_free(&reads->writes);
 }
 
-uint64_t thread_reads_data(const struct census *census, uint32_t thread, int64_t from_ns,
-			   int64_t to_ns)
+uint64_t thread_count_data_reads(const struct census *census, uint32_t thread, int64_t from_ns,
+				 int64_t to_ns, uint64_t enough)
 {
 	const struct runs *runs = &census->threads.items[thread].runs;
 	uint64_t count = 0;
 
-	for (uint64_t i = table_count_until(&runs->list, end_ns, from_ns); i < runs->list.count;
-	     i++) {
+	for (uint64_t i = table_count_until(&runs->list, end_ns, from_ns);
+	     i < runs->list.count && count < enough; i++) {
 		struct run run = table_get(&runs->list, i);
 
 		if (run.end_ns > to_ns)

@@ -41,9 +41,15 @@ static inline bool reads_are_whole(const struct reads *reads)
 	return reads->opened_bytes && reads->bytes >= reads->opened_bytes / 2;
 }
 
-/* In how many runs a thread read what may be data, between two times. */
-uint64_t thread_reads_data(const struct census *census, uint32_t thread, int64_t from_ns,
-			   int64_t to_ns);
+/* In how many runs a thread read what may be data, between two times. It stops at `enough`. */
+uint64_t thread_count_data_reads(const struct census *census, uint32_t thread, int64_t from_ns,
+				 int64_t to_ns, uint64_t enough);
+
+static inline bool thread_reads_data(const struct census *census, uint32_t thread, int64_t from_ns,
+				     int64_t to_ns)
+{
+	return thread_count_data_reads(census, thread, from_ns, to_ns, 1);
+}
 
 /* The processes that read a fair part of the data. */
 struct reading_processes {

@@ -13,6 +13,10 @@ struct scan {
 	bool (*wants_frame)(void *context, uint64_t number);
 };
 
-/* Hands the frames to `take`, from the first. A requested stop is an error. */
+/*
+ * Hands the frames to `take`, from the first. A requested stop is an error. Another thread may be
+ * in the reader and in `wants_frame` meanwhile, so `take` must use neither the reader nor its
+ * header.
+ */
 int scan_trace(struct trace_reader *reader, const struct scan *scan,
 	       const struct progress *progress, struct error *err);

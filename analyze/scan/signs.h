@@ -1,14 +1,7 @@
-/* A thread's signs: keeping them, and reading them by time. */
+/* Reading a thread's signs by time. */
 #pragma once
 
 #include "census.h"
-
-/* Adds the thread's next. A wait that goes on after a signal takes the place of its first part. */
-void signs_add(struct thread_facts *thread, struct spill *spill, struct event sign);
-
-/* A thread's time on a CPU between two times, by its samples from *place on, which it moves. */
-int64_t thread_cpu_ns(const struct thread_facts *thread, uint64_t *place, int64_t from_ns,
-		      int64_t to_ns);
 
 /* A place among a thread's signs, which only moves on. */
 struct sign_walk {
@@ -34,15 +27,9 @@ static inline bool sign_walk_next(struct sign_walk *walk, int64_t from_ns, int64
 /* Moves to the first sign that ends after a time. */
 static inline void sign_walk_seek(struct sign_walk *walk, int64_t ns)
 {
-	for (uint64_t high = walk->thread->signs.count; walk->place < high;) {
-		uint64_t middle = walk->place + (high - walk->place) / 2;
-		struct event sign = table_get(&walk->thread->signs, middle);
-
-		if (event_end_ns(&sign) > ns)
-			high = middle;
-		else
-			walk->place = middle + 1;
-	}
+	walk->place =
+		partition_point(i, walk->place, walk->thread->signs.count,
+				event_end_ns(TABLE_PLACE(&walk->thread->signs, i, false)) <= ns);
 }
 
 static inline bool sign_is_span(const struct event *sign, enum mark mark)

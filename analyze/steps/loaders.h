@@ -15,6 +15,7 @@ struct worker_batch {
 struct take {
 	int64_t asked_ns, taken_ns; /* UNSEEN where the batch was at hand and nothing shows it */
 	int64_t host_ns, stage_ns;
+	struct dialogue dialogue;
 };
 
 /* One epoch of one loader, be it for training or for evaluation. */

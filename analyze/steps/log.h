@@ -30,6 +30,7 @@ struct logged_step {
 
 	/* Set by the join, as struct step has them. */
 	int64_t deliver_ns, stage_ns;
+	struct dialogue dialogue;
 	uint32_t worker;
 	/* Set by log_settle. */
 	uint32_t epoch;
@@ -121,7 +122,8 @@ struct span {
 struct process_spans {
 	TABLE(struct span) spans; /* in order, and apart */
 	uint32_t owner;		  /* the thread that builds the batches */
-	struct calls pool;	  /* all its calls, if the owner hands reads to other threads */
+	uint32_t builder;  /* another process, within one of whose batches this one ran; or NO_ID */
+	struct calls pool; /* all its calls, if the owner hands reads to other threads */
 };
 
 /* What a source could see, beside when each step had its batch. */
@@ -148,7 +150,7 @@ struct step_log {
 	bool steps_merge;	/* one may be several batches that came together */
 	bool loader_unseen;	/* nothing shows who read */
 	bool prefetch_unseen;	/* or whether the trainer waited for those reads */
-	struct warnings warnings, doubts; /* a doubt makes a replay not valid */
+	struct warnings warnings, not_valid; /* the latter are reasons why a replay is not valid */
 
 	/* Set by the join. */
 	VECTOR(struct process_spans) processes; /* by the id of the first thread */
@@ -187,6 +189,17 @@ static inline struct logged_step log_step(const struct step_log *log, size_t ran
 {
 	return table_get(&log->ranks.items[rank].steps,
 			 table_get(&log->ranks.items[rank].common, step));
+}
+
+/* The process whose batches a thread works on: its own, or one that ran it as a command. */
+static inline uint32_t log_builder(const struct step_log *log, const struct census *census,
+				   uint32_t thread)
+{
+	uint32_t process = census_process(census, thread);
+
+	return process < log->processes.count && log->processes.items[process].builder
+		       ? log->processes.items[process].builder
+		       : process;
 }
 
 /* The last of a rank's own steps that had its batch by then, or had asked for it; or -1. */

@@ -4,7 +4,8 @@
 #include "analyze/analysis.h"
 #include "loaders.h"
 
-#define STEPS_REMEDY "capture the job again with framework probes or marks"
+#define STEPS_REMEDY                                                                               \
+	"capture the job again with framework probes or step marks (see docs/frameworks.md)"
 
 struct evidence {
 	struct census *census;

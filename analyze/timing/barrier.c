@@ -21,7 +21,7 @@ struct arrival {
 };
 
 /* One step of all ranks. */
-struct meeting {
+struct step_arrivals {
 	struct arrival *ranks;
 	size_t count;
 	int64_t least_busy_ns;
@@ -57,7 +57,7 @@ static struct event arrival_take_wait(struct arrival *arrival, const struct even
 }
 
 /* False if none is left. */
-static bool meeting_find_longest(struct meeting *meeting)
+static bool meeting_find_longest(struct step_arrivals *meeting)
 {
 	meeting->longest = (struct event){ 0 };
 	for (size_t i = 0; i < meeting->count; i++)
@@ -67,7 +67,7 @@ static bool meeting_find_longest(struct meeting *meeting)
 	return meeting->longest.duration_ns;
 }
 
-static bool meeting_blocks(const struct meeting *meeting)
+static bool meeting_blocks(const struct step_arrivals *meeting)
 {
 	return meeting->longest.duration_ns &&
 	       event_end_ns(&meeting->longest) >= meeting->last_taken_ns;
@@ -90,11 +90,11 @@ static void arrival_read(struct arrival *arrival, const struct census *census)
 	}
 }
 
-static void meeting_read(struct meeting *meeting, const struct timing *timing,
+static void meeting_read(struct step_arrivals *meeting, const struct timing *timing,
 			 const struct census *census, uint64_t step)
 {
-	*meeting = (struct meeting){ meeting->ranks, meeting->count, INT64_MAX, INT64_MAX, 0,
-				     INT64_MAX };
+	*meeting = (struct step_arrivals){ meeting->ranks, meeting->count, INT64_MAX, INT64_MAX, 0,
+					   INT64_MAX };
 	for (size_t i = 0; i < meeting->count; i++) {
 		struct arrival *arrival = &meeting->ranks[i];
 		const struct timed_step *record = &arrival->record;
@@ -112,7 +112,7 @@ static void meeting_read(struct meeting *meeting, const struct timing *timing,
 	meeting_find_longest(meeting);
 }
 
-static int64_t meeting_arrival_ns(const struct meeting *meeting, struct arrival *arrival)
+static int64_t meeting_arrival_ns(const struct step_arrivals *meeting, struct arrival *arrival)
 {
 	int64_t spread_ns = meeting->last_ended_ns - meeting->first_ended_ns;
 
@@ -135,7 +135,7 @@ static int64_t meeting_arrival_ns(const struct meeting *meeting, struct arrival 
 	return arrival->record.ended_ns;
 }
 
-static void meeting_add_waits(struct meeting *meeting)
+static void meeting_add_waits(struct step_arrivals *meeting)
 {
 	int64_t last_ns = 0;
 
@@ -153,7 +153,7 @@ static void meeting_add_waits(struct meeting *meeting)
 
 int barrier_measure(struct timing *timing, const struct census *census, struct error *err)
 {
-	struct meeting meeting = { .count = timing->ranks.count };
+	struct step_arrivals meeting = { .count = timing->ranks.count };
 	AUTO_FREE struct arrival *arrivals = NULL;
 
 	if (meeting.count < 2)

@@ -6,10 +6,10 @@
 #include "barrier.h"
 #include "base/arith.h"
 #include "compute.h"
+#include "host_time.h"
 #include "overlap.h"
-#include "tidying.h"
 
-struct sums {
+struct cadence_sums {
 	double compute_ns, span_ns; /* of the epoch under way */
 	int64_t done_ns;       /* when accelerators that are run ahead of finished the last step */
 	int64_t checkpoint_ns; /* when the last began */
@@ -17,7 +17,7 @@ struct sums {
 	uint64_t epochs;
 };
 
-static void sums_end_epoch(struct sums *sums)
+static void sums_end_epoch(struct cadence_sums *sums)
 {
 	if (sums->span_ns > 0) {
 		sums->pct_sum += fmin(100 * sums->compute_ns / sums->span_ns, 100);
@@ -26,7 +26,7 @@ static void sums_end_epoch(struct sums *sums)
 	sums->compute_ns = sums->span_ns = 0;
 }
 
-static void cadence_add_checkpoint(struct cadence *cadence, struct sums *sums,
+static void cadence_add_checkpoint(struct cadence *cadence, struct cadence_sums *sums,
 				   const struct timing *timing, uint64_t step)
 {
 	int64_t start_ns = INT64_MAX, end_ns = 0;
@@ -52,7 +52,7 @@ static void cadence_add_checkpoint(struct cadence *cadence, struct sums *sums,
 	histogram_add(&cadence->checkpoint_ns, end_ns - start_ns);
 }
 
-static void cadence_add_step(struct cadence *cadence, struct sums *sums,
+static void cadence_add_step(struct cadence *cadence, struct cadence_sums *sums,
 			     const struct timing *timing, uint64_t step)
 {
 	double ranks = (double)timing->ranks.count, compute_ns = 0, span_ns = 0;
@@ -104,7 +104,7 @@ static void timing_set_compute(struct timing *timing, int64_t compute_ns)
 int cadence_measure(struct cadence *cadence, struct timing *timing, const struct census *census,
 		    const struct analysis_options *options, struct error *err)
 {
-	struct sums sums = { 0 };
+	struct cadence_sums sums = { 0 };
 	int rc = timing->log->shown.compute ? 0 : barrier_measure(timing, census, err);
 
 	cadence->utilization_pct = NAN;
@@ -115,9 +115,9 @@ int cadence_measure(struct cadence *cadence, struct timing *timing, const struct
 	for (size_t i = 0; i < timing->ranks.count; i++) {
 		checkpoints_claim(&timing->ranks.items[i]);
 		if (!timing->log->shown.compute)
-			tidying_measure(&timing->ranks.items[i], census,
-					timing->log->shown.exactly ||
-						timing->log->shown.evaluation);
+			host_time_measure(&timing->ranks.items[i], census,
+					  timing->log->shown.exactly ||
+						  timing->log->shown.evaluation);
 	}
 	if (timing->log->shown.compute)
 		marked_measure(timing);

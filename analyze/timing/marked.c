@@ -12,14 +12,14 @@ static int64_t record_computed_ns(const struct timed_step *record)
 }
 
 /* All ranks in one step. */
-struct meeting {
+struct marked_step {
 	int64_t least_compute_ns, least_rest_ns;
 	int64_t first_taken_ns, last_taken_ns, first_computed_ns, last_computed_ns;
 };
 
-static struct meeting meeting_read(const struct timing *timing, uint64_t step)
+static struct marked_step meeting_read(const struct timing *timing, uint64_t step)
 {
-	struct meeting meeting = { INT64_MAX, INT64_MAX, INT64_MAX, 0, INT64_MAX, 0 };
+	struct marked_step meeting = { INT64_MAX, INT64_MAX, INT64_MAX, 0, INT64_MAX, 0 };
 
 	for (size_t i = 0; i < timing->ranks.count; i++) {
 		struct timed_step record = timing_step(timing, i, step);
@@ -43,7 +43,7 @@ static struct meeting meeting_read(const struct timing *timing, uint64_t step)
 void marked_measure(struct timing *timing)
 {
 	for (uint64_t step = 0; step < timing->steps; step++) {
-		struct meeting meeting = meeting_read(timing, step);
+		struct marked_step meeting = meeting_read(timing, step);
 		int64_t spread_ns = meeting.last_computed_ns - meeting.first_computed_ns;
 		bool met_inside = spread_ns < MEETING_SPREAD_NS &&
 				  meeting.last_taken_ns - meeting.first_taken_ns > 4 * spread_ns;

@@ -10,7 +10,9 @@
 #include "base/clock.h"
 #include "base/histogram.h"
 #include "groups.h"
+#include "partner.h"
 #include "queue.h"
+#include "syncs.h"
 
 /* About a time slice of the host's scheduler. */
 #define JITTER_NS (4.0 * NS_PER_MS)
@@ -30,31 +32,31 @@ enum anchor {
 };
 
 /* The time from one anchor to the next of its kind, where the accelerator had work throughout. */
-struct periods {
+struct anchor_periods {
 	bool open;
 	uint64_t from;
 	double from_ns, dry_ns; /* since then: the most that it can have lacked work */
 	double sum_ns, steps;
 };
 
-struct survey {
+struct queue_survey {
 	struct queue queue;
 	struct histogram busy, waits; /* of plain steps but epochs' first */
 	struct histogram stalled;     /* the busy times of those that found the queue empty */
 	double empty_ns;	      /* their median, or infinity */
 	double long_ns;		      /* the upper quartile of all busy times */
 	uint64_t waited;	      /* steps */
-	struct periods periods[ANCHORS];
+	struct anchor_periods periods[ANCHORS];
 	struct histogram leads; /* how long the accelerator went on after the trainer did */
 	bool held;		/* some step had to wait for the accelerator */
 };
 
-static void survey_free(struct survey *survey)
+static void survey_free(struct queue_survey *survey)
 {
 	queue_free(&survey->queue);
 }
 
-static double joint_busy_ns(const struct joint_step *step)
+static double joint_busy_ns(const struct joint_times *step)
 {
 	return step->ended_ns - step->begun_ns;
 }
@@ -64,13 +66,13 @@ static double quantile_ns(const struct histogram *histogram, double share)
 	return (double)histogram_quantile(histogram, share);
 }
 
-static void survey_take(struct survey *survey)
+static void survey_take(struct queue_survey *survey)
 {
 	struct queue *queue = &survey->queue;
 
 	queue_fill(queue);
 	for (uint64_t i = 0; i < queue->steps.count; i++) {
-		struct joint_step step = table_get(&queue->steps, i);
+		struct joint_times step = table_get(&queue->steps, i);
 
 		if (!step.plain || step.first)
 			continue;
@@ -80,7 +82,7 @@ static void survey_take(struct survey *survey)
 	}
 	survey->long_ns = quantile_ns(&survey->busy, 0.75);
 	for (uint64_t i = 0; i < queue->steps.count; i++) {
-		struct joint_step step = table_get(&queue->steps, i);
+		struct joint_times step = table_get(&queue->steps, i);
 
 		if (step.plain &&
 		    (step.first ? joint_starts_empty(queue, i) : step.wait_ns > survey->long_ns))
@@ -90,7 +92,7 @@ static void survey_take(struct survey *survey)
 }
 
 /* A bit for each. `steady` counts the steps in a row that neither waited nor synchronized. */
-static unsigned survey_anchors(const struct survey *survey, const struct joint_step *step,
+static unsigned survey_anchors(const struct queue_survey *survey, const struct joint_times *step,
 			       uint64_t *steady)
 {
 	uint64_t ready = survey->queue.timing->log->ranks.items[0].shape.lead;
@@ -108,28 +110,28 @@ static unsigned survey_anchors(const struct survey *survey, const struct joint_s
 	       (*steady > ready + QUEUE_MOST_STEPS) << ANCHOR_STEADY;
 }
 
-static void periods_anchor(struct periods *periods, uint64_t index, double ns)
+static void periods_anchor(struct anchor_periods *periods, uint64_t index, double ns)
 {
 	if (periods->open && periods->dry_ns <= SMALL_WAIT * (ns - periods->from_ns)) {
 		periods->sum_ns += ns - periods->from_ns;
 		periods->steps += (double)(index - periods->from);
 	}
-	*periods = (struct periods){ true, index, ns, 0, periods->sum_ns, periods->steps };
+	*periods = (struct anchor_periods){ true, index, ns, 0, periods->sum_ns, periods->steps };
 }
 
 /* Follows the queue with a compute time, which may be the least possible. */
-static void survey_follow(struct survey *survey, double compute_ns)
+static void survey_follow(struct queue_survey *survey, double compute_ns)
 {
 	/* The least that a trainer is ahead at an anchor: an empty queue saves it that time. */
 	double full_ns = fmax(compute_ns - survey->empty_ns / QUICK, 0), lead_ns = 0;
 	uint64_t steady = 0, stayed = 0, left = 0;
-	struct joint_step before = { 0 };
+	struct joint_times before = { 0 };
 	unsigned was = 0;
 
 	memset(survey->periods, 0, sizeof(survey->periods));
 	survey->leads = (struct histogram){ 0 };
 	for (uint64_t i = 0; i < survey->queue.steps.count; i++) {
-		struct joint_step step = table_get(&survey->queue.steps, i);
+		struct joint_times step = table_get(&survey->queue.steps, i);
 		unsigned anchors = survey_anchors(survey, &step, &steady);
 		bool follows = step.plain && before.plain && !step.first;
 		double dry_ns = fmax(step.wait_ns - lead_ns, 0);
@@ -163,9 +165,9 @@ static void survey_follow(struct survey *survey, double compute_ns)
 }
 
 /* By the kind of anchor that shows the most steps; 0 if too few do. */
-static double survey_period_ns(const struct survey *survey)
+static double survey_period_ns(const struct queue_survey *survey)
 {
-	const struct periods *most = survey->periods;
+	const struct anchor_periods *most = survey->periods;
 
 	for (enum anchor kind = 0; kind < ANCHORS; kind++)
 		most = survey->periods[kind].steps > most->steps ? &survey->periods[kind] : most;
@@ -176,13 +178,13 @@ static double survey_period_ns(const struct survey *survey)
  * A trainer that waits for an event a step behind waits, after a stall, for the whole step that
  * ended the stall. That time, if it is much the same throughout; else 0.
  */
-static double survey_restart_ns(const struct survey *survey)
+static double survey_restart_ns(const struct queue_survey *survey)
 {
 	struct histogram restarts = { 0 };
 
 	for (uint64_t i = 1; i < survey->queue.steps.count; i++) {
-		struct joint_step step = table_get(&survey->queue.steps, i);
-		struct joint_step before = table_get(&survey->queue.steps, i - 1);
+		struct joint_times step = table_get(&survey->queue.steps, i);
+		struct joint_times before = table_get(&survey->queue.steps, i - 1);
 		double ns = step.ended_ns - before.begun_ns;
 
 		if (step.awaits_event && step.plain && !step.first && before.plain &&
@@ -197,7 +199,7 @@ static double survey_restart_ns(const struct survey *survey)
 }
 
 /* With no sign of an accelerator, only steps that are quick after a stall speak of a queue. */
-static bool survey_finds_quick_steps(const struct survey *survey)
+static bool survey_finds_quick_steps(const struct queue_survey *survey)
 {
 	if (survey->stalled.weight >= LEAST_SAMPLES && survey->empty_ns < survey->long_ns / 5)
 		return true;
@@ -206,7 +208,7 @@ static bool survey_finds_quick_steps(const struct survey *survey)
 }
 
 /* For such a job. False if its steps are their own; else a thread's time for them, or 0. */
-static bool survey_finds_queue(const struct survey *survey, double *partner_ns)
+static bool survey_finds_queue(const struct queue_survey *survey, double *partner_ns)
 {
 	const struct timing *timing = survey->queue.timing;
 	double busy_ns = quantile_ns(&survey->busy, 0.5);
@@ -224,7 +226,7 @@ static bool survey_finds_queue(const struct survey *survey, double *partner_ns)
 }
 
 /* How far the trainer runs ahead, if that is the compute time. */
-static struct compute_form survey_form(struct survey *survey, double compute_ns)
+static struct compute_form survey_form(struct queue_survey *survey, double compute_ns)
 {
 	compute_ns = fmax(fmin(compute_ns, TRACE_MAX_NS), 1);
 	survey_follow(survey, compute_ns);
@@ -237,7 +239,7 @@ static struct compute_form survey_form(struct survey *survey, double compute_ns)
  * A trainer that never had to wait for its accelerator may get further ahead than it was seen to.
  * One that reads its own batches hides as much of that as it does get ahead.
  */
-static double survey_most_ahead(const struct survey *survey, const struct compute_form *form)
+static double survey_most_ahead(const struct queue_survey *survey, const struct compute_form *form)
 {
 	const struct timing *timing = survey->queue.timing;
 	bool dry = (double)form->compute_ns * NARROW <
@@ -280,7 +282,7 @@ static void timing_queue(struct timing *timing, double launch_ns, bool by_period
 	timing->queued = true;
 }
 
-static void survey_settle(struct survey *survey, struct timing *timing, struct bounds bounds,
+static void survey_settle(struct queue_survey *survey, struct timing *timing, struct bounds bounds,
 			  bool by_period)
 {
 	struct compute_form *forms = timing->forms;
@@ -329,7 +331,7 @@ static struct habits timing_habits(struct timing *timing, const struct census *c
 }
 
 /* A starved trainer that runs ahead has quick steps at even spacing too, after each long wait. */
-static bool survey_finds_groups(const struct survey *survey, bool on_gpu)
+static bool survey_finds_groups(const struct queue_survey *survey, bool on_gpu)
 {
 	const struct timing *timing = survey->queue.timing;
 
@@ -348,7 +350,7 @@ static double clamp(double value, struct bounds bounds)
 
 void overlap_measure(struct timing *timing, const struct census *census, int64_t given_ns)
 {
-	AUTO(survey_free) struct survey survey = { { timing, census } };
+	AUTO(survey_free) struct queue_survey survey = { { timing, census } };
 	struct bounds bounds, counted;
 	double known_ns = 0, period_ns;
 	struct habits habits;

@@ -1,9 +1,9 @@
 /* Times the steps of a thread that works on what the trainer hands it. */
+#include "partner.h"
 #include "../scan/signs.h"
 #include "base/arith.h"
 #include "base/clock.h"
 #include "base/histogram.h"
-#include "overlap.h"
 
 /* A shorter wait may be for the interpreter's lock. */
 #define IDLE_LEAST_NS NS_PER_MS

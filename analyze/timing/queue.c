@@ -18,7 +18,7 @@ void queue_fill(struct queue *queue)
 	const struct timing *timing = queue->timing;
 
 	for (uint64_t i = 0; i < timing->steps; i++) {
-		struct joint_step joint = { .plain = true };
+		struct joint_times joint = { .plain = true };
 		double ready_ns = 0; /* when it would have begun with no wait */
 
 		for (size_t r = 0; r < timing->ranks.count; r++) {
@@ -46,7 +46,7 @@ void queue_fill(struct queue *queue)
 void queue_unfinish(struct queue *queue)
 {
 	for (uint64_t i = 0; i < queue->steps.count; i++) {
-		struct joint_step step = table_get(&queue->steps, i);
+		struct joint_times step = table_get(&queue->steps, i);
 
 		step.finished = false;
 		table_set(&queue->steps, i, step);
@@ -84,7 +84,7 @@ static double misfit_deadlines(const struct queue *queue, double compute_ns, con
 
 	(void)context;
 	for (uint64_t i = 0; i <= last; i++) {
-		struct joint_step step = table_get(&queue->steps, i);
+		struct joint_times step = table_get(&queue->steps, i);
 
 		if (step.drained_ns && i)
 			late_ns = fmax(late_ns, done_ns - step.drained_ns);
@@ -108,7 +108,7 @@ static double misfit_drains(const struct queue *queue, double compute_ns, const 
 	uint64_t count = 0;
 
 	for (uint64_t i = 0; i < queue->steps.count; i++) {
-		struct joint_step step = table_get(&queue->steps, i);
+		struct joint_times step = table_get(&queue->steps, i);
 		bool counts = only_finished ? step.finished : joint_drains(&step);
 
 		done_ns = fmax(done_ns, step.begun_ns) + compute_ns;
@@ -157,7 +157,7 @@ static double misfit_counters(const struct queue *queue, double compute_ns, cons
 		double done_ns = 0;
 
 		for (uint64_t i = window.first - 1; i < window.end; i++) {
-			struct joint_step step = table_get(&queue->steps, i);
+			struct joint_times step = table_get(&queue->steps, i);
 			double free_ns = fmax(done_ns, window.from_ns);
 
 			done_ns = fmax(fmax(done_ns, step.begun_ns) + compute_ns,
@@ -210,7 +210,7 @@ struct bounds queue_counter_bounds(const struct queue *queue, double *surely_ns)
 		double share, span_ns;
 
 		for (end = first; end < queue->steps.count; end++) {
-			struct joint_step step = table_get(&queue->steps, end);
+			struct joint_times step = table_get(&queue->steps, end);
 
 			if (step.first || !step.plain)
 				break;

@@ -11,7 +11,7 @@
 #define LEAST_SAMPLES 3
 
 /* One step of all ranks, each time by the last of them. */
-struct joint_step {
+struct joint_times {
 	double begun_ns, ended_ns;
 	double wait_ns;	   /* for data, since the step before ended */
 	double drained_ns; /* by then the steps before it were done; or 0 */
@@ -23,7 +23,7 @@ struct joint_step {
 struct queue {
 	const struct timing *timing;
 	const struct census *census;
-	TABLE(struct joint_step) steps;
+	TABLE(struct joint_times) steps;
 	double last_ns; /* of the trace */
 };
 
@@ -31,7 +31,7 @@ struct bounds {
 	double least_ns, greatest_ns;
 };
 
-static inline bool joint_drains(const struct joint_step *step)
+static inline bool joint_drains(const struct joint_times *step)
 {
 	return step->drained_ns && step->drained_ns <= step->ended_ns;
 }

@@ -27,7 +27,8 @@ int scaling_read(struct scaling *scaling, json_object *header, struct error *err
 
 	if (isnan(ranks + speedup + step_s) || ranks != floor(ranks))
 		return fail(err, EBADMSG,
-			    "the trace's clone record is out of range; scale the original again");
+			    "the header's \"clone\" settings are out of range; scale the original "
+			    "again");
 	*scaling = (struct scaling){ (uint32_t)ranks, speedup, llround(step_s * 1e9) };
 	return 0;
 }
@@ -95,6 +96,8 @@ void scaling_write(const struct scaling *scaling, json_object *report)
 	json_set(set, "memory_source", NULL);
 	json_set(set, "storage_class", NULL);
 	json_set(report, "step_period_s", NULL);
+	json_set(json_get(report, "file_io"), "metadata_ops_per_s", NULL);
+	json_set(json_get(report, "block_io"), "metadata_ops_per_s", NULL);
 	json_set(diagnosis, "bound_by", NULL);
 	json_set(diagnosis, "perfect_drive_pct", NULL);
 	json_set(diagnosis, "more_cores_pct", NULL);

@@ -1,6 +1,6 @@
 /* Finds the steps in which a trainer waited for all that it had queued on its GPU. */
+#include "syncs.h"
 #include "../scan/signs.h"
-#include "overlap.h"
 
 enum deed {
 	DEED_NONE,

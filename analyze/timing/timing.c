@@ -6,7 +6,6 @@
 #include "../scan/signs.h"
 #include "../steps/source.h"
 #include "base/units.h"
-#include "overlap.h"
 
 /* A step of so many times the usual length is suspect, if such steps add this share. */
 #define LONG_STEP 4
@@ -21,6 +20,7 @@ static struct timed_step timed_step_of(const struct logged_step *step, const str
 			  .stage_ns = step->stage_ns,
 			  .host_ns = step->host_ns,
 			  .compute_ns = step->compute_ns,
+			  .dialogue = step->dialogue,
 			  .bytes = io->bytes,
 			  .samples = io->samples,
 			  .worker = io->worker,
@@ -84,8 +84,9 @@ static void timing_warn_of_long_steps(const struct timing *timing, struct warnin
 	}
 	if (excess_ns > LONG_LEAST_SHARE * compute.sum)
 		warnings_add(warnings,
-			     "%.0f%% of the compute time is the excess of far longer steps, %s in "
-			     "all; if those evaluate or compile, give --step-time or use marks",
+			     "%.0f%% of the compute time comes from unusually long steps, %s in "
+			     "all; if those are evaluation or compilation, give --step-time or add "
+			     "step marks (see docs/frameworks.md)",
 			     100 * excess_ns / compute.sum, units_count((double)count).text);
 }
 
@@ -118,46 +119,25 @@ void timing_warn(const struct timing *timing, const struct census *census,
 		return;
 	share = trainer_queued_share(timing, census);
 	if (share > MOST_QUEUED_SHARE)
-		warnings_add(warnings,
-			     "the trainer waited for a core %.0f%% of the time, which counts as "
-			     "compute; "
-			     "--step-time gives another",
-			     100 * share);
+		warnings_add(
+			warnings,
+			"the training loop waited for a free core %.0f%% of the time, which is "
+			"counted as compute time; give --step-time if you know the real one",
+			100 * share);
 	if (!timing->compute_hidden && !timing->grouped)
 		timing_warn_of_long_steps(timing, warnings);
-}
-
-/* The fourth balance check: the GPUs did no more work than the steps' compute times hold. */
-static void timing_check_counters(const struct timing *timing, struct warnings *doubts)
-{
-	double compute_ns = 0, steps = 0;
-
-	for (uint64_t i = 0; i < timing->steps && timing->counted_ns; i++) {
-		for (size_t r = 0; r < timing->ranks.count; r++) {
-			struct timed_step record = timing_step(timing, r, i);
-
-			compute_ns += record.step.starts_epoch ? 0 : (double)record.step.compute_ns;
-			steps += !record.step.starts_epoch;
-		}
-	}
-	if (!timing->compute_given && !timing->compute_hidden && isfinite(timing->counted_ns) &&
-	    compute_ns / steps < timing->counted_ns)
-		warnings_add_coded(
-			doubts, "hidden_gpu_work",
-			"the GPUs' counters show at least %s of work a step, and the host "
-			"only %s; give --step-time",
-			units_time(timing->counted_ns / 1e9).text,
-			units_time(compute_ns / steps / 1e9).text);
 }
 
 void timing_assume(const struct timing *timing, struct assumptions *assumptions)
 {
 	struct assumption compute = { "step_compute_s",
-				      .remedy = "give --step-time, or capture where the data keeps "
-						"up or with nvidia-smi on the PATH" };
+				      .remedy =
+					      "give --step-time, or capture again with nvidia-smi "
+					      "on the PATH or on storage that keeps up" };
 	struct assumption ahead = { "run_ahead_steps",
-				    .remedy = "capture on a drive that at times keeps up, and at "
-					      "times does not" };
+				    .remedy =
+					    "capture on a drive that only sometimes keeps up, "
+					    "which shows how far the host runs ahead of the GPU" };
 
 	for (enum bound form = 0; form < BOUNDS; form++) {
 		compute.values[form] = (double)timing->forms[form].compute_ns / 1e9;
@@ -167,16 +147,6 @@ void timing_assume(const struct timing *timing, struct assumptions *assumptions)
 		assumptions->list[assumptions->count++] = compute;
 	else if (ahead.values[BOUND_LEAST] != ahead.values[BOUND_GREATEST])
 		assumptions->list[assumptions->count++] = ahead;
-}
-
-void timing_doubt(const struct timing *timing, const struct census *census, struct warnings *doubts)
-{
-	timing_check_counters(timing, doubts);
-	if (queue_is_unexplained(timing, census))
-		warnings_add_coded(doubts, "ambiguous_steps",
-				   "some steps are far too quick, and nothing shows an accelerator "
-				   "that queued them, so "
-				   "steps and compute time may be wrong; " STEPS_REMEDY);
 }
 
 void timing_free(struct timing *timing)

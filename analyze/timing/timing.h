@@ -65,8 +65,8 @@ int timing_start(struct timing *timing, const struct recording *recording, struc
 void timing_warn(const struct timing *timing, const struct census *census,
 		 struct warnings *warnings);
 /* Says what makes it unfit for a replay. */
-void timing_doubt(const struct timing *timing, const struct census *census,
-		  struct warnings *doubts);
+void timing_check_validity(const struct timing *timing, const struct census *census,
+			   struct warnings *not_valid);
 /* Adds what the trace leaves open about queued steps. */
 void timing_assume(const struct timing *timing, struct assumptions *assumptions);
 void timing_free(struct timing *timing);

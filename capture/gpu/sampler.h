@@ -1,7 +1,7 @@
 /* Records the driver's counters for the GPUs that the job's processes use. */
 #pragma once
 
-#include "../recorder.h"
+#include "../record/recorder.h"
 #include "smi.h"
 
 /* Zeroed is closed, and records nothing. */

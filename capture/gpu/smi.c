@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "../privilege.h"
+#include "../kernel/privilege.h"
 #include "base/cleanup.h"
 #include "capture/environment.h"
 

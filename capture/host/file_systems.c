@@ -44,8 +44,8 @@ static int file_systems_note(struct file_systems *systems, struct trace_writer *
 	file_system_describe(definition, file, entry);
 	if (!file->drive && !file->in_memory)
 		warnings_add(&systems->warnings,
-			     "the %s file system at %s shows no block layer, so the trace has its "
-			     "file calls and no block requests",
+			     "the %s file system at %s is on no block device that can be traced, "
+			     "so the trace has its file calls and no block requests",
 			     definition->file_system, json_get_text(entry, "mount_point"));
 	return trace_writer_note(writer, systems->note, err);
 }

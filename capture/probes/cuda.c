@@ -72,12 +72,13 @@ static bool function_matches(const struct cuda_function *function, const char *n
 	return true;
 }
 
-struct search {
+struct cuda_symbols {
 	bool launches, exported;
 	struct probe_set *set;
 };
 
-static bool search_wants(const struct search *search, const char *name, union cuda_cookie *cookie)
+static bool search_wants(const struct cuda_symbols *search, const char *name,
+			 union cuda_cookie *cookie)
 {
 	if (strncmp(name, "nccl", 4) != 0 && (!search->exported || strncmp(name, "cu", 2) != 0))
 		return false;
@@ -89,7 +90,7 @@ static bool search_wants(const struct search *search, const char *name, union cu
 
 static void search_visit(void *context, const struct symbol *symbol)
 {
-	const struct search *search = context;
+	const struct cuda_symbols *search = context;
 	union cuda_cookie cookie;
 	struct probe probe = { 0 };
 
@@ -106,7 +107,7 @@ static void search_visit(void *context, const struct symbol *symbol)
 static void cuda_find(Elf *elf, const char *name, const struct capture_options *options,
 		      struct probe_set *set)
 {
-	struct search search = { options->cuda_launches, true, set };
+	struct cuda_symbols search = { options->cuda_launches, true, set };
 
 	symbols_visit(elf, SHT_DYNSYM, search_visit, &search);
 	search.exported = false;

@@ -37,7 +37,7 @@ enum version {
  * In the order of attaching. A loader's worker is about to collate, and an end is probed before its
  * beginning. A mangled name is given as far as its parameters, whose types vary with the release.
  */
-static const struct function {
+static const struct probed_function {
 	const char *name;
 	union framework_cookie cookie;
 	enum version version;
@@ -68,7 +68,7 @@ static const struct function {
 	  { { FRAMEWORK_SHAPE_ITERATOR, 0, TF(ITERATOR) } } },
 };
 
-struct search {
+struct framework_symbols {
 	uint64_t offsets[COUNT_OF(functions)];
 	bool found_any, is_pytorch_2;
 	uint16_t framework;
@@ -82,7 +82,7 @@ static bool starts_with(const char *name, const char *prefix)
 /* A dot marks a part or a variant that the compiler made, with other parameters. */
 static void search_visit(void *context, const struct symbol *symbol)
 {
-	struct search *search = context;
+	struct framework_symbols *search = context;
 
 	if (!starts_with(symbol->name, "_ZN"))
 		return;
@@ -109,7 +109,7 @@ static uint32_t cookie_calls(union framework_cookie cookie)
 	}
 }
 
-static void search_choose(const struct search *search, struct probe_set *set)
+static void search_choose(const struct framework_symbols *search, struct probe_set *set)
 {
 	for (size_t i = 0; i < COUNT_OF(functions); i++) {
 		union framework_cookie cookie = functions[i].cookie;
@@ -130,7 +130,7 @@ static void search_choose(const struct search *search, struct probe_set *set)
 static void frameworks_find(Elf *elf, const char *name, const struct capture_options *options,
 			    struct probe_set *set)
 {
-	struct search search = { 0 };
+	struct framework_symbols search = { 0 };
 
 	(void)options;
 	if (starts_with(name, TENSORFLOW_NAME))

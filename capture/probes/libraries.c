@@ -22,14 +22,14 @@ static bool name_is_driver(const char *name)
 
 struct fresh_code {
 	const struct process *process;
-	VECTOR(struct mapping) list; /* with copies of their paths */
-	bool has_driver;	     /* among all the process's code */
+	VECTOR(struct process_mapping) list; /* with copies of their paths */
+	bool has_driver;		     /* among all the process's code */
 };
 
-static int fresh_code_add(void *context, const struct mapping *mapping)
+static int fresh_code_add(void *context, const struct process_mapping *mapping)
 {
 	struct fresh_code *fresh = context;
-	struct mapping copy = *mapping;
+	struct process_mapping copy = *mapping;
 
 	if (!mapping->is_code)
 		return 0;
@@ -47,7 +47,7 @@ static int fresh_code_add(void *context, const struct mapping *mapping)
  * The mapping's own link is right in any namespace, and for a file that was replaced, but takes
  * privilege. A path is the job's to change, so it is checked before it is really opened.
  */
-static int mapping_open(pid_t pid, const struct mapping *mapping, struct stat *st)
+static int mapping_open(pid_t pid, const struct process_mapping *mapping, struct stat *st)
 {
 	char path[PATH_MAX + 64];
 	AUTO_FD int handle = -1;
@@ -181,7 +181,7 @@ static void libraries_attach(struct libraries *libraries, struct library *librar
 }
 
 static void libraries_take(struct libraries *libraries, struct process *process,
-			   const struct mapping *mapping, bool has_driver)
+			   const struct process_mapping *mapping, bool has_driver)
 {
 	const char *name = basename(mapping->path);
 	struct stat st = { 0 };

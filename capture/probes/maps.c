@@ -10,7 +10,7 @@
 #include "base/text.h"
 
 /* "START-END r-xp OFFSET MAJOR:MINOR INODE PATH". False for all but a file. */
-static bool mapping_parse(char *line, struct mapping *mapping)
+static bool mapping_parse(char *line, struct process_mapping *mapping)
 {
 	char *at;
 
@@ -37,11 +37,12 @@ static FILE *process_open(pid_t pid, const char *name)
 	return fopen(path, "re");
 }
 
-int maps_visit(pid_t pid, int (*visit)(void *context, const struct mapping *mapping), void *context)
+int maps_visit(pid_t pid, int (*visit)(void *context, const struct process_mapping *mapping),
+	       void *context)
 {
 	AUTO_FILE FILE *file = process_open(pid, "maps");
 	AUTO_FREE char *line = NULL;
-	struct mapping mapping;
+	struct process_mapping mapping;
 	size_t bytes = 0;
 	int rc = file ? 0 : -errno;
 
@@ -64,18 +65,18 @@ static pid_t process_parent(pid_t pid)
 }
 
 /* Shared memory that has no file is listed as a deleted /dev/zero. */
-static bool mapping_is_device(const struct mapping *mapping)
+static bool mapping_is_device(const struct process_mapping *mapping)
 {
 	return text_path_under(mapping->path, "/dev") &&
 	       !text_path_under(mapping->path, "/dev/shm") && !strstr(mapping->path, " (deleted)");
 }
 
-static int devices_add(void *devices, const struct mapping *mapping)
+static int devices_add(void *devices, const struct process_mapping *mapping)
 {
 	return mapping_is_device(mapping) && !map_put(devices, mapping->key + mapping->start);
 }
 
-static int devices_lack(void *devices, const struct mapping *mapping)
+static int devices_lack(void *devices, const struct process_mapping *mapping)
 {
 	return mapping_is_device(mapping) && !map_find(devices, mapping->key + mapping->start);
 }

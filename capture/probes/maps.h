@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-struct mapping {
+struct process_mapping {
 	uint64_t start, end, inode;
 	uint64_t key; /* of its file */
 	char *path;   /* as the process sees it; valid during the visit */
@@ -13,7 +13,7 @@ struct mapping {
 };
 
 /* Stops at the first visit that does not return 0. Returns that, or a negative errno. */
-int maps_visit(pid_t pid, int (*visit)(void *context, const struct mapping *mapping),
+int maps_visit(pid_t pid, int (*visit)(void *context, const struct process_mapping *mapping),
 	       void *context);
 /* Whether it has mapped a device, and not only inherited its parent's mappings of one. */
 bool maps_hold_own_device(pid_t pid);

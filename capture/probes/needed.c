@@ -17,7 +17,7 @@
 	"/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:/usr/lib64:/usr/lib:/usr/local/"     \
 	"cuda/lib64"
 
-struct program {
+struct elf_program {
 	char folder[PATH_MAX];
 	Elf *elf;
 	Elf_Data *entries;
@@ -55,7 +55,7 @@ static int file_search(const char *folders, const char *origin, const char *name
 }
 
 /* The text of the next entry with this tag, from *index on. NULL if there is none. */
-static const char *program_next(const struct program *program, int64_t tag, int *index)
+static const char *program_next(const struct elf_program *program, int64_t tag, int *index)
 {
 	GElf_Dyn entry;
 
@@ -65,7 +65,7 @@ static const char *program_next(const struct program *program, int64_t tag, int 
 	return NULL;
 }
 
-static int program_open_library(const struct program *program, const char *name,
+static int program_open_library(const struct elf_program *program, const char *name,
 				char found[PATH_MAX])
 {
 	const char *late = program_next(program, DT_RUNPATH, &(int){ 0 });
@@ -78,7 +78,7 @@ static int program_open_library(const struct program *program, const char *name,
 	return fd;
 }
 
-static void program_read(struct program *program)
+static void program_read(struct elf_program *program)
 {
 	GElf_Shdr header;
 
@@ -102,7 +102,7 @@ bool name_starts_with(const char *name, const char *const *prefixes)
 void needed_find(const char *command, const char *const *prefixes, needed_visit *visit,
 		 void *context)
 {
-	struct program program = { 0 };
+	struct elf_program program = { 0 };
 	AUTO_FD int fd = strchr(command, '/')
 				 ? file_open(command, program.folder)
 				 : file_search(getenv("PATH"), "", command, program.folder);

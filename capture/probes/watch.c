@@ -9,12 +9,13 @@
 #include <sys/syscall.h>
 #include <sys/user.h>
 
-#include "../probes.h"
 #include "base/arith.h"
 #include "base/clock.h"
 #include "base/units.h"
+#include "bpf/record.h"
 #include "libraries.h"
 #include "maps.h"
+#include "processes.h"
 #include "programs.skel.h"
 #include "sweeper.h"
 
@@ -261,7 +262,7 @@ static int64_t watch_work(struct watch *watch)
 
 	ring_buffer__consume(watch->notices);
 	if (lost != watch->lost_notices)
-		probes_visit_processes(watch->programs, watch_rediscover, watch);
+		processes_visit(watch->programs, watch_rediscover, watch);
 	watch->lost_notices = lost;
 	next = watch_next_due(watch);
 	if (!watch->caught_up && watch_scanned_all(watch))
@@ -382,16 +383,14 @@ void watch_warn(struct watch *watch, struct warnings *warnings)
 	warnings_append(warnings, &watch->libraries.warnings);
 	pthread_mutex_unlock(&watch->libraries.lock);
 	if (tallies->file_calls && !watch->libraries.on_return[TABLE_CUDA])
-		warnings_add(
-			warnings,
-			"the job used cuFile, whose calls were not timed, so its waits for the "
-			"drive will pass for work; capture with --cuda-returns to replay it");
+		warnings_add(warnings, "the job used cuFile, whose calls were not timed, so its "
+				       "waits for the drive will be counted as CPU time; capture "
+				       "with --cuda-returns to replay it");
 	if (tallies->unknown_handles)
-		warnings_add(
-			warnings,
-			"%s cuFile calls count as lost: their files were registered before the "
-			"probes were in place, or could not be told",
-			units_count(tallies->unknown_handles).text);
+		warnings_add(warnings,
+			     "%s cuFile calls count as lost: their files were registered before "
+			     "the probes were in place, or could not be identified",
+			     units_count(tallies->unknown_handles).text);
 }
 
 void watch_stop(struct watch *watch)

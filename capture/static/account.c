@@ -2,7 +2,7 @@
  * Looks up a user for the static program. Name services such as LDAP are modules of the host's C
  * library, which only that library can load. So this asks the host's getent, and else reads /etc.
  */
-#include "../account.h"
+#include "../job/account.h"
 
 #include <fcntl.h>
 #include <grp.h>

@@ -4,17 +4,17 @@
 #include <math.h>
 #include <string.h>
 
-#include "../sheet.h"
+#include "../program/sheet.h"
 #include "base/arith.h"
+#include "chart.h"
 #include "page.h"
-#include "plot.h"
 
 #define NOTE "p class=\"note\""
 
 static const struct field tiles[] = {
 	{ "Ranks", "workload.ranks", units_count },
 	{ "GPUs busy", "accelerator_busy_pct", sheet_pct },
-	{ "Steps a rank", "workload.steps", units_count },
+	{ "Steps per rank", "workload.steps", units_count },
 	{ "Mean compute", "step_compute_s.mean", units_time },
 	{ "Mean sample", "sample_bytes.mean", units_size },
 	{ "Drive reads", "block_io.read_bytes", units_size },
@@ -74,7 +74,7 @@ static void draw_ranks(FILE *out, json_object *timeline, const struct buckets *w
 	json_object *steps = json_get(timeline, "steps");
 	const struct chart chart = {
 		"Steps and stalls",
-		"each row shows how a rank's time was shared",
+		"each row shows how one rank spent its time",
 		"rank",
 		.data = json_get(timeline, "ranks"),
 		.series = { { "Waiting for data", "data_wait", COLOUR_RED },
@@ -229,13 +229,13 @@ static void draw(FILE *out, json_object *report)
 	page_end(out);
 }
 
-int analysis_page_write(const struct destination *page, const struct subject *subject,
+int analysis_page_write(const struct destination *page, const struct trace_input *input,
 			json_object *report, void (*render)(json_object *report))
 {
 	struct error err;
 
 	sheet_collect(report, render);
-	analysis_write_charts(subject->analysis, json_set_object(report, "charts"));
-	json_set_text(report, "trace", subject_name(subject));
+	analysis_write_charts(input->analysis, json_set_object(report, "charts"));
+	json_set_text(report, "trace", trace_input_name(input));
 	return html_write(page, report, draw, &err) ? command_fail(&err) : EXIT_DONE;
 }

@@ -4,21 +4,21 @@
 #include <math.h>
 #include <stdio.h>
 
-struct unit {
+struct axis_unit {
 	double size;
 	const char *name;
 	double from; /* it is used for values of so many of itself, or more */
 };
 
-static const struct unit plain[] = {
+static const struct axis_unit plain[] = {
 	{ 1, "" }, { 1e3, "thousands", 10 }, { 1e6, "millions", 2 }, { 1e9, "billions", 2 }, { 0 },
 };
-static const struct unit times[] = {
+static const struct axis_unit times[] = {
 	{ 1e-9, "ns" }, { 1e-6, "\u00b5s", 1 }, { 1e-3, "ms", 1 },
 	{ 1, "s", 1 },	{ 60, "min", 10 },	{ 3600, "h", 3 },
 	{ 0 },
 };
-static const struct unit sizes[] = {
+static const struct axis_unit sizes[] = {
 	{ 1, "B" },
 	{ 0x1p10, "KiB", 1 },
 	{ 0x1p20, "MiB", 1 },
@@ -28,9 +28,9 @@ static const struct unit sizes[] = {
 	{ 0 },
 };
 
-static const struct unit *unit_for(enum measure measure, double value)
+static const struct axis_unit *unit_for(enum measure measure, double value)
 {
-	const struct unit *unit = measure == MEASURE_SECONDS ? times : sizes;
+	const struct axis_unit *unit = measure == MEASURE_SECONDS ? times : sizes;
 
 	if (measure == MEASURE_NUMBER || measure == MEASURE_COUNT)
 		unit = plain;
@@ -63,7 +63,7 @@ static struct axis axis_linear(const char *title, enum measure measure, double f
 			       bool round_end)
 {
 	struct axis axis = { .from = from, .to = to > from ? to : from + 1 };
-	const struct unit *unit = unit_for(measure, axis.to);
+	const struct axis_unit *unit = unit_for(measure, axis.to);
 	double step = unit->size * round_step((axis.to - from) / unit->size / (round_end ? 5 : 10));
 
 	if (measure == MEASURE_COUNT || measure == MEASURE_BYTES)
@@ -107,7 +107,8 @@ struct axis axis_logarithmic(const char *title, enum measure measure, double fro
 	snprintf(axis.title, sizeof(axis.title), "%s (log scale)", title);
 	for (int power = first; power <= last; power += stride) {
 		double value = pow(base, power);
-		const struct unit *unit = unit_for(measure, base == 10 ? fmin(value, 1) : value);
+		const struct axis_unit *unit =
+			unit_for(measure, base == 10 ? fmin(value, 1) : value);
 
 		axis_add_tick(&axis, value, unit->size, unit->name);
 	}

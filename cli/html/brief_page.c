@@ -3,9 +3,9 @@
 
 #include <math.h>
 
-#include "../brief/text.h"
-#include "../rate_text.h"
-#include "../sheet.h"
+#include "../program/sheet.h"
+#include "../text/brief_text.h"
+#include "../text/rate_text.h"
 #include "base/arith.h"
 #include "exchange/brief.h"
 #include "page.h"
@@ -21,7 +21,7 @@ static const char *const colours[BRIEF_MAX_DRIVES] = { "#0072b2", "#e69f00", "#0
 static const struct field measures[] = {
 	{ "Accelerators fed", "max_accelerators" },
 	{ "Read throughput", "read_bytes_per_s", rate_bytes_per_s },
-	{ "Samples a second", "samples_per_s", sheet_number },
+	{ "Samples per second", "samples_per_s", sheet_number },
 }, costs[] = {
 	{ "Price each", "price_per_accelerator" },
 	{ "Watts each", "watts_per_accelerator" },

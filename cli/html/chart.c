@@ -1,14 +1,15 @@
 /* Draws line charts, timelines, histograms and bar charts. */
+#include "chart.h"
+
 #include <math.h>
 #include <string.h>
 
 #include "base/arith.h"
 #include "page.h"
-#include "plot.h"
 
 #define LINES_HEIGHT 110
 #define HISTOGRAM_HEIGHT 110
-#define BAR_HEIGHT 28
+#define BAR_HEIGHT 33
 /* Of a timeline's row. With these limits, the largest timeline takes under 200 KiB. */
 #define SHARE_LEVELS 50
 #define TIMELINE_MAX_CELLS 6400
@@ -29,7 +30,7 @@ static size_t group_width(const struct buckets *buckets, size_t at)
 	return min(buckets->group, buckets->count - at);
 }
 
-static double group_mean(json_object *data, const struct series *series,
+static double group_mean(json_object *data, const struct plot_series *series,
 			 const struct buckets *buckets, size_t at)
 {
 	json_object *values = json_get(data, series->path);
@@ -40,7 +41,7 @@ static double group_mean(json_object *data, const struct series *series,
 	return sum / (double)group_width(buckets, at);
 }
 
-static double series_most(json_object *data, const struct series *series,
+static double series_most(json_object *data, const struct plot_series *series,
 			  const struct buckets *buckets)
 {
 	double most = 0;
@@ -67,7 +68,7 @@ struct stairs {
 	size_t run;
 };
 
-static struct stairs stairs_begin(FILE *out, const struct series *series, int floor)
+static struct stairs stairs_begin(FILE *out, const struct plot_series *series, int floor)
 {
 	fprintf(out, "<path class=\"%s\" d=\"M0 %d", plot_classes(series).text, floor);
 	return (struct stairs){ out, series->stroke == STROKE_AREA, floor, floor };
@@ -78,7 +79,11 @@ static void stairs_add(struct stairs *stairs, double share, size_t width)
 	int level = (int)lround(stairs->floor * (1 - fmin(fmax(share, 0), 1)));
 
 	if (level != stairs->level) {
-		fprintf(stairs->out, "h%zuV%d", stairs->run, level);
+		/* A line starts at its first level; an area rises to it. */
+		if (stairs->closed || stairs->run)
+			fprintf(stairs->out, "h%zuV%d", stairs->run, level);
+		else
+			fprintf(stairs->out, "M0 %d", level);
 		stairs->level = level;
 		stairs->run = 0;
 	}
@@ -93,7 +98,7 @@ static void stairs_end(const struct stairs *stairs)
 
 bool chart_lines(FILE *out, const struct chart *chart, const struct buckets *buckets)
 {
-	struct series shown[CHART_MAX_SERIES];
+	struct plot_series shown[CHART_MAX_SERIES];
 	size_t count = 0;
 	double most = 0;
 	struct axis y;
@@ -165,7 +170,7 @@ void chart_timeline(FILE *out, const struct chart *chart, const struct buckets *
 	size_t rows = json_length(chart->data), mark_count = 0;
 	int pitch = (int)fmin(fmax(240 / (double)(rows + !rows), 16), 60);
 	int gap = pitch > 24 ? 9 : 5;
-	struct series keys[CHART_MAX_SERIES + 1];
+	struct plot_series keys[CHART_MAX_SERIES + 1];
 	struct buckets cells = *buckets;
 
 	cells.group = max(cells.group, divide_up(rows * cells.count, TIMELINE_MAX_CELLS));
@@ -176,7 +181,7 @@ void chart_timeline(FILE *out, const struct chart *chart, const struct buckets *
 		marks = NULL;
 	memcpy(keys, chart->series, sizeof(chart->series));
 	keys[series_count(chart)] =
-		(struct series){ "A step begins", NULL, COLOUR_DARK, STROKE_TICKS };
+		(struct plot_series){ "A step begins", NULL, COLOUR_DARK, STROKE_TICKS };
 	plot_legend(out, keys, series_count(chart) + (json_length(marks) > 0));
 	plot_axes(out, chart->title, (int)rows * pitch, &buckets->axis, NULL);
 	for (size_t i = 0; i < rows; i++) {
@@ -247,8 +252,8 @@ void chart_histogram(FILE *out, const struct chart *chart, const char *counted)
 	plot_end(out);
 }
 
-void chart_bars_of(FILE *out, const struct chart *chart, const struct series *bars, size_t count,
-		   struct quantity (*print)(double value))
+void chart_bars_of(FILE *out, const struct chart *chart, const struct plot_series *bars,
+		   size_t count, struct quantity (*print)(double value))
 {
 	double most = 0;
 	struct axis x;
@@ -257,16 +262,16 @@ void chart_bars_of(FILE *out, const struct chart *chart, const struct series *ba
 		most = fmax(most, json_get_number(chart->data, bars[i].path));
 	if (most <= 0)
 		return;
-	x = axis_up_to(chart->quantity, chart->measure, most);
+	x = axis_up_to(chart->quantity, chart->measure, fmax(most, chart->least_top));
 	plot_begin(out, chart->title, chart->note);
 	plot_axes(out, chart->title, (int)count * BAR_HEIGHT, &x, NULL);
 	for (size_t i = 0; i < count; i++) {
-		const struct series *series = &bars[i];
+		const struct plot_series *series = &bars[i];
 		double value = json_get_number(chart->data, series->path);
 
 		fprintf(out, "<g transform=\"translate(0 %zu)\">", i * BAR_HEIGHT);
-		page_element(out, "text y=\"9\"", "%s: %s", series->name,
-			     isnan(value) ? "unknown" : print(value).text);
+		page_element(out, "text y=\"9\"", print ? "%s: %s" : "%s", series->name,
+			     !print || isnan(value) ? "unknown" : print(value).text);
 		fprintf(out, "<rect class=\"%s\" y=\"13\" width=\"%.2f%%\" height=\"11\"/></g>",
 			plot_classes(series).text, 100 * axis_share(&x, value));
 	}

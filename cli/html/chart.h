@@ -1,32 +1,7 @@
 /* Charts of a report's lists, as inline SVG. */
 #pragma once
 
-#include "axis.h"
-#include "base/json.h"
-
-/* The page's style gives them. */
-enum colour {
-	COLOUR_PALE,
-	COLOUR_RED,
-	COLOUR_AMBER,
-	COLOUR_DARK,
-	COLOUR_BLUE,
-};
-
-enum stroke {
-	STROKE_AREA,
-	STROKE_LINE,
-	STROKE_DASHED,
-	STROKE_TICKS, /* of a timeline's marks */
-	STROKE_DOTS,
-};
-
-struct series {
-	const char *name;
-	const char *path; /* of its values, in the chart's data */
-	enum colour colour;
-	enum stroke stroke;
-};
+#include "plot.h"
 
 #define CHART_MAX_SERIES 8
 
@@ -35,7 +10,8 @@ struct chart {
 	const char *quantity;	  /* the title of the values' axis */
 	enum measure measure;
 	json_object *data;
-	struct series series[CHART_MAX_SERIES]; /* up to the first without a name */
+	struct plot_series series[CHART_MAX_SERIES]; /* up to the first without a name */
+	double least_top;			     /* of a bar chart's axis */
 };
 
 /* The items of each list that are shown, which share the axis evenly. */
@@ -55,8 +31,8 @@ void chart_timeline(FILE *out, const struct chart *chart, const struct buckets *
 		    json_object *marks);
 /* The data is a list of {from, to, count}, and `counted` says of what. Nothing for none. */
 void chart_histogram(FILE *out, const struct chart *chart, const char *counted);
-/* Each series is one number, which `print` writes beside its bar. */
+/* Each series is one number, which `print` writes beside its name; it may be NULL. */
 void chart_bars(FILE *out, const struct chart *chart, struct quantity (*print)(double value));
 /* The same for any number of series, in place of the chart's own. */
-void chart_bars_of(FILE *out, const struct chart *chart, const struct series *bars, size_t count,
-		   struct quantity (*print)(double value));
+void chart_bars_of(FILE *out, const struct chart *chart, const struct plot_series *bars,
+		   size_t count, struct quantity (*print)(double value));

@@ -1,36 +1,29 @@
 /* Lays out the page of `compare`: a bar for each result, in a chart for each figure. */
 #include "compare_page.h"
 
-#include "../compare_table.h"
-#include "../compare_text.h"
-#include "../sheet.h"
+#include "../program/sheet.h"
+#include "../text/compare_table.h"
+#include "../text/compare_text.h"
 #include "base/arith.h"
 #include "chart.h"
 #include "exchange/compare.h"
+#include "page.h"
 
-static struct quantity print_rate(double bytes_per_s)
-{
-	struct quantity rate;
-
-	snprintf(rate.text, sizeof(rate.text), "%s/s", units_size(bytes_per_s).text);
-	return rate;
-}
-
-static const struct figure {
+static const struct charted_figure {
 	struct field field;
 	const char *quantity;
 	enum measure measure;
 } figures[] = {
 	{ { "Accelerators", "accelerators", units_count }, "Count", MEASURE_COUNT },
 	{ { "Utilization", "utilization_pct", sheet_pct }, "Per cent", MEASURE_NUMBER },
-	{ { "Read throughput", "read_bytes_per_s", print_rate }, "Rate", MEASURE_BYTES_PER_S },
-	{ { "Write throughput", "write_bytes_per_s", print_rate }, "Rate", MEASURE_BYTES_PER_S },
-	{ { "Samples a second", "samples_per_s", sheet_number }, "Samples/s", MEASURE_NUMBER },
+	{ { "Read throughput", "read_bytes_per_s", page_rate }, "Rate", MEASURE_BYTES_PER_S },
+	{ { "Write throughput", "write_bytes_per_s", page_rate }, "Rate", MEASURE_BYTES_PER_S },
+	{ { "Samples per second", "samples_per_s", sheet_number }, "Samples/s", MEASURE_NUMBER },
 	{ { "Mean read latency", "mean_read_latency_s", units_time }, "Time", MEASURE_SECONDS },
 	{ { "A checkpoint's time", "checkpoint_s", units_time }, "Time", MEASURE_SECONDS },
 };
 
-static void draw_figure(FILE *out, json_object *results, const struct figure *figure)
+static void draw_figure(FILE *out, json_object *results, const struct charted_figure *figure)
 {
 	AUTO_JSON json_object *values = json_object_new_object();
 	const struct chart chart = { figure->field.title,
@@ -39,7 +32,7 @@ static void draw_figure(FILE *out, json_object *results, const struct figure *fi
 					     : NULL,
 				     figure->quantity, figure->measure, values };
 	size_t count = min(json_length(results), (size_t)COMPARE_MAX_RESULTS);
-	struct series bars[COMPARE_MAX_RESULTS];
+	struct plot_series bars[COMPARE_MAX_RESULTS];
 	struct {
 		char name[128], key[24];
 	} texts[COMPARE_MAX_RESULTS];
@@ -56,10 +49,11 @@ static void draw_figure(FILE *out, json_object *results, const struct figure *fi
 			 : bound ? ", at least"
 				 : "");
 		json_set_number(values, texts[i].key, json_get_number(entry, figure->field.path));
-		bars[i] = (struct series){ texts[i].name, texts[i].key,
-					   !valid				 ? COLOUR_RED
-					   : json_get_number(entry, "rank") == 1 ? COLOUR_DARK
-										 : COLOUR_BLUE };
+		bars[i] =
+			(struct plot_series){ texts[i].name, texts[i].key,
+					      !valid				    ? COLOUR_RED
+					      : json_get_number(entry, "rank") == 1 ? COLOUR_DARK
+										    : COLOUR_BLUE };
 	}
 	chart_bars_of(out, &chart, bars, count, figure->field.print);
 }

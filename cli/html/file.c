@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <string.h>
 
-#include "../output.h"
+#include "../program/output.h"
 #include "base/arith.h"
 #include "page.h"
 
@@ -14,7 +14,8 @@
 
 static const struct argp_option html_options[] = {
 	{ "html", OPTION_HTML, "FILE", 0, "Also write the report as a page with charts", 0 },
-	{ "force", OPTION_FORCE, NULL, 0, "Let --html replace a file that is not such a page", 0 },
+	{ "force", OPTION_FORCE, NULL, 0,
+	  "Let --html replace a file that is not a traintrace report", 0 },
 	{ 0 },
 };
 

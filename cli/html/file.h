@@ -1,8 +1,8 @@
 /* The file that --html names. */
 #pragma once
 
-#include "../command.h"
-#include "../destination.h"
+#include "../program/command.h"
+#include "../program/destination.h"
 
 /* A child parser, whose input is a struct destination: --html and --force. */
 extern const struct argp html_argp;

@@ -21,7 +21,7 @@ static const char style[] =
 	"footer{margin-top:2em;font-size:.85em}"
 	"h1{font-size:1.8em;line-height:1.2;margin:.7em 0 .25em}"
 	"h2{font-size:1.2em;margin:1.5em 0 .3em;break-after:avoid}"
-	".lead{font-size:1.1em;margin:.2em 0}.note{margin:.4em 0;font-size:.9em}"
+	".lead{font-size:1.1em;margin:.35em 0}.note{margin:.4em 0;font-size:.9em}"
 	".caution{border-left:4px solid #e69f00;background:#fdf5e3;padding:.4em .8em}"
 	"a{color:inherit}"
 	".tiles{display:flex;flex-wrap:wrap;gap:.6em;margin:1.1em 0}"
@@ -53,7 +53,7 @@ static const char style[] =
 	".more th{font-weight:400;padding-left:1em}"
 	"tr:has(+.more)>*{border:0}"
 	".wide{overflow-x:auto;break-inside:avoid}.wide table{overflow-wrap:normal}"
-	".number{text-align:right;white-space:nowrap}"
+	".number{text-align:right;white-space:nowrap}.number+:not(.number){padding-left:1em}"
 	"@media(max-width:560px){body{font-size:14px;padding:1em .7em}.odd{display:none}"
 	"h1{font-size:1.4em}th[scope=row]{width:7.5em}}"
 	"@page{size:A4;margin:14mm}"
@@ -125,11 +125,15 @@ void page_answer(FILE *out, json_object *rows)
 	size_t count = answer_length(rows);
 
 	page_element(out, "h1", "%s", count ? row_text(rows, 0, "text") : "");
-	/* The rest was wrapped for a terminal. */
+	/* A line that ends no sentence was wrapped for a terminal. */
 	fputs("<p class=\"lead\">", out);
 	for (size_t i = 1; i < count; i++) {
-		page_text(out, row_text(rows, i, "text"));
-		fputc('\n', out);
+		const char *text = row_text(rows, i, "text");
+
+		page_text(out, text);
+		fputs(i + 1 < count && text[strlen(text) - 1] == '.' ? "</p>\n<p class=\"lead\">"
+								     : "\n",
+		      out);
 	}
 	fputs("</p>", out);
 }
@@ -187,6 +191,14 @@ void page_warnings(FILE *out, json_object *warnings)
 		fputs("</tr>", out);
 	}
 	fputs("</table>", out);
+}
+
+struct quantity page_rate(double bytes_per_s)
+{
+	struct quantity rate;
+
+	snprintf(rate.text, sizeof(rate.text), "%s/s", units_size(bytes_per_s).text);
+	return rate;
 }
 
 void page_tiles(FILE *out, json_object *report, const struct field *fields)

@@ -1,8 +1,7 @@
 /* An HTML page that stands alone, and its text and tables. Every string is escaped here. */
 #pragma once
 
-#include "base/json.h"
-#include "base/units.h"
+#include "../program/sheet.h"
 
 /* A page of ours is known by these two, whichever release wrote it. */
 #define PAGE_START                                                                                 \
@@ -26,13 +25,9 @@ void page_figures(FILE *out, json_object *rows);
 void page_caution(FILE *out, json_object *warnings);
 void page_warnings(FILE *out, json_object *warnings);
 
-/* Something to show of a JSON object. Lists of them end with a zeroed one. */
-struct field {
-	const char *title, *path;
-	struct quantity (*print)(double value); /* NULL for text */
-};
-
 /* A few figures in large type. Those that are null or 0 are left out. */
 void page_tiles(FILE *out, json_object *report, const struct field *fields);
 /* A row for each object of a list. Nothing for none, and at most the first 64. */
 void page_table(FILE *out, const char *caption, json_object *list, const struct field *columns);
+/* Prints a field in bytes a second. */
+struct quantity page_rate(double bytes_per_s);

@@ -14,7 +14,7 @@ double plot_value(json_object *list, size_t index)
 	return isfinite(value) ? value : 0;
 }
 
-struct quantity plot_classes(const struct series *series)
+struct quantity plot_classes(const struct plot_series *series)
 {
 	static const char *const strokes[] = { "area", "line", "line dash", "tick", "area" };
 	struct quantity classes;
@@ -33,7 +33,7 @@ void plot_begin(FILE *out, const char *title, const char *note)
 	fputs("</figcaption>", out);
 }
 
-void plot_legend(FILE *out, const struct series *series, size_t count)
+void plot_legend(FILE *out, const struct plot_series *series, size_t count)
 {
 	static const char *const swatches[] = { "M0 0h22v11H0z", "M0 6h22", "M0 6h22",
 						"M4 4v5m7-5v5m7-5v5",

@@ -1,8 +1,8 @@
 /* Lays out the page of `qualify`: a chart for each row of the table. */
 #include "qualify_page.h"
 
-#include "../qualify_text.h"
-#include "../sheet.h"
+#include "../program/sheet.h"
+#include "../text/qualify_text.h"
 #include "chart.h"
 #include "page.h"
 
@@ -13,34 +13,41 @@ static enum colour grade_colour(const char *grade)
 	return *grade == 'g' ? COLOUR_BLUE : *grade == 'f' ? COLOUR_AMBER : COLOUR_RED;
 }
 
-static struct quantity print_rate(double bytes_per_s)
-{
-	struct quantity rate;
-
-	snprintf(rate.text, sizeof(rate.text), "%s MiB/s", qualify_mib(bytes_per_s).text);
-	return rate;
-}
-
+/*
+ * The targets differ, so a bar is the share of its own, and is full once that is met. Several hosts
+ * have no targets here, and get their rates.
+ */
 static void draw_row(FILE *out, json_object *report, size_t row)
 {
-	AUTO_JSON json_object *rates = json_object_new_object();
-	char title[64], names[QUALIFY_COLUMNS][96];
-	struct chart chart = { title, NULL, "Rate", MEASURE_BYTES_PER_S, rates };
+	AUTO_JSON json_object *values = json_object_new_object();
+	bool graded = json_get(qualify_cell(report, row, 0), "target_bytes_per_s");
+	char title[64], names[QUALIFY_COLUMNS][128];
+	struct chart chart = { title, NULL, "Rate", MEASURE_BYTES_PER_S, values };
 
+	if (graded)
+		chart = (struct chart){ title,		NULL,	"Per cent of NVIDIA's target",
+					MEASURE_NUMBER, values, .least_top = 100 };
 	snprintf(title, sizeof(title), "%s, %s",
 		 row < QUALIFY_ROWS / 2 ? "One thread" : "Best thread count",
 		 qualify_row_title(qualify_cell(report, row, 0)).text);
 	for (size_t i = 0; i < QUALIFY_COLUMNS; i++) {
 		json_object *test = qualify_cell(report, row, i);
 		const char *grade = json_get_text(test, "grade"), *key = qualify_column_titles[i];
+		double rate = json_get_number(test, "bytes_per_s");
+		double target = json_get_number(test, "target_bytes_per_s");
 
-		snprintf(names[i], sizeof(names[i]), grade ? "%s%s, %s against %s" : "%s%s", key,
-			 qualify_cached(test) ? "*" : "", grade,
-			 sheet_quantity(test, "target_bytes_per_s", qualify_mib).text);
-		json_set_number(rates, key, json_get_number(test, "bytes_per_s"));
-		chart.series[i] = (struct series){ names[i], key, grade_colour(grade) };
+		snprintf(names[i], sizeof(names[i]), graded ? "%s%s: %s of %s MiB/s, %s" : "%s%s",
+			 key, qualify_cached(test) ? "*" : "",
+			 sheet_quantity(test, "bytes_per_s", qualify_mib).text,
+			 sheet_quantity(test, "target_bytes_per_s", qualify_mib).text,
+			 grade ?: "not graded");
+		json_set_number(values, key,
+				!graded		? rate
+				: rate > target ? 100
+						: 100 * rate / target);
+		chart.series[i] = (struct plot_series){ names[i], key, grade_colour(grade) };
 	}
-	chart_bars(out, &chart, print_rate);
+	chart_bars(out, &chart, graded ? NULL : page_rate);
 }
 
 static void draw(FILE *out, json_object *report)

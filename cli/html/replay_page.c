@@ -1,17 +1,17 @@
 /* Lays out the page of `replay`. */
 #include "replay_page.h"
 
-#include "../replay_text.h"
-#include "../sheet.h"
+#include "../program/sheet.h"
+#include "../text/replay_text.h"
 #include "chart.h"
 #include "page.h"
 
 static const struct field tiles[] = {
 	{ "Sustained", "sustained_utilization_pct", sheet_pct },
 	{ "Worst window", "worst_window.utilization_pct", sheet_pct },
-	{ "Ceiling", "sustained_ceiling_pct", sheet_pct },
-	{ "Samples a second", "samples_per_s", sheet_number },
-	{ "Read a second", "read_bytes_per_s", units_size },
+	{ "Perfect drive", "sustained_ceiling_pct", sheet_pct },
+	{ "Samples/s", "samples_per_s", sheet_number },
+	{ "Throughput", "read_bytes_per_s", page_rate },
 	{ "p99 latency", "read_latency_s.p99", units_time },
 	{ 0 },
 };
@@ -30,15 +30,25 @@ static const struct field host_columns[] = {
 	{ "Host", "host", units_count },
 	{ "Name", "name" },
 	{ "Accelerators", "accelerators", units_count },
-	{ "Read a second", "read_bytes_per_s", units_size },
+	{ "Throughput", "read_bytes_per_s", page_rate },
 	{ "p99 latency", "read_latency_s.p99", units_time },
 	{ "Stalled by storage", "stall_s.storage", units_time },
-	{ "At the barrier", "stall_s.barrier", units_time },
+	{ "Waiting for other ranks", "stall_s.barrier", units_time },
 	{ 0 },
 };
 
-static void draw_time(FILE *out, json_object *history)
+/* Puts a figure of the result beside the history, as a level to hold it against. */
+static void history_add_level(json_object *history, json_object *result, const char *key)
 {
+	json_object *level = json_set_list(history, key);
+
+	for (size_t i = 0; i < json_length(json_get(history, "utilization_pct")); i++)
+		json_set_number(level, NULL, json_get_number(result, key));
+}
+
+static void draw_time(FILE *out, json_object *result)
+{
+	json_object *history = json_get(result, "over_time");
 	size_t count = json_length(json_get(history, "utilization_pct"));
 	struct buckets buckets = { axis_between("Time since the replay began", MEASURE_SECONDS, 0,
 						(double)count *
@@ -46,11 +56,12 @@ static void draw_time(FILE *out, json_object *history)
 				   0, count, 1 };
 	const struct chart utilization = {
 		"Utilization",
-		"without checkpoints and each epoch's first step",
+		"a gap is a checkpoint or an epoch's first step, which do not count",
 		"Per cent",
 		MEASURE_NUMBER,
 		history,
-		{ { "Accelerators busy", "utilization_pct", COLOUR_BLUE, STROKE_AREA } },
+		{ { "Accelerators busy", "utilization_pct", COLOUR_BLUE, STROKE_AREA },
+		  { "Floor", "floor_pct", COLOUR_RED, STROKE_DASHED } },
 	};
 	const struct chart reads = {
 		"Read throughput",
@@ -58,11 +69,15 @@ static void draw_time(FILE *out, json_object *history)
 		"Rate",
 		MEASURE_BYTES_PER_S,
 		history,
-		{ { "Batches", "read_bytes_per_s", COLOUR_DARK, STROKE_LINE } },
+		{ { "Delivered", "read_bytes_per_s", COLOUR_PALE, STROKE_AREA },
+		  { "Needed for full utilization", "needed_read_bytes_per_s", COLOUR_DARK,
+		    STROKE_DASHED } },
 	};
 
 	if (!count)
 		return;
+	history_add_level(history, result, "floor_pct");
+	history_add_level(history, result, "needed_read_bytes_per_s");
 	page_element(out, "h2", "Over time");
 	chart_lines(out, &utilization, &buckets);
 	chart_lines(out, &reads, &buckets);
@@ -109,7 +124,7 @@ static void draw(FILE *out, json_object *result)
 	page_answer(out, rows);
 	page_caution(out, warnings);
 	page_tiles(out, result, tiles);
-	draw_time(out, json_get(result, "over_time"));
+	draw_time(out, result);
 	draw_causes(out, result);
 	page_figures(out, rows);
 	page_table(out, "Hosts", json_get(result, "hosts"), host_columns);
@@ -118,12 +133,12 @@ static void draw(FILE *out, json_object *result)
 	page_end(out);
 }
 
-int replay_page_write(const struct destination *page, const struct subject *subject,
+int replay_page_write(const struct destination *page, const struct trace_input *input,
 		      json_object *result)
 {
 	struct error err;
 
 	sheet_collect(result, replay_text);
-	json_set_text(result, "trace", subject_name(subject));
+	json_set_text(result, "trace", trace_input_name(input));
 	return html_write(page, result, draw, &err) ? command_fail(&err) : EXIT_DONE;
 }

@@ -1,9 +1,9 @@
 /* The result of `replay` as a page. */
 #pragma once
 
-#include "../subject.h"
+#include "../options/trace_input.h"
 #include "file.h"
 
 /* For after the result is printed. Returns the exit status. */
-int replay_page_write(const struct destination *page, const struct subject *subject,
+int replay_page_write(const struct destination *page, const struct trace_input *input,
 		      json_object *result);

@@ -5,7 +5,6 @@
  * commands, and starts each in a child. There argp_parse() gets the command's tables, describes
  * them and exits. So a new command or option needs no line here.
  */
-#include <ctype.h>
 #include <err.h>
 #include <limits.h>
 #include <string.h>
@@ -21,11 +20,6 @@
 /* For argp_parse(), which has no parameter to bring them. */
 static struct usage usage;
 static FILE *completion;
-
-int option_letter(const struct argp_option *option)
-{
-	return option->key > 0 && option->key <= CHAR_MAX && isgraph(option->key) ? option->key : 0;
-}
 
 static FILE *manual_open(const char *program, const char *command, const char *ending)
 {

@@ -76,7 +76,7 @@ void man_write_program(FILE *out, const struct program *program)
 void man_write_mpi(FILE *out, const struct program *program)
 {
 	man_write_intro(out, program, "replay a training job's I/O from many hosts");
-	fputs(".SH SEE ALSO\n.BR traintrace (1),\n.BR mpirun (1),\nand\n.I docs/hosts.md\n"
+	fputs(".SH SEE ALSO\n.BR traintrace (1),\n.BR mpirun (1),\nand\n.I docs/replay.md\n"
 	      "in the documentation's folder.\n",
 	      out);
 }

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <argp.h>
+#include <ctype.h>
+#include <limits.h>
 #include <stdio.h>
 
-#include "../command.h"
+#include "../program/command.h"
 
 #define MANUAL_MAX_OPTIONS 128
 
@@ -17,7 +19,10 @@ struct usage {
 };
 
 /* Its letter, or 0. */
-int option_letter(const struct argp_option *option);
+static inline int option_letter(const struct argp_option *option)
+{
+	return option->key > 0 && option->key <= CHAR_MAX && isgraph(option->key) ? option->key : 0;
+}
 
 void man_write_program(FILE *out, const struct program *program);
 void man_write_mpi(FILE *out, const struct program *program);

@@ -1,7 +1,7 @@
 /* Which options take a name from a list. The lists are those that the parsers use. */
 #include <string.h>
 
-#include "../replay_options.h"
+#include "../options/replay_options.h"
 #include "base/arith.h"
 #include "exchange/export.h"
 #include "exchange/import.h"

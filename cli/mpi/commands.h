@@ -1,7 +1,7 @@
 /* What traintrace-mpi can run. */
 #pragma once
 
-#include "../command.h"
+#include "../program/command.h"
 
 #define TIMEOUT_OPTION "--host-timeout"
 

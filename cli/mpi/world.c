@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <string.h>
 
-#include "../command.h"
+#include "../program/command.h"
 #include "base/arith.h"
 #include "base/clock.h"
 #include "base/progress.h"
@@ -16,16 +16,16 @@
 #define TAG 0
 
 /* MPI has the use of its data until the request is complete. */
-struct transfer {
+struct mpi_transfer {
 	MPI_Request request;
-	struct message message;
+	struct peer_message message;
 };
 
 struct world {
 	struct peers peers;
 	char name[MPI_MAX_PROCESSOR_NAME];
-	VECTOR(struct transfer) sends;
-	struct transfer arrival; /* one at a time, which keeps them in order */
+	VECTOR(struct mpi_transfer) sends;
+	struct mpi_transfer arrival; /* one at a time, which keeps them in order */
 };
 
 static int world_check(int code, struct error *err)
@@ -47,8 +47,8 @@ static int world_send(struct peers *peers, uint32_t to, const void *data, size_t
 	struct world *world = (struct world *)peers;
 	void *copy = size_bytes <= INT_MAX ? malloc(size_bytes) : NULL;
 
-	if (!copy ||
-	    !vector_push(&world->sends, (struct transfer){ MPI_REQUEST_NULL, { .data = copy } })) {
+	if (!copy || !vector_push(&world->sends,
+				  (struct mpi_transfer){ MPI_REQUEST_NULL, { .data = copy } })) {
 		free(copy);
 		return fail_memory(err);
 	}
@@ -61,7 +61,7 @@ static int world_send(struct peers *peers, uint32_t to, const void *data, size_t
 static int world_reap_sends(struct world *world, struct error *err)
 {
 	for (size_t i = world->sends.count; i--;) {
-		struct transfer *send = &world->sends.items[i];
+		struct mpi_transfer *send = &world->sends.items[i];
 		int done = 0;
 		int rc = world_check(MPI_Test(&send->request, &done, MPI_STATUS_IGNORE), err);
 
@@ -77,7 +77,7 @@ static int world_reap_sends(struct world *world, struct error *err)
 
 static int world_start_arrival(struct world *world, struct error *err)
 {
-	struct transfer *arrival = &world->arrival;
+	struct mpi_transfer *arrival = &world->arrival;
 	MPI_Status status;
 	int found = 0, size = 0, rc = 0;
 
@@ -87,7 +87,7 @@ static int world_start_arrival(struct world *world, struct error *err)
 				 err);
 	if (rc || !found || (rc = world_check(MPI_Get_count(&status, MPI_BYTE, &size), err)))
 		return rc;
-	arrival->message = (struct message){ status.MPI_SOURCE, malloc(size), size };
+	arrival->message = (struct peer_message){ status.MPI_SOURCE, malloc(size), size };
 	if (!arrival->message.data)
 		return fail_memory(err);
 	return world_check(MPI_Irecv(arrival->message.data, size, MPI_BYTE, status.MPI_SOURCE, TAG,
@@ -95,10 +95,10 @@ static int world_start_arrival(struct world *world, struct error *err)
 			   err);
 }
 
-static int world_receive(struct peers *peers, struct message *message, struct error *err)
+static int world_receive(struct peers *peers, struct peer_message *message, struct error *err)
 {
 	struct world *world = (struct world *)peers;
-	struct transfer *arrival = &world->arrival;
+	struct mpi_transfer *arrival = &world->arrival;
 	int done = 0, rc = arrival->message.data ? 0 : world_start_arrival(world, err);
 
 	if (!rc && arrival->message.data)
@@ -136,7 +136,7 @@ static void world_abandon(struct peers *peers, const struct error *why)
 
 static void world_on_alarm(int number)
 {
-	static const char text[] = "traintrace: some host has not answered while MPI started or "
+	static const char text[] = "traintrace: a host has not answered while MPI started or "
 				   "ended; if it is only slow, give a longer --host-timeout\n";
 
 	(void)number;

@@ -9,10 +9,10 @@
 #define PLAIN_SHARE 0.001
 #define BLURRED_SHARE 0.02
 #define KEY_BYTES 128
-#define DOUBTS "count of reasons to distrust a replay"
+#define NOT_VALID_COUNT "count of reasons to distrust a replay"
 
 /* What a replay rests on. */
-static const struct figure {
+static const struct agreed_figure {
 	const char *key;
 	bool exact;
 } figures[] = {
@@ -24,7 +24,7 @@ static const struct figure {
 	{ "workload.prefetch_batches", true },
 	{ "workload.batch_size", true },
 	{ "checkpoints.count", true },
-	{ DOUBTS, true },
+	{ NOT_VALID_COUNT, true },
 	{ "step_bytes.mean" },
 	{ "step_compute_s.mean" },
 	{ "utilization_pct" },
@@ -33,11 +33,11 @@ static const struct figure {
 
 void agreement_note(const struct analysis *analysis, json_object *findings)
 {
-	struct warnings doubts = { 0 };
+	struct warnings not_valid = { 0 };
 
 	analysis_write(analysis, findings);
-	analysis_doubt(analysis, &doubts);
-	json_set_count(findings, DOUBTS, doubts.count);
+	analysis_check_validity(analysis, &not_valid);
+	json_set_count(findings, NOT_VALID_COUNT, not_valid.count);
 }
 
 static bool values_agree(json_object *original, json_object *copy, double share)
@@ -92,7 +92,7 @@ bool agreement_check(json_object *original, json_object *copy, enum likeness lik
 {
 	bool blurred = likeness == LIKENESS_BLURRED, same = true;
 
-	for (const struct figure *figure = figures; figure < figures + COUNT_OF(figures);
+	for (const struct agreed_figure *figure = figures; figure < figures + COUNT_OF(figures);
 	     figure++) {
 		json_object *was = json_get(original, figure->key),
 			    *is = json_get(copy, figure->key);

@@ -1,7 +1,7 @@
 /* The allow-lists: what of a header, a definition's texts, an event and a result may be copied. */
 #pragma once
 
-#include "places.h"
+#include "numbers/places.h"
 
 /* A constant of this program that equals the text in any case, or NULL. `names` ends with NULL. */
 const char *allowed_text(const char *text, const char *const *names);
@@ -29,5 +29,7 @@ struct result_copying {
 	json_object *unlisted_keys; /* a set, as an object of nulls */
 };
 
+/* Whether a profile's `model` holds nothing but figures. */
+bool allowed_model(const char *model);
 /* Fills `copy`, which is empty. */
 void allowed_result(struct result_copying *copying, json_object *original, json_object *copy);

@@ -2,7 +2,7 @@
 #include "allowed.h"
 #include "base/arith.h"
 
-enum field {
+enum event_field {
 	LISTED = 1 << 0, /* with its times, its thread and any error */
 	OBJECT = 1 << 1,
 	OFFSET = 1 << 2,
@@ -22,7 +22,7 @@ enum field {
 #define WAITS 0x3
 #define MARKS 0x7
 
-static const struct allowance {
+static const struct allowed_event {
 	uint16_t fields, flags;
 } allowances[EVENT_KINDS] = {
 	[EVENT_READ] = { RANGE | RESULT, IO_FLAGS },
@@ -63,7 +63,7 @@ static const struct allowance {
 
 bool allowed_event(const struct event *event, struct event *copy)
 {
-	struct allowance allowance = allowances[event->kind];
+	struct allowed_event allowance = allowances[event->kind];
 
 	*copy = (struct event){
 		.start_ns = event->start_ns,

@@ -5,11 +5,11 @@
 #include "allowed.h"
 #include "analyze/evidence.h"
 #include "base/arith.h"
-#include "blur.h"
 #include "exchange/import.h"
 #include "format/gaps.h"
 #include "format/gpu_gap.h"
-#include "origin.h"
+#include "numbers/blur.h"
+#include "numbers/origin.h"
 #include "workload/accelerator.h"
 #include "workload/synth.h"
 
@@ -30,7 +30,7 @@ static const char *const file_system_types[] = {
 	"cifs",	 "smb3",  "beegfs", "panfs", "9p",    "virtiofs", "fuse", "fuseblk", NULL
 };
 
-static const struct key {
+static const struct header_key {
 	const char *path;
 	enum value value;
 	const char *const *texts;
@@ -98,7 +98,7 @@ static void header_put(json_object *object, const char *path, json_object *value
 }
 
 /* A new value, since a parsed one keeps its spelling. NULL where there is none to keep. */
-static json_object *key_value(const struct key *key, json_object *original, bool strict)
+static json_object *key_value(const struct header_key *key, json_object *original, bool strict)
 {
 	double number = json_get_number(original, key->path);
 	const char *text;
@@ -151,8 +151,8 @@ static void header_name_accelerator(json_object *original, json_object *header,
 		json_set_text(header, "accelerator", name);
 	else if (name)
 		warnings_add(warnings,
-			     "\"%.32s\" is no accelerator of the built-in table, so its name is "
-			     "left out; tell the reader its step time",
+			     "\"%.32s\" is not a built-in accelerator type, so its name is left "
+			     "out; whoever replays the copy for another type will need --step-time",
 			     name);
 }
 

@@ -33,7 +33,7 @@ static const char *const keys[CONTENTS] = {
 		" settings loops duration_s step_time_s threads size_bytes host cores"
 		" hosts storage_host counting_host"
 		" target capacity_bytes fill_pct requested_fill_pct settle_s bandwidth_bytes_per_s"
-		" iops latency_s drives readahead_bytes sector_bytes link_width"
+		" iops latency_s burst_s drives readahead_bytes sector_bytes link_width"
 		" simulated write_bandwidth_bytes_per_s drive_count max_request_bytes "
 		"page_cache_bytes"
 		" temperature_before_c temperature_after_c"
@@ -65,18 +65,22 @@ static const char *const keys[CONTENTS] = {
 		/* Of a sweep. */
 		" points max_accelerators max_accelerators_at_high_end other_max_accelerators"
 		" other_lower_bound accelerators_per_drive accelerator_group stopped_early made"
+		/* Of needs. */
+		" perfect attainable at_high_end least_iops greatest_latency_s drives_needed"
+		/* Of a profile. */
+		" point_s request_bytes read_depth write_depth p99_read_latency_s host_bound"
 		/* Of qualify. */
 		" grades good fair poor ungraded tests block_bytes bytes_per_s cache_pct"
 		" target_bytes_per_s repeats ",
 	[CONTENT_SIZES] =
 		" other_io_bytes shown_read_bytes_per_s later_epochs_memory_bytes"
-		" overall_read_bytes_per_s"
+		" overall_read_bytes_per_s least_bandwidth_bytes_per_s write_bytes_per_day"
 		" bytes written_bytes write_bytes data_set_bytes unfolded_bytes checkpoint_bytes"
 		" bytes_each span_bytes padding_bytes requested_read_bytes requested_write_bytes"
 		" device_read_bytes device_write_bytes read_bytes_per_s write_bytes_per_s"
 		" needed_read_bytes_per_s drive_writes_per_day memory_bytes rules ",
 	[CONTENT_WORD] = " kind engine cache pace level metric other_metric limited_by mode test"
-			 " row grade loop_backing ",
+			 " row grade loop_backing drives_limited_by ",
 	[CONTENT_CODE] = " not_valid_codes change quantity ",
 	[CONTENT_FINGERPRINT] = " fingerprint ",
 	[CONTENT_VERSION] = " version kernel mlperf_version ",
@@ -85,7 +89,7 @@ static const char *const keys[CONTENTS] = {
 	[CONTENT_SCHEDULER] = " scheduler ",
 	[CONTENT_SENTENCES] = " warnings findings not_valid_because ",
 	[CONTENT_PRIVATE] = " arguments path folder mount_options name model firmware link_speed"
-			    " remedy error workload_name ",
+			    " remedy error workload_name trace drive brief ",
 };
 
 static const char *const words[] = {
@@ -95,7 +99,7 @@ static const char *const words[] = {
 	"host",		 "room",	"maximum",	 "buffered",  "not_valid", "write",
 	"read",		 "random_read", "reread",	 "single",    "best",	   "good",
 	"scalable_unit", "fair",	"random_reread", "poor",      "memory",	   "cached_file",
-	"direct_file",	 NULL
+	"direct_file",	 "speed",	"capacity",	 "profile",   NULL
 };
 
 /* CONTENTS for a key that is not listed. */
@@ -165,17 +169,17 @@ static void run_explain(json_object *original, json_object *copy)
 	json_object *codes = json_get(copy, "not_valid_codes");
 
 	if (json_get(original, "error"))
-		json_set_text(copy, "error", "the run ended early; its sender has the cause");
+		json_set_text(copy, "error", "the run ended early; anonymize removed the cause");
 	for (size_t i = 0; i < json_length(json_get(original, "not_valid_because")); i++) {
 		json_object *code =
 			i < json_length(codes) ? json_object_array_get_idx(codes, i) : NULL;
 
 		json_set_text(json_get(copy, "not_valid_because"), NULL,
-			      json_get_text(code, "") ?: "its sender has the reason");
+			      json_get_text(code, "") ?: "anonymize removed the reason");
 	}
 	if (json_length(json_get(original, "warnings")))
 		json_set_text(json_get(copy, "warnings"), NULL,
-			      "it had warnings, which its sender can read");
+			      "it had warnings, which anonymize removed");
 }
 
 /* A fingerprint of exact sizes would confirm a guess of them. The origin's stands in for it. */
@@ -240,6 +244,37 @@ static void object_copy(struct result_copying *copying, json_object *original, b
 		run_blur_fingerprint(copying, copy);
 }
 /* NOLINTEND(misc-no-recursion) */
+
+/* KEY=NUMBER and a unit, under a key of sim:. */
+static bool setting_is_allowed(const char *setting, size_t length)
+{
+	static const char settings[] =
+		" bandwidth write_bandwidth iops latency write_latency request_bandwidth"
+		" write_overlap burst burst_bandwidth write_burst write_burst_bandwidth call_time"
+		" copy_bandwidth capacity drives readahead max_request page_cache ";
+	size_t key = strspn(setting, "abcdefghijklmnopqrstuvwxyz_");
+	const char *value = setting + key + 1;
+	char spaced[64];
+	size_t digits, unit;
+
+	snprintf(spaced, sizeof(spaced), " %.*s ", (int)key, setting);
+	if (setting[key] != '=' || !strstr(settings, spaced))
+		return false;
+	digits = strspn(value, "0123456789.");
+	unit = strspn(value + digits, "kKMGTiB/smun%");
+	return digits && unit <= strlen("GiB/s") && key + 1 + digits + unit == length;
+}
+
+bool allowed_model(const char *model)
+{
+	for (size_t length;; model += length + 1) {
+		length = strcspn(model, ",");
+		if (!setting_is_allowed(model, length))
+			return false;
+		if (!model[length])
+			return true;
+	}
+}
 
 void allowed_result(struct result_copying *copying, json_object *original, json_object *copy)
 {

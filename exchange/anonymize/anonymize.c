@@ -21,6 +21,7 @@ static void anonymize_describe(const struct anonymize_job *job, const struct rew
 	json_set_count(report, "left_out_events", status->events - rewrite->events);
 	json_set_count(report, "lost_events", status->lost_events);
 	json_set_bool(report, "complete", status->complete);
+	json_set_bool(report, "filtered", job->options.path_count);
 	json_set(report, "same_analysis", NULL);
 	remains_write(&rewrite->remains, job->strict, job->key_file, report);
 	if (rewrite->unlisted_events)
@@ -29,7 +30,7 @@ static void anonymize_describe(const struct anonymize_job *job, const struct rew
 			     "left out, so a replay may differ",
 			     units_count((double)rewrite->unlisted_events).text);
 	if (!status->complete)
-		warnings_add(warnings, "the trace is not whole, so neither is the copy: %s",
+		warnings_add(warnings, "the trace is incomplete, and so is the copy: %s",
 			     status->damage);
 }
 
@@ -45,11 +46,11 @@ static void anonymize_warn_if_short(json_object *original, struct warnings *warn
 	double steps = epoch_steps(original);
 
 	if (steps < BLUR_LONG_EPOCH_STEPS)
-		warnings_add(
-			warnings,
-			"with only %.0f steps an epoch, blurred sizes can move a replay by over "
-			"2 points; capture epochs of %d steps or more, or give --exact",
-			floor(steps), BLUR_LONG_EPOCH_STEPS);
+		warnings_add(warnings,
+			     "with only %.0f steps per epoch, blurred sizes can change a replay's "
+			     "utilization by over 2 points; capture epochs of %d steps or more, or "
+			     "give --exact",
+			     floor(steps), BLUR_LONG_EPOCH_STEPS);
 }
 
 static bool analysis_keeps_a_file(const struct analysis *analysis)

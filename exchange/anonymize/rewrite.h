@@ -1,8 +1,8 @@
 /* Writes a trace's definitions and events again, with what is allowed of each. */
 #pragma once
 
-#include "../renumber.h"
-#include "blur.h"
+#include "../copy/renumber.h"
+#include "numbers/blur.h"
 #include "remains.h"
 
 /* Starts zeroed, but for `analysis` and `strict`. */

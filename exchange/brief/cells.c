@@ -70,8 +70,8 @@ static json_object *result_run(json_object *result)
 	json_object *points = json_get(result, "points");
 
 	for (size_t i = 0; i < json_length(points); i++)
-		if (entry_figure(list_item(points, i), "accelerators") ==
-		    entry_figure(result, "max_accelerators"))
+		if (value_figure(list_item(points, i), "accelerators") ==
+		    value_figure(result, "max_accelerators"))
 			return list_item(points, i);
 	return list_item(points, 0) ?: result;
 }
@@ -103,7 +103,7 @@ static void cell_name(json_object *cell, json_object *result, json_object *entry
 	 * drive. */
 	if (!target && json_get_bool(cell, "simulated"))
 		target = json_get_text(entry, "target");
-	entry_set_text(cell, "target", target ?: file, BRIEF_NAME_BYTES);
+	value_set_text(cell, "target", target ?: file, BRIEF_NAME_BYTES);
 	if (!workload && run_trace(result_run(result))) {
 		const char *trace = run_trace(result_run(result));
 		size_t length = strlen(trace);
@@ -113,7 +113,7 @@ static void cell_name(json_object *cell, json_object *result, json_object *entry
 		snprintf(word, sizeof(word), "%.*s", (int)length, trace);
 		workload = word;
 	}
-	entry_set_text(cell, "workload",
+	value_set_text(cell, "workload",
 		       workload ?: json_get_text(entry, "conditions.fingerprint") ?: "unnamed",
 		       BRIEF_NAME_BYTES);
 	type = type ?: json_get_text(entry, "conditions.accelerator_type");
@@ -130,12 +130,12 @@ static void cell_count(json_object *cell, json_object *result, json_object *entr
 					       "utilization_range_pct" };
 	bool swept = !strcmp(json_get_text(entry, "kind"), "sweep");
 	bool counted = json_get_bool(entry, "valid") && (swept || json_get_bool(entry, "passed"));
-	double count = counted ? floor(entry_figure(entry, "accelerators")) : NAN;
-	const char *doubt = json_get_text(entry, "not_valid_because");
+	double count = counted ? floor(value_figure(entry, "accelerators")) : NAN;
+	const char *why_not_valid = json_get_text(entry, "not_valid_because");
 
 	json_set_number(cell, "max_accelerators", count);
 	json_set_number(cell, "max_accelerators_at_high_end",
-			counted ? fmax(entry_figure(result, "max_accelerators_at_high_end"), count)
+			counted ? fmax(value_figure(result, "max_accelerators_at_high_end"), count)
 				: NAN);
 	json_set_bool(cell, "lower_bound",
 		      counted && (!swept || json_get_bool(entry, "lower_bound")));
@@ -151,22 +151,21 @@ static void cell_count(json_object *cell, json_object *result, json_object *entr
 	json_set_bool(cell, "valid", !isnan(count));
 	json_set_text(cell, "not_valid_because",
 		      !isnan(count) ? NULL
-				    : doubt ?: "its one run did not pass, which gives no count");
+				    : why_not_valid ?: "its one run did not pass, which gives no count");
 }
 
 /* What compare's conditions leave out of how it was tested. */
-static void cell_setup(json_object *setup, json_object *run, bool simulated)
+static void cell_setup(json_object *setup, json_object *run, json_object *entry, bool simulated)
 {
 	json_object *drives = json_get(run, "target.drives"), *drive = list_item(drives, 0);
 
-	entry_set_text(setup, "model",
-		       simulated ? json_get_text(run, "target.path")
-				 : json_get_text(drive, "model"),
+	value_set_text(setup, "model",
+		       simulated ? json_get_text(entry, "target") : json_get_text(drive, "model"),
 		       MODEL_MOST_BYTES);
-	entry_set_text(setup, "firmware", json_get_text(drive, "firmware"), WORD_MOST_BYTES);
+	value_set_text(setup, "firmware", json_get_text(drive, "firmware"), WORD_MOST_BYTES);
 	json_set_bool(setup, "loop_device", json_get(drive, "loop_backing"));
-	json_set_number(setup, "capacity_bytes", entry_figure(run, "target.capacity_bytes"));
-	json_set_number(setup, "data_set_bytes", entry_figure(run, "data_set.bytes"));
+	json_set_number(setup, "capacity_bytes", value_figure(run, "target.capacity_bytes"));
+	json_set_number(setup, "data_set_bytes", value_figure(run, "data_set.bytes"));
 	json_set_bool(setup, "speedup_estimated", json_get_bool(run, "speedup_estimated"));
 }
 
@@ -216,15 +215,15 @@ int brief_add(json_object *report, json_object *result, const char *file, struct
 	if (json_get_bool(entry, "valid") && !json_get(entry, "utilization_range_pct") &&
 	    !json_get(result, "points"))
 		return fail(err, EINVAL,
-			    "%s has no utilization, and so no count of accelerators; set it beside "
-			    "others with compare",
+			    "%s has no utilization, and so no count of accelerators; use compare "
+			    "for it",
 			    file);
 	simulated = !strcmp(json_get_text(entry, "conditions.storage") ?: "", "modelled");
 	json_set_bool(cell, "simulated", simulated);
 	cell_name(cell, result, entry, file);
 	cell_count(cell, result, entry);
-	entry_set_text(cell, "date", json_get_text(result, "brief.date"), WORD_MOST_BYTES);
-	cell_setup(json_set_object(cell, "setup"), result_run(result), simulated);
+	value_set_text(cell, "date", json_get_text(result, "brief.date"), WORD_MOST_BYTES);
+	cell_setup(json_set_object(cell, "setup"), result_run(result), entry, simulated);
 	json_set_text(entry, "name", json_get_text(cell, "target"));
 	json_set(cell, "comparison", json_object_get(entry));
 	rc = brief_place(report, cell, file, err);
@@ -246,8 +245,8 @@ static void brief_take_prices(json_object *report, json_object *drives)
 		json_object *drive = brief_drive(report, json_get_text(from, "target") ?: "");
 
 		for (size_t j = 0; j < COUNT_OF(keys); j++)
-			if (entry_figure(from, keys[j]) > 0)
-				json_set_number(drive, keys[j], entry_figure(from, keys[j]));
+			if (value_figure(from, keys[j]) > 0)
+				json_set_number(drive, keys[j], value_figure(from, keys[j]));
 	}
 }
 

@@ -157,7 +157,8 @@ static void write_contest(FILE *out, json_object *report)
 	} else if (standings[0].compared) {
 		fputs("No drive is shown to feed more accelerators than the rest", out);
 	} else {
-		fputs("The drives are not ranked: no test has like, valid results for all of them",
+		fputs("The drives are not ranked: no test has valid, comparable results for all of "
+		      "them",
 		      out);
 	}
 }

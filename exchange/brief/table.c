@@ -1,6 +1,6 @@
 /* Writes a brief's cells as CSV (RFC 4180). */
 #include "../compare/entry.h"
-#include "../csv.h"
+#include "../export/csv.h"
 #include "base/arith.h"
 #include "exchange/brief.h"
 

@@ -6,7 +6,7 @@
 
 #include "base/arith.h"
 #include "base/units.h"
-#include "entry.h"
+#include "values.h"
 
 #define WORD_MOST_BYTES 40
 
@@ -69,7 +69,7 @@ static const struct condition {
 	{ "speedup", "Speed-up", "speedup", print_plain, .within_share = 1e-4, .follows = true },
 	{ "compute_s", "Compute time", "mean_step_compute_s", units_time, .within_share = 0.03,
 	  .follows = true },
-	{ "sample_compute_s", "Compute a sample", "sample_compute_s", units_time,
+	{ "sample_compute_s", "Compute per sample", "sample_compute_s", units_time,
 	  .within_share = 0.05 },
 	{ "storage", "Storage", .weight = WEIGHT_STATE },
 	{ "fill_pct", "Fill", "target.fill_pct", print_pct, .weight = WEIGHT_STATE, .within = 10 },
@@ -89,11 +89,11 @@ static void conditions_take_target(json_object *taken, json_object *run)
 {
 	json_object *drives = json_get(run, "target.drives");
 	const char *kind = json_get_text(run, "target.kind");
-	double readahead_bytes = entry_figure(run, "target.readahead_bytes");
+	double readahead_bytes = value_figure(run, "target.readahead_bytes");
 
 	for (size_t i = 0; i < json_length(drives); i++)
 		readahead_bytes = fmax(readahead_bytes,
-				       entry_figure(list_item(drives, i), "readahead_bytes"));
+				       value_figure(list_item(drives, i), "readahead_bytes"));
 	json_set_number(taken, "readahead_bytes", readahead_bytes);
 	json_set_known(taken, "drives", json_length(drives));
 	if (kind)
@@ -110,27 +110,27 @@ void conditions_take(json_object *taken, json_object *run, const char *kind)
 		json_object *value = condition->path ? json_get(run, condition->path) : NULL;
 
 		if (condition->print)
-			json_set_number(taken, condition->key, entry_figure(value, ""));
+			json_set_number(taken, condition->key, value_figure(value, ""));
 		else
-			entry_set_text(taken, condition->key, json_get_text(value, ""),
+			value_set_text(taken, condition->key, json_get_text(value, ""),
 				       WORD_MOST_BYTES);
 	}
 	json_set_text(taken, "kind", kind);
-	entry_set_text(taken, "origin", json_get_text(run, "origin.fingerprint"), WORD_MOST_BYTES);
+	value_set_text(taken, "origin", json_get_text(run, "origin.fingerprint"), WORD_MOST_BYTES);
 	json_set_bool(taken, "blurred", json_get_bool(run, "origin.blurred"));
 	json_set_count(taken, "hosts",
 		       (uint64_t)fmax(fmax((double)json_length(json_get(run, "hosts")),
-					   entry_figure(run, "host_count")),
+					   value_figure(run, "host_count")),
 				      1));
 	json_set_number(taken, "most_threads",
-			entry_figure(list_item(threads, json_length(threads) - 1), ""));
+			value_figure(list_item(threads, json_length(threads) - 1), ""));
 	/* A sweep's count is its answer, and a run of fixed length makes what steps it can. */
 	if (!strcmp(kind, "replay"))
-		json_set_number(taken, "accelerators", entry_figure(run, "accelerators"));
+		json_set_number(taken, "accelerators", value_figure(run, "accelerators"));
 	if (!json_get(run, "settings.duration_s") && !json_get(run, "error"))
-		json_set_number(taken, "steps", entry_figure(run, "steps"));
+		json_set_number(taken, "steps", value_figure(run, "steps"));
 	if (json_get_bool(run, "variation.folded"))
-		json_set_number(taken, "folded_bytes", entry_figure(run, "data_set.bytes"));
+		json_set_number(taken, "folded_bytes", value_figure(run, "data_set.bytes"));
 	conditions_take_target(taken, run);
 }
 

@@ -1,6 +1,7 @@
 /* The conditions of a run: all but the drive that changes its figures. */
 #pragma once
 
+#include "base/error.h"
 #include "base/json.h"
 
 /* Copies them from a run of a stranger's result of this kind. */

@@ -1,14 +1,16 @@
 /* Restates the summary.json of DLIO, and so of MLPerf Storage, in the keys of a replay. */
+#include "dlio.h"
+
 #include <math.h>
 #include <string.h>
 
 #include "base/units.h"
-#include "entry.h"
+#include "values.h"
 
 /* DLIO's MB and GB are MiB and GiB. */
 static double summary_figure(json_object *summary, const char *key, double unit)
 {
-	return entry_figure(json_get(summary, "metric"), key) * unit;
+	return value_figure(json_get(summary, "metric"), key) * unit;
 }
 
 static bool summary_fits_in_memory(json_object *summary)
@@ -29,7 +31,7 @@ static void restate_training(json_object *summary, json_object *run)
 		summary_figure(summary, "train_throughput_mean_samples_per_second", 1);
 	double bytes_per_s = summary_figure(summary, "train_io_mean_MB_per_second", MIB);
 	const char *verdict = json_get_text(summary, "metric.train_au_meet_expectation");
-	json_object *doubts = json_set_list(run, "not_valid_because");
+	json_object *not_valid = json_set_list(run, "not_valid_because");
 	char work[64];
 
 	json_set_text(run, "metric", "mlperf");
@@ -37,22 +39,22 @@ static void restate_training(json_object *summary, json_object *run)
 	json_set_number(run, "samples_per_s", samples_per_s);
 	json_set_number(run, "read_bytes_per_s", bytes_per_s);
 	json_set_number(run, "sample_compute_s",
-			entry_figure(run, "accelerators") * pct / 100 / samples_per_s);
+			value_figure(run, "accelerators") * pct / 100 / samples_per_s);
 	snprintf(work, sizeof(work), "DLIO, %.0f x %s",
-		 entry_figure(summary, "num_samples_per_file"),
+		 value_figure(summary, "num_samples_per_file"),
 		 units_size(fmin(bytes_per_s / samples_per_s, 0x1p60)).text);
 	json_set_text(run, "fingerprint", work);
 	if (verdict && strcmp(verdict, "success") != 0)
 		json_set_text(
-			doubts, NULL,
+			not_valid, NULL,
 			"it missed its floor, so MLPerf Storage does not count its throughput");
 	if (summary_fits_in_memory(summary))
 		json_set_text(
-			doubts, NULL,
+			not_valid, NULL,
 			"its data set fits in a host's memory, so a cache may have served it");
-	json_set_bool(run, "valid", !json_length(doubts));
+	json_set_bool(run, "valid", !json_length(not_valid));
 	if (verdict)
-		json_set_bool(run, "passed", !json_length(doubts));
+		json_set_bool(run, "passed", !json_length(not_valid));
 }
 
 static void restate_checkpoints(json_object *summary, json_object *run)
@@ -83,8 +85,8 @@ bool dlio_is_summary(json_object *result)
 
 int dlio_restate(json_object *summary, json_object *run, const char *file, struct error *err)
 {
-	json_set_number(run, "accelerators", entry_figure(summary, "num_accelerators"));
-	json_set_number(run, "host_count", entry_figure(summary, "num_hosts"));
+	json_set_number(run, "accelerators", value_figure(summary, "num_accelerators"));
+	json_set_number(run, "host_count", value_figure(summary, "num_hosts"));
 	if (json_get(summary, "metric.train_au_mean_percentage"))
 		restate_training(summary, run);
 	else if (!(summary_figure(summary, "checkpoint_size_GB", 1) > 0))

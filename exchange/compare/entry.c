@@ -5,11 +5,13 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "base/units.h"
 #include "conditions.h"
+#include "dlio.h"
 
-#define MOST_FIGURE 1e18
 #define TEXT_MOST_BYTES 300
 #define WORD_MOST_BYTES 40
+#define MODEL_MOST_BYTES 120
 #define MOST_WARNINGS 4
 /* The least gap that is no tie, as a share of the score: always, and for one run on a real drive.
  */
@@ -22,29 +24,6 @@ struct score {
 	double noise;		 /* a gap no wider than this is a tie too */
 	double work_per_s;	 /* in any unit: a job's time is its inverse */
 };
-
-double entry_figure(json_object *object, const char *path)
-{
-	double value = json_get_number(object, path);
-
-	if (!(value >= 0 && value <= MOST_FIGURE))
-		return NAN;
-	return value < 1 / MOST_FIGURE ? 0 : value;
-}
-
-void entry_set_text(json_object *object, const char *key, const char *text, size_t most_bytes)
-{
-	AUTO_FREE char *cut = NULL;
-
-	if (text && strnlen(text, most_bytes + 1) > most_bytes) {
-		while (most_bytes && (text[most_bytes] & 0xc0) == 0x80)
-			most_bytes--;
-		if (asprintf(&cut, "%.*s...", (int)most_bytes, text) < 0)
-			cut = NULL;
-		text = cut;
-	}
-	json_set_text(object, key, text);
-}
 
 static bool text_is(json_object *object, const char *path, const char *text)
 {
@@ -61,13 +40,13 @@ static double range_end_pct(json_object *run, const char *end)
 {
 	json_object *range = json_get(run, "utilization_range_pct");
 
-	return range ? entry_figure(range, end) : entry_figure(run, judged_key(run));
+	return range ? value_figure(range, end) : value_figure(run, judged_key(run));
 }
 
 /* What takes a figure of the run down to the range's low end. */
 static double low_end_share(json_object *run)
 {
-	return fmin(range_end_pct(run, "least") / entry_figure(run, judged_key(run)), 1);
+	return fmin(range_end_pct(run, "least") / value_figure(run, judged_key(run)), 1);
 }
 
 static void entry_take_range(json_object *entry, json_object *run)
@@ -97,10 +76,10 @@ static void entry_take_figures(json_object *entry, json_object *run)
 		{ "runs", "runs.count" },
 	};
 
-	json_set_number(entry, "utilization_pct", entry_figure(run, judged_key(run)));
+	json_set_number(entry, "utilization_pct", value_figure(run, judged_key(run)));
 	entry_take_range(entry, run);
 	for (size_t i = 0; i < COUNT_OF(figures); i++)
-		json_set_number(entry, figures[i].key, entry_figure(run, figures[i].path));
+		json_set_number(entry, figures[i].key, value_figure(run, figures[i].path));
 }
 
 /* Lends a score the spread that the runs had in one of their figures. */
@@ -108,10 +87,10 @@ static struct score score_with_spread(const char *measure, double value, json_ob
 				      const char *key)
 {
 	json_object *spread = json_get(json_get(run, "runs"), key);
-	double scale = value / entry_figure(spread, "mean");
-	double low = fmin(entry_figure(spread, "min") * scale, value);
-	double high = isfinite(scale) ? fmax(entry_figure(spread, "max") * scale, value) : value;
-	bool known = entry_figure(run, "runs.count") > 1 || text_is(run, "target.kind", "sim");
+	double scale = value / value_figure(spread, "mean");
+	double low = fmin(value_figure(spread, "min") * scale, value);
+	double high = isfinite(scale) ? fmax(value_figure(spread, "max") * scale, value) : value;
+	bool known = value_figure(run, "runs.count") > 1 || text_is(run, "target.kind", "sim");
 
 	return (struct score){ measure,
 			       value,
@@ -123,15 +102,15 @@ static struct score score_with_spread(const char *measure, double value, json_ob
 
 static double run_work_per_s(json_object *run)
 {
-	return entry_figure(run, "accelerators") * entry_figure(run, "overall_utilization_pct") *
+	return value_figure(run, "accelerators") * value_figure(run, "overall_utilization_pct") *
 	       low_end_share(run);
 }
 
 /* False unless the run is of checkpoints alone. */
 static bool take_checkpoints(json_object *entry, json_object *run, struct score *score)
 {
-	double write = entry_figure(run, "checkpoints.write_bytes_per_s");
-	double read = entry_figure(run, "checkpoints.read_bytes_per_s");
+	double write = value_figure(run, "checkpoints.write_bytes_per_s");
+	double read = value_figure(run, "checkpoints.read_bytes_per_s");
 
 	if (!json_get(run, "checkpoints.bytes_each"))
 		return false;
@@ -148,7 +127,7 @@ static json_object *take_dlio(json_object *entry, json_object *run, struct score
 	entry_take_figures(entry, run);
 	json_set(entry, "passed", json_object_get(json_get(run, "passed")));
 	if (!take_checkpoints(entry, run, score))
-		*score = score_with_spread("throughput", entry_figure(run, "read_bytes_per_s"),
+		*score = score_with_spread("throughput", value_figure(run, "read_bytes_per_s"),
 					   NULL, "");
 	return run;
 }
@@ -156,26 +135,26 @@ static json_object *take_dlio(json_object *entry, json_object *run, struct score
 static json_object *take_replay(json_object *entry, json_object *run, struct score *score)
 {
 	const char *key = judged_key(run);
-	double pct = range_end_pct(run, "least"), floor_pct = entry_figure(run, "floor_pct");
+	double pct = range_end_pct(run, "least"), floor_pct = value_figure(run, "floor_pct");
 	bool valid = json_get_bool(run, "valid");
 
 	entry_take_figures(entry, run);
 	if (take_checkpoints(entry, run, score))
 		return run;
 	if (text_is(run, "settings.pace", "recorded") || text_is(run, "settings.pace", "max")) {
-		double written = entry_figure(run, "requested_write_bytes") /
-				 entry_figure(run, "duration_s");
+		double written = value_figure(run, "requested_write_bytes") /
+				 value_figure(run, "duration_s");
 
 		*score = score_with_spread("throughput",
-					   entry_figure(run, "read_bytes_per_s") +
+					   value_figure(run, "read_bytes_per_s") +
 						   (isfinite(written) ? written : 0),
 					   run, "read_bytes_per_s");
 		return run;
 	}
 	/* The judged utilization leaves checkpoints out, and drives differ most in those. */
-	if (entry_figure(run, "checkpoints.count") > 0)
+	if (value_figure(run, "checkpoints.count") > 0)
 		*score = score_with_spread("overall_utilization",
-					   entry_figure(run, "overall_utilization_pct") *
+					   value_figure(run, "overall_utilization_pct") *
 						   low_end_share(run),
 					   run, key);
 	else
@@ -189,21 +168,21 @@ static json_object *take_replay(json_object *entry, json_object *run, struct sco
 static json_object *sweep_point(json_object *points, double count)
 {
 	for (size_t i = 0; i < json_length(points); i++)
-		if (entry_figure(list_item(points, i), "accelerators") == count)
+		if (value_figure(list_item(points, i), "accelerators") == count)
 			return list_item(points, i);
 	return NULL;
 }
 
 static double point_bound_pct(json_object *point, const char *bound)
 {
-	return entry_figure(json_get(json_get(point, "runs"), judged_key(point)), bound) *
+	return value_figure(json_get(json_get(point, "runs"), judged_key(point)), bound) *
 	       low_end_share(point);
 }
 
 static json_object *take_sweep(json_object *entry, json_object *sweep, struct score *score)
 {
-	double count = entry_figure(sweep, "max_accelerators");
-	double floor_pct = entry_figure(sweep, "floor_pct");
+	double count = value_figure(sweep, "max_accelerators");
+	double floor_pct = value_figure(sweep, "floor_pct");
 	json_object *points = json_get(sweep, "points");
 	json_object *last = sweep_point(points, count), *next = sweep_point(points, count + 1);
 	bool bounded =
@@ -211,7 +190,7 @@ static json_object *take_sweep(json_object *entry, json_object *sweep, struct sc
 
 	entry_take_figures(entry, last);
 	json_set_number(entry, "accelerators", count);
-	entry_set_text(entry, "limited_by", json_get_text(sweep, "limited_by"), WORD_MOST_BYTES);
+	value_set_text(entry, "limited_by", json_get_text(sweep, "limited_by"), WORD_MOST_BYTES);
 	/* Where a point's runs fell on both sides of the floor, the edge could be one further. */
 	*score = (struct score){
 		"accelerators",
@@ -229,7 +208,7 @@ static double qualify_best(json_object *tests, const char *name)
 
 	for (size_t i = 0; i < json_length(tests); i++)
 		if (text_is(list_item(tests, i), "test", name))
-			best = fmax(best, entry_figure(list_item(tests, i), "bytes_per_s"));
+			best = fmax(best, value_figure(list_item(tests, i), "bytes_per_s"));
 	return best;
 }
 
@@ -241,15 +220,15 @@ static json_object *take_qualify(json_object *entry, json_object *result, struct
 	entry_take_figures(entry, NULL);
 	json_set_number(entry, "read_bytes_per_s", read);
 	json_set_number(entry, "write_bytes_per_s", qualify_best(tests, "write"));
-	json_set_number(entry, "good_grades", entry_figure(result, "grades.good"));
-	json_set_number(entry, "poor_grades", entry_figure(result, "grades.poor"));
+	json_set_number(entry, "good_grades", value_figure(result, "grades.good"));
+	json_set_number(entry, "poor_grades", value_figure(result, "grades.poor"));
 	json_set_bool(entry, "passed",
 		      json_get_bool(result, "valid") && json_get_bool(result, "passed"));
 	*score = score_with_spread("throughput", read, NULL, "");
 	return result;
 }
 
-static const struct kind {
+static const struct result_kind {
 	const char *name;
 	const char *key; /* that only this kind has */
 	/* Gives the run that stands for the result. */
@@ -265,24 +244,41 @@ static const char *list_text(json_object *list, size_t index)
 	return json_get_text(list_item(list, index), "");
 }
 
+/* A profile's keys fill lines, so such a model is given by its main limits. */
+static void entry_take_target(json_object *entry, json_object *target)
+{
+	const char *path = json_get_text(target, "path");
+	double bytes_per_s = value_figure(target, "bandwidth_bytes_per_s");
+	char words[128];
+
+	if (path && strlen(path) > MODEL_MOST_BYTES && bytes_per_s > 0) {
+		snprintf(words, sizeof(words), "a model that reads %.3g GB/s, with a latency of %s",
+			 bytes_per_s / 1e9, units_time(value_figure(target, "latency_s")).text);
+		path = words;
+	}
+	value_set_text(entry, "target", path, TEXT_MOST_BYTES);
+}
+
 static void entry_take_state(json_object *entry, json_object *result, json_object *run)
 {
 	json_object *from = json_get(result, "warnings"), *warnings;
 	const char *error = json_get_text(result, "error");
-	const char *doubt = list_text(json_get(run, "not_valid_because"), 0);
+	const char *why_not_valid = list_text(json_get(run, "not_valid_because"), 0);
 	bool valid = json_get_bool(run, "valid") && !error;
 
 	json_set_bool(entry, "valid", valid);
-	entry_set_text(entry, "not_valid_because",
-		       valid ? NULL : doubt ?: error ?: "it does not say that it is valid",
+	value_set_text(entry, "not_valid_because",
+		       valid ? NULL : why_not_valid ?: error ?: "it does not say that it is valid",
 		       TEXT_MOST_BYTES);
-	entry_set_text(entry, "target", json_get_text(run, "target.path"), TEXT_MOST_BYTES);
-	entry_set_text(entry, "drive",
+	entry_take_target(entry, json_get(run, "target"));
+	value_set_text(entry, "workload_name", json_get_text(run, "workload_name"),
+		       TEXT_MOST_BYTES);
+	value_set_text(entry, "drive",
 		       json_get_text(list_item(json_get(run, "target.drives"), 0), "model"),
 		       WORD_MOST_BYTES);
 	warnings = json_set_list(entry, "warnings");
 	for (size_t i = 0; valid && i < MOST_WARNINGS && list_text(from, i); i++)
-		entry_set_text(warnings, NULL, list_text(from, i), TEXT_MOST_BYTES);
+		value_set_text(warnings, NULL, list_text(from, i), TEXT_MOST_BYTES);
 }
 
 /* How full the target was without the sweep's own data, which grows with the count that it found.
@@ -293,17 +289,17 @@ static double sweep_fill_pct(json_object *points)
 
 	for (size_t i = 0; i < json_length(points); i++) {
 		json_object *point = list_item(points, i);
-		double own_pct = 100 * entry_figure(point, "data_set.bytes") /
-				 entry_figure(point, "target.capacity_bytes");
+		double own_pct = 100 * value_figure(point, "data_set.bytes") /
+				 value_figure(point, "target.capacity_bytes");
 
-		least_pct = fmin(least_pct, entry_figure(point, "target.fill_pct") -
+		least_pct = fmin(least_pct, value_figure(point, "target.fill_pct") -
 						    (isfinite(own_pct) ? own_pct : 0));
-		asked_pct = fmax(asked_pct, entry_figure(point, "target.requested_fill_pct"));
+		asked_pct = fmax(asked_pct, value_figure(point, "target.requested_fill_pct"));
 	}
 	return isnan(least_pct) ? NAN : fmax(least_pct, fmax(asked_pct, 0));
 }
 
-static int entry_take(json_object *entry, json_object *result, const struct kind *kind,
+static int entry_take(json_object *entry, json_object *result, const struct result_kind *kind,
 		      const char *file, struct error *err)
 {
 	static const char *const null_keys[] = { "passed",	"limited_by",  "write_bytes_per_s",

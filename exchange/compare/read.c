@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/json_file.h"
+#include "dlio.h"
 #include "entry.h"
 
 #define NAME_MOST_BYTES 36
@@ -99,27 +100,26 @@ int compare_parse(json_object *results, const char *file, const void *bytes, siz
 		       ?: read_entry(results, file, result, err);
 }
 
-static int read_file(json_object *results, const char *file, json_object **result,
-		     struct error *err)
-{
-	return json_file_read(file, result_kind, result, err)
-		       ?: read_entry(results, strcmp(file, "-") ? file : "standard input", *result,
-				     err);
-}
-
 int compare_read(json_object *results, const char *file, struct error *err)
 {
 	AUTO_JSON json_object *result = NULL;
 
-	return read_file(results, file, &result, err);
+	return json_file_read(file, result_kind, &result, err)
+		       ?: read_entry(results, strcmp(file, "-") ? file : "standard input", result,
+				     err);
+}
+
+int compare_check(const char *file, json_object *result, struct error *err)
+{
+	AUTO_JSON json_object *results = json_object_new_array();
+	int rc = read_entry(results, file, result, err);
+
+	if (!rc && dlio_is_summary(result))
+		return fail(err, EINVAL, "%s is DLIO's summary, which only compare takes", file);
+	return rc;
 }
 
 int compare_load(const char *file, json_object **result, struct error *err)
 {
-	AUTO_JSON json_object *results = json_object_new_array();
-	int rc = read_file(results, file, result, err);
-
-	if (!rc && dlio_is_summary(*result))
-		return fail(err, EINVAL, "%s is DLIO's summary, which only compare takes", file);
-	return rc;
+	return json_file_read(file, result_kind, result, err) ?: compare_check(file, *result, err);
 }

@@ -220,8 +220,8 @@ static int dxt_end_file(struct input *input, struct error *err)
 				? "MPI-IO rows are left out, since the POSIX rows hold the same I/O"
 				: "the log has MPI-IO rows alone, which stand in for the calls "
 				  "that MPI made of them");
-	warnings_add(unknowns, "DXT has no opens, syncs, threads or file sizes: I/O is taken as "
-			       "buffered, and a file ends where its last I/O does");
+	warnings_add(unknowns, "DXT has no opens, syncs, threads or file sizes: I/O is assumed to "
+			       "be buffered, and a file ends where its last I/O does");
 	input->import->has_times = input->import->has_durations = true;
 	*log = (struct dxt_log){ 0 };
 	return 0;

@@ -102,10 +102,10 @@ static bool fio_seems_cut(struct input *input, uint64_t length)
 		if (head == length)
 			return true;
 	if (length % 512)
-		warnings_add(
-			input->import->warnings,
-			"%s:%lu: the last line has no end, so its length of %lu may be cut short",
-			input->path, input->line.number, length);
+		warnings_add(input->import->warnings,
+			     "%s:%lu: the last line has no newline, so its length of %lu may be "
+			     "cut short",
+			     input->path, input->line.number, length);
 	return false;
 }
 
@@ -268,7 +268,7 @@ static int fio_finish(struct input *input, struct error *err)
 			       "depth; its operations keep their order");
 	if (input->import->files.list.count)
 		warnings_add(unknowns,
-			     "an iolog has neither open flags nor file sizes: I/O is taken as "
+			     "an iolog has neither open flags nor file sizes: I/O is assumed to be "
 			     "buffered, and a file ends where its last I/O does");
 	return 0;
 }

@@ -2,9 +2,9 @@
 #include "base/clock.h"
 #include "base/heap.h"
 #include "base/units.h"
+#include "blocks/cpu_files.h"
 #include "calls/calls.h"
 #include "input.h"
-#include "siblings.h"
 
 /* An input is read for this many lines before the earliest is chosen again. */
 #define IMPORT_TURN_LINES 1024
@@ -87,12 +87,13 @@ static int input_open(struct input *input, struct error *err)
 	const char *start = "";
 	int count = unpack_open(&input->bytes, input->path, err)
 			    ?: unpack_view(input->bytes, UNPACK_VIEW_BYTES, &start, err);
+	struct word first;
 	int rc;
 
 	if (count <= 0)
 		return count;
 	/* A blktrace that was killed leaves zeroes for an idle CPU. */
-	if (!*start && siblings_named(input->path))
+	if (!*start && cpu_files_named(input->path))
 		input->importer = &importer_blktrace;
 	for (size_t i = 0; importers[i] && !input->importer; i++)
 		if (importers[i]->record && importers[i]->recognizes_start(start, count))
@@ -106,12 +107,18 @@ static int input_open(struct input *input, struct error *err)
 		if (importers[i]->line &&
 		    lines_any(input->lines, importers[i]->recognizes, importers[i]->takes_comments))
 			input->importer = importers[i];
+	first = lines_first(input->lines);
+	if (!input->importer && memchr(first.start, '\0', word_length(first)))
+		return fail(err, EINVAL,
+			    "%s is of no known format: it is not blktrace's, nor text in UTF-8 or "
+			    "in UTF-16 with a byte order mark, nor packed with gzip, zstd, xz, "
+			    "bzip2, tar or zip",
+			    input->path);
 	if (!input->importer)
 		return fail(err, EINVAL,
 			    "%s begins \"%.*s\", and is of no known format (%s); if it is one of "
-			    "these, name it with --format, to hear what is wrong with it",
-			    input->path, WORD_SHOWN(lines_first(input->lines)),
-			    importer_names().text);
+			    "these, name it with --format to see why it was not recognized",
+			    input->path, WORD_SHOWN(first), importer_names().text);
 	if (input->importer->takes_comments)
 		lines_keep_comments(input->lines);
 	if (input->importer->long_lines)
@@ -162,18 +169,25 @@ static int inputs_open(struct inputs *inputs, struct import *import, const struc
 			inputs->size_bytes += unpack_size_bytes(input->bytes);
 			rc = inputs_enlist(inputs, input, err);
 		} else if (!rc) {
-			/* An idle CPU's file is empty. */
-			if (!siblings_named(input->path) || unpack_cut(input->bytes))
+			if (unpack_cut(input->bytes)) {
+				warnings_add(import->warnings,
+					     "%s: its packed data is cut short, and none of it can "
+					     "be read",
+					     input->path);
+				import_note_gap(import, LOG_GAP_CUT_SHORT);
+			} else if (!cpu_files_named(input->path)) { /* an idle CPU's is empty */
 				warnings_add(import->warnings, "%s is empty", input->path);
+			}
 			input_close(input);
 			inputs->list.count--;
 		}
 		if (rc)
 			return rc;
 	}
-	return inputs->list.count ? 0
-				  : fail(err, ENODATA, "%s is empty, so it is of no known format",
-					 paths->list.items[0]);
+	return inputs->list.count
+		       ? 0
+		       : fail(err, ENODATA, "%s has nothing to read, so it is of no known format",
+			      paths->list.items[0]);
 }
 
 static void input_warn(const struct input *input)
@@ -348,7 +362,7 @@ static int import_finish(struct import *import, const struct inputs *inputs, jso
 {
 	AUTO_JSON json_object *note = json_object_new_object();
 	const struct input *first = &inputs->list.items[0];
-	int rc = choice_check(&import->choice, import->warnings, err);
+	int rc = drive_choice_check(&import->choice, import->warnings, err);
 
 	if (rc)
 		return rc;
@@ -384,8 +398,8 @@ int import_run(const struct import_job *job, json_object *report, struct warning
 	AUTO(inputs_free) struct inputs inputs = { 0 };
 	AUTO_JSON json_object *header = json_object_new_object();
 	AUTO_FD int fd = job->fd;
-	int rc = choice_read(&import.choice, job->drives, err)
-			 ?: siblings_gather(&paths, job, warnings, &import.unknowns, err);
+	int rc = drive_choice_read(&import.choice, job->drives, err)
+			 ?: cpu_files_gather(&paths, job, warnings, &import.unknowns, err);
 
 	if (!rc)
 		rc = inputs_open(&inputs, &import, &paths, job->importer, err);

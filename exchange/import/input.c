@@ -208,7 +208,7 @@ int input_drive(struct input *input, struct word name, uint64_t device, struct e
 	struct names *drives = &input->import->drives;
 	int rc;
 
-	if (!choice_keeps(&input->import->choice, name))
+	if (!drive_choice_keeps(&input->import->choice, name))
 		return 0;
 	rc = input_name(input, drives, name, IMPORT_MAX_DRIVES, err);
 	if (rc > 0) {
@@ -266,8 +266,8 @@ void import_check_pace(struct import *import)
 			continue;
 		warnings_add(import->warnings,
 			     "the times cannot be %s: one thread would have moved %.3g GB/s, in %s "
-			     "requests a second; "
-			     "import the log again with its unit, as in --time-unit ms",
+			     "requests per second; import the log again with its unit, as in "
+			     "--time-unit ms",
 			     import->assumed_unit_ns == NS_PER_US ? "microseconds"
 								  : "in the format's unit",
 			     (double)pace->bytes / seconds / 1e9,
@@ -331,6 +331,6 @@ void import_free(struct import *import)
 	trace_writer_close(import->writer);
 	names_free(&import->files);
 	names_free(&import->drives);
-	choice_free(&import->choice);
+	drive_choice_free(&import->choice);
 	vector_free(&import->paces);
 }

@@ -3,12 +3,12 @@
 
 #include "base/map.h"
 #include "base/vector.h"
-#include "choice.h"
+#include "drive_choice.h"
 #include "exchange/import.h"
 #include "format/gaps.h"
 #include "format/trace.h"
-#include "lines.h"
-#include "words.h"
+#include "read/lines.h"
+#include "read/words.h"
 
 #define IMPORT_MAX_FILES (1U << 22)
 #define IMPORT_MAX_DRIVES (TRACE_MAX_DRIVES - 1)
@@ -54,8 +54,8 @@ struct import {
 	struct warnings *warnings;
 	struct warnings unknowns; /* what the sources could not tell */
 	struct names files, drives;
-	struct choice choice;
-	struct calls *calls; /* gathered, to be played once all inputs are read */
+	struct drive_choice choice;
+	struct call_log *calls; /* gathered, to be played once all inputs are read */
 	size_t input_count;
 	uint32_t threads;
 	uint64_t events;

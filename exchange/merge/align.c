@@ -11,19 +11,19 @@
 #define MOST_ODD_STEPS 2
 #define NOT_ONE_JOB ", so they are not of one job; --wall-clock joins them all the same"
 
-static bool part_attached(const struct part *part)
+static bool part_attached(const struct merge_input *part)
 {
 	return json_get_bool(part->header, "capture.attached");
 }
 
-static bool part_is_whole_run(const struct part *part)
+static bool part_is_whole_run(const struct merge_input *part)
 {
 	return !part_attached(part) && part->status.complete &&
 	       strcmp(json_get_text(part->header, "capture_end.cause") ?: "", "job") == 0;
 }
 
-static int parts_check_steps(const struct part *reference, const struct part *part, bool overlap,
-			     struct error *err)
+static int parts_check_steps(const struct merge_input *reference, const struct merge_input *part,
+			     bool overlap, struct error *err)
 {
 	double theirs = (double)reference->period_ns, ours = (double)part->period_ns;
 	int64_t more = (int64_t)reference->ends.ns.count - (int64_t)part->ends.ns.count;
@@ -31,7 +31,7 @@ static int parts_check_steps(const struct part *reference, const struct part *pa
 	if (!theirs || !ours)
 		return 0;
 	if (fmax(theirs, ours) > MOST_PERIOD_RATIO * fmin(theirs, ours))
-		return fail(err, EINVAL, "%s takes %s a step and %s takes %s" NOT_ONE_JOB,
+		return fail(err, EINVAL, "%s takes %s per step and %s takes %s" NOT_ONE_JOB,
 			    reference->path, units_time(theirs / 1e9).text, part->path,
 			    units_time(ours / 1e9).text);
 	if (!overlap && part_is_whole_run(reference) && part_is_whole_run(part) &&
@@ -49,7 +49,7 @@ struct wall {
 	int64_t offset_ns;
 };
 
-static struct wall wall_between(const struct part *reference, const struct part *part)
+static struct wall wall_between(const struct merge_input *reference, const struct merge_input *part)
 {
 	struct wall wall = { .offset_ns = part->started_unix_ns - reference->started_unix_ns };
 
@@ -59,14 +59,14 @@ static struct wall wall_between(const struct part *reference, const struct part 
 	return wall;
 }
 
-static void part_warn_of_wall(const struct part *reference, const struct part *part,
+static void part_warn_of_wall(const struct merge_input *reference, const struct merge_input *part,
 			      struct wall wall, struct warnings *warnings)
 {
 	static const char *const remedies[] = {
-		[PLACED_BY_BARRIERS] = "it is placed by its steps, which look alike",
-		[PLACED_BY_STEPS] = "it is placed by its steps, which do not end together",
-		[PLACED_BY_WALL_CLOCK] = "it is placed by that clock",
-		[PLACED_BY_START] = "the two are taken to start together",
+		[PLACED_BY_BARRIERS] = "it is aligned by its steps, which look alike",
+		[PLACED_BY_STEPS] = "it is aligned by its steps, which do not end together",
+		[PLACED_BY_WALL_CLOCK] = "it is aligned by that clock",
+		[PLACED_BY_START] = "the two are assumed to start together",
 	};
 
 	if (wall.known)
@@ -81,8 +81,8 @@ static void part_warn_of_wall(const struct part *reference, const struct part *p
 			     reference->path, remedies[part->placing]);
 }
 
-static int part_place(struct parts *parts, const struct part *reference, struct part *part,
-		      struct warnings *warnings, struct error *err)
+static int part_place(struct parts *parts, const struct merge_input *reference,
+		      struct merge_input *part, struct warnings *warnings, struct error *err)
 {
 	struct wall wall = wall_between(reference, part);
 	/* Traces of whole runs begin at the same step, whatever the clocks say. */
@@ -107,7 +107,7 @@ static int part_place(struct parts *parts, const struct part *reference, struct 
 		if (part->fit.steps)
 			warnings_add(warnings,
 				     "the steps of %s and %s do not end together, as they would at "
-				     "a barrier; the wall clocks place them",
+				     "a barrier; they are aligned by their wall clocks",
 				     reference->path, part->path);
 		parts->apart |= part->fit.steps > 0;
 		part->placing = usable ? PLACED_BY_WALL_CLOCK : PLACED_BY_START;
@@ -124,7 +124,7 @@ static int part_place(struct parts *parts, const struct part *reference, struct 
 
 int parts_align(struct parts *parts, struct warnings *warnings, struct error *err)
 {
-	struct part *reference = parts->items;
+	struct merge_input *reference = parts->items;
 	int64_t earliest_ns = 0;
 
 	for (size_t i = 0; i < parts->count; i++)
@@ -132,7 +132,7 @@ int parts_align(struct parts *parts, struct warnings *warnings, struct error *er
 	/* A host that only launches the job, or serves it, has no steps to go by. */
 	for (size_t i = 0; i < parts->count && !reference->period_ns; i++)
 		reference = parts->items[i].period_ns ? &parts->items[i] : reference;
-	for (struct part *part = parts->items; part < parts->items + parts->count; part++) {
+	for (struct merge_input *part = parts->items; part < parts->items + parts->count; part++) {
 		int rc;
 
 		part->clock_ahead_ns = NAN;

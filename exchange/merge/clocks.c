@@ -18,19 +18,20 @@
 #define DRIFT_LEAST_STEPS 30
 
 /* Step k of `own` goes with step k + lag of the reference, for k from `first` up to `end`. */
-struct pairing {
+struct step_pairing {
 	const int64_t *reference, *own;
 	int64_t lag, first, end;
 };
 
-static struct pairing pairing_at(const struct step_ends *reference, const struct step_ends *own,
-				 int64_t lag)
+static struct step_pairing pairing_at(const struct step_ends *reference,
+				      const struct step_ends *own, int64_t lag)
 {
-	return (struct pairing){ reference->ns.items, own->ns.items, lag, max(-lag, 0L),
-				 min((int64_t)own->ns.count, (int64_t)reference->ns.count - lag) };
+	return (struct step_pairing){ reference->ns.items, own->ns.items, lag, max(-lag, 0L),
+				      min((int64_t)own->ns.count,
+					  (int64_t)reference->ns.count - lag) };
 }
 
-static bool pairing_gap(const struct pairing *pairing, int64_t step, int64_t *gap_ns)
+static bool pairing_gap(const struct step_pairing *pairing, int64_t step, int64_t *gap_ns)
 {
 	int64_t theirs = pairing->reference[step + pairing->lag], ours = pairing->own[step];
 
@@ -65,7 +66,7 @@ int64_t step_ends_period_ns(const struct step_ends *ends)
 }
 
 /* By how much paired steps differ in length, which no offset or drift changes. */
-static double pairing_mismatch_ns(const struct pairing *pairing, int64_t period_ns)
+static double pairing_mismatch_ns(const struct step_pairing *pairing, int64_t period_ns)
 {
 	int64_t end = min(pairing->end, pairing->first + LAG_MOST_STEPS), count = 0;
 	double sum_ns = 0;
@@ -91,7 +92,7 @@ static bool lag_by_lengths(const struct step_ends *reference, const struct step_
 
 	for (int64_t lag = half - (int64_t)own->ns.count;
 	     lag <= (int64_t)reference->ns.count - half; lag++) {
-		struct pairing pairing = pairing_at(reference, own, lag);
+		struct step_pairing pairing = pairing_at(reference, own, lag);
 		double mismatch_ns = pairing_mismatch_ns(&pairing, period_ns);
 
 		second_ns = fmin(second_ns, fmax(mismatch_ns, best_ns));
@@ -129,7 +130,7 @@ static int64_t lag_by_hint(const struct step_ends *reference, const struct step_
 }
 
 /* What the fit leaves of the pairs' differences, from `first` up to `end`. Gives their count. */
-static size_t pairing_residues(const struct pairing *pairing, const struct clock_fit *fit,
+static size_t pairing_residues(const struct step_pairing *pairing, const struct clock_fit *fit,
 			       int64_t first, int64_t end, int64_t *residues)
 {
 	size_t count = 0;
@@ -142,7 +143,8 @@ static size_t pairing_residues(const struct pairing *pairing, const struct clock
 	return count;
 }
 
-static struct clock_fit pairing_fit(const struct pairing *pairing, double drift, int64_t *scratch)
+static struct clock_fit pairing_fit(const struct step_pairing *pairing, double drift,
+				    int64_t *scratch)
 {
 	struct clock_fit fit = { .drift = drift };
 
@@ -157,7 +159,7 @@ static struct clock_fit pairing_fit(const struct pairing *pairing, double drift,
 }
 
 /* From the medians of the first and the last third; 0 if they do not give one. */
-static double pairing_drift(const struct pairing *pairing, int64_t *scratch)
+static double pairing_drift(const struct step_pairing *pairing, int64_t *scratch)
 {
 	int64_t third = (pairing->end - pairing->first) / 3, gaps_ns[2], times_ns[2];
 	const struct clock_fit none = { 0 };
@@ -186,7 +188,7 @@ int clock_fit_find(struct clock_fit *fit, const struct step_ends *reference,
 	AUTO_FREE int64_t *scratch = calloc(own->ns.count + 1, sizeof(*scratch));
 	int64_t period_ns = step_ends_period_ns(reference), lag = 0;
 	struct clock_fit drifting;
-	struct pairing pairing;
+	struct step_pairing pairing;
 	bool lag_shown;
 
 	if (!scratch || period_ns < 0)

@@ -19,7 +19,8 @@ void parts_describe(const struct parts *parts, json_object *object)
 	};
 	json_object *list = json_set_list(object, "inputs");
 
-	for (const struct part *part = parts->items; part < parts->items + parts->count; part++) {
+	for (const struct merge_input *part = parts->items; part < parts->items + parts->count;
+	     part++) {
 		json_object *entry = json_set_object(list, NULL);
 
 		json_set_text(entry, "host_name", json_get_text(part->header, "host.name"));
@@ -63,7 +64,7 @@ static void header_sum_hosts(const struct parts *parts, json_object *host)
 	}
 }
 
-static void header_add_file_systems(const struct part *part, json_object *list)
+static void header_add_file_systems(const struct merge_input *part, json_object *list)
 {
 	json_object *own = json_get(part->header, "file_systems");
 
@@ -187,7 +188,8 @@ json_object *parts_header(const struct parts *parts)
 	header_sum_probes(parts, header);
 	header_explain_counters(parts, header);
 	file_systems = json_set_list(header, "file_systems");
-	for (const struct part *part = parts->items; part < parts->items + parts->count; part++) {
+	for (const struct merge_input *part = parts->items; part < parts->items + parts->count;
+	     part++) {
 		header_add_file_systems(part, file_systems);
 		hosts = max(hosts, part->first_channel_host + part->hosts);
 	}

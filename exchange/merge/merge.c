@@ -17,7 +17,7 @@ static void parts_free(struct parts *parts)
 	free(parts->items);
 }
 
-static bool part_read_steps(struct part *part, const struct analysis *analysis)
+static bool part_read_steps(struct merge_input *part, const struct analysis *analysis)
 {
 	struct step_position position = { 0 };
 	struct captured_step step;
@@ -33,7 +33,7 @@ static bool part_read_steps(struct part *part, const struct analysis *analysis)
 }
 
 /* One analysis at a time is in memory. Its warnings will be the merged trace's own. */
-static int part_open(struct part *part, const struct merge_job *job, struct error *err)
+static int part_open(struct merge_input *part, const struct merge_job *job, struct error *err)
 {
 	struct analysis_options options = { .progress = job->progress };
 	AUTO(analysis_cleanup) struct analysis *analysis = NULL;
@@ -51,8 +51,8 @@ static int part_open(struct part *part, const struct merge_job *job, struct erro
 	if (json_get(part->header, "workload.clone") ||
 	    json_get(part->header, "workload.generator"))
 		return fail(err, EINVAL,
-			    "%s is a scaled or synthetic trace, which no host ran; merge the "
-			    "captures, and scale the result",
+			    "%s is a scaled or synthetic trace, not a capture; merge the captures, "
+			    "and scale the result",
 			    part->path);
 	if (!part_read_steps(part, analysis))
 		return fail_memory(err);
@@ -64,14 +64,16 @@ static int part_open(struct part *part, const struct merge_job *job, struct erro
 }
 
 /* Whether both have the key, with the same value. */
-static bool parts_agree(const struct part *one, const struct part *other, const char *key)
+static bool parts_agree(const struct merge_input *one, const struct merge_input *other,
+			const char *key)
 {
 	json_object *value = json_get(one->header, key);
 
 	return value && json_object_equal(value, json_get(other->header, key));
 }
 
-static int parts_check_pair(const struct part *earlier, const struct part *part, struct error *err)
+static int parts_check_pair(const struct merge_input *earlier, const struct merge_input *part,
+			    struct error *err)
 {
 	const char *theirs = json_get_text(earlier->header, "accelerator");
 	const char *ours = json_get_text(part->header, "accelerator");
@@ -97,13 +99,13 @@ static int parts_number_hosts(struct parts *parts, struct error *err)
 {
 	uint32_t hosts = 0;
 
-	for (struct part *part = parts->items; part < parts->items + parts->count; part++) {
+	for (struct merge_input *part = parts->items; part < parts->items + parts->count; part++) {
 		part->first_host = part->first_channel_host = hosts;
 		hosts += part->hosts;
 		if (hosts > MERGE_MAX_HOSTS)
 			return fail(err, E2BIG, "the inputs have more than %s hosts, the limit",
 				    units_count(MERGE_MAX_HOSTS).text);
-		for (struct part *earlier = parts->items; earlier < part; earlier++) {
+		for (struct merge_input *earlier = parts->items; earlier < part; earlier++) {
 			int rc = parts_check_pair(earlier, part, err);
 
 			if (rc)
@@ -126,7 +128,7 @@ static bool parts_sum_up(const struct parts *parts, json_object *report, struct 
 
 	parts_describe(parts, report);
 	for (size_t i = 0; i < parts->count; i++) {
-		const struct part *part = &parts->items[i];
+		const struct merge_input *part = &parts->items[i];
 
 		json_set_text(json_object_array_get_idx(json_get(report, "inputs"), i), "trace",
 			      part->path);
@@ -136,8 +138,7 @@ static bool parts_sum_up(const struct parts *parts, json_object *report, struct 
 		hosts += part->repeats_host ? 0 : part->hosts;
 		complete &= part->status.complete;
 		if (!part->status.complete)
-			warnings_add(warnings,
-				     "%s is not whole, so neither is the merged trace: %s",
+			warnings_add(warnings, "%s is incomplete, and so is the merged trace: %s",
 				     part->path, part->status.damage);
 		if (part->status.lost_events)
 			warnings_add(warnings, "%s lost %s events at capture", part->path,
@@ -155,7 +156,8 @@ static bool parts_sum_up(const struct parts *parts, json_object *report, struct 
 int merge_run(const struct merge_job *job, json_object *report, struct warnings *warnings,
 	      struct error *err)
 {
-	AUTO(parts_free) struct parts parts = { job, calloc(job->path_count, sizeof(struct part)) };
+	AUTO(parts_free)
+	struct parts parts = { job, calloc(job->path_count, sizeof(struct merge_input)) };
 	AUTO(trace_writer_cleanup) struct trace_writer *writer = NULL;
 	AUTO_JSON json_object *header = NULL;
 	AUTO_FD int fd = job->fd;
@@ -174,6 +176,6 @@ int merge_run(const struct merge_job *job, json_object *report, struct warnings 
 	header = parts_header(&parts);
 	rc = trace_writer_open(&writer, take_fd(&fd), job->out_name, header, err);
 	if (!rc)
-		rc = parts_weave(&parts, writer, err);
+		rc = parts_interleave(&parts, writer, err);
 	return rc ?: copy_finish(writer, parts_sum_up(&parts, report, warnings), err);
 }

@@ -1,7 +1,7 @@
 /* The inputs of a merge, and the stages that they go through. */
 #pragma once
 
-#include "../renumber.h"
+#include "../copy/renumber.h"
 #include "base/map.h"
 #include "clocks.h"
 #include "exchange/merge.h"
@@ -19,7 +19,7 @@ enum placing {
 };
 
 /* One input. */
-struct part {
+struct merge_input {
 	const char *path;
 	struct trace_reader *reader;
 	json_object *header; /* the reader's, with all notes */
@@ -43,7 +43,7 @@ struct part {
 
 struct parts {
 	const struct merge_job *job;
-	struct part *items;
+	struct merge_input *items;
 	size_t count;
 	int64_t started_unix_ns; /* of the merged trace; 0 where unknown */
 	bool apart;		 /* some were not seen to run together */
@@ -58,10 +58,10 @@ json_object *parts_header(const struct parts *parts);
 /* Adds `inputs`: how each input was placed. */
 void parts_describe(const struct parts *parts, json_object *object);
 /* Writes all definitions and events, in the order of the events' ends. */
-int parts_weave(struct parts *parts, struct trace_writer *writer, struct error *err);
+int parts_interleave(struct parts *parts, struct trace_writer *writer, struct error *err);
 
 /* Linux's major numbers stay below this, so each host's get a range of their own. */
-static inline uint64_t part_major(const struct part *part, uint64_t major)
+static inline uint64_t part_major(const struct merge_input *part, uint64_t major)
 {
 	return major + (uint64_t)part->first_host * 4096;
 }

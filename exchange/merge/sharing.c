@@ -20,17 +20,17 @@ static bool type_is_network(const char *type)
 	return false;
 }
 
-static uint64_t part_device_key(const struct part *part, uint64_t device)
+static uint64_t part_device_key(const struct merge_input *part, uint64_t device)
 {
 	return mix64(device) + part->first_channel_host;
 }
 
-static uint64_t part_device(const struct part *part, uint64_t device)
+static uint64_t part_device(const struct merge_input *part, uint64_t device)
 {
 	return part_major(part, device >> 32) << 32 | (uint32_t)device;
 }
 
-bool sharing_add_part(struct sharing *sharing, const struct part *part)
+bool sharing_add_part(struct sharing *sharing, const struct merge_input *part)
 {
 	json_object *list = json_get(part->header, "file_systems");
 
@@ -47,7 +47,7 @@ bool sharing_add_part(struct sharing *sharing, const struct part *part)
 }
 
 static bool file_is_shared(const struct sharing *sharing, const struct merge_job *job,
-			   const struct part *part, const struct trace_file *file)
+			   const struct merge_input *part, const struct trace_file *file)
 {
 	if (!*file->path)
 		return false;
@@ -65,7 +65,7 @@ static uint64_t path_key(uint64_t key, const char *path)
 }
 
 /* A path that one input has for two files, as when it is written anew, is two files. */
-static bool sharing_claim(struct sharing *sharing, const struct part *part, uint64_t *known,
+static bool sharing_claim(struct sharing *sharing, const struct merge_input *part, uint64_t *known,
 			  uint32_t *id)
 {
 	uint64_t claimant = (uint64_t)part->first_channel_host << 32;
@@ -81,7 +81,7 @@ static bool sharing_claim(struct sharing *sharing, const struct part *part, uint
 }
 
 bool sharing_place_file(struct sharing *sharing, const struct merge_job *job,
-			const struct part *part, struct trace_file *file, uint32_t *id)
+			const struct merge_input *part, struct trace_file *file, uint32_t *id)
 {
 	bool shared = file_is_shared(sharing, job, part, file);
 	uint64_t *known;
@@ -102,7 +102,7 @@ bool sharing_place_file(struct sharing *sharing, const struct merge_job *job,
 	return true;
 }
 
-bool sharing_place_drive(struct sharing *sharing, const struct part *part,
+bool sharing_place_drive(struct sharing *sharing, const struct merge_input *part,
 			 struct trace_drive *drive, uint32_t *id)
 {
 	uint64_t *known = NULL;

@@ -13,11 +13,11 @@ struct sharing {
 };
 
 /* Each is false when memory ran out. */
-bool sharing_add_part(struct sharing *sharing, const struct part *part);
+bool sharing_add_part(struct sharing *sharing, const struct merge_input *part);
 /* Sets `*id`, where the input's file has no merged id yet; and makes its inode and device unique.
  */
 bool sharing_place_file(struct sharing *sharing, const struct merge_job *job,
-			const struct part *part, struct trace_file *file, uint32_t *id);
-bool sharing_place_drive(struct sharing *sharing, const struct part *part,
+			const struct merge_input *part, struct trace_file *file, uint32_t *id);
+bool sharing_place_drive(struct sharing *sharing, const struct merge_input *part,
 			 struct trace_drive *drive, uint32_t *id);
 void sharing_free(struct sharing *sharing);

@@ -45,7 +45,7 @@ void analysis_write_state(const struct analysis *analysis, json_object *report);
 /* Adds what a replay is set beside: the job's utilization, and its reads from the drives. */
 void analysis_write_captured(const struct analysis *analysis, json_object *captured);
 /* Adds the reasons, if any, why no replay of this trace can be trusted. */
-void analysis_doubt(const struct analysis *analysis, struct warnings *doubts);
+void analysis_check_validity(const struct analysis *analysis, struct warnings *not_valid);
 /* Adds `rules` to a replay's finished result: null, unless the trace is synthetic. */
 void analysis_write_rules(const struct analysis *analysis, json_object *result);
 bool analysis_is_synthetic(const struct analysis *analysis);

@@ -16,6 +16,23 @@
 #define min(a, b) ARITH_PICK(a, b, left, right, __COUNTER__)
 #define max(a, b) ARITH_PICK(a, b, right, left, __COUNTER__)
 
+/*
+ * Binary search. Of the indexes from `from` and below `end`, the first for which `condition` is
+ * false, or `end`. The condition names the index `i`, and is true of all before that one only.
+ */
+#define partition_point(i, from, end, condition)                                                   \
+	({                                                                                         \
+		uint64_t i##_low = (from);                                                         \
+		for (uint64_t i##_high = (end); i##_low < i##_high;) {                             \
+			uint64_t(i) = i##_low + (i##_high - i##_low) / 2;                          \
+			if (condition)                                                             \
+				i##_low = (i) + 1;                                                 \
+			else                                                                       \
+				i##_high = (i);                                                    \
+		}                                                                                  \
+		i##_low;                                                                           \
+	})
+
 static inline uint64_t divide_up(uint64_t value, uint64_t unit)
 {
 	return value / unit + (value % unit != 0);
@@ -29,6 +46,12 @@ static inline uint64_t round_up(uint64_t value, uint64_t unit)
 static inline uint64_t round_down(uint64_t value, uint64_t unit)
 {
 	return value / unit * unit;
+}
+
+/* The greatest power of two that is no greater; 0 for 0. */
+static inline uint64_t round_down_to_power(uint64_t value)
+{
+	return value ? 1ULL << (63 - __builtin_clzll(value)) : 0;
 }
 
 /* Spreads every input bit over the output (the SplitMix64 finalizer). Not for secrets. */

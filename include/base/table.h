@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/arith.h"
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "base/vector.h"
@@ -85,16 +86,7 @@ static inline void *table_place(struct table_pages *pages, uint64_t index, size_
 	})
 /* Of a table in the order of one member: how many records have it at or below a value. */
 #define table_count_until(t, member, value)                                                        \
-	({                                                                                         \
-		uint64_t table_low = 0;                                                            \
-		for (uint64_t table_high = (t)->count; table_low < table_high;) {                  \
-			uint64_t table_middle = table_low + (table_high - table_low) / 2;          \
-			if (TABLE_PLACE((t), table_middle, false)->member <= (value))              \
-				table_low = table_middle + 1;                                      \
-			else                                                                       \
-				table_high = table_middle;                                         \
-		}                                                                                  \
-		table_low;                                                                         \
-	})
+	partition_point(table_index, 0, (t)->count,                                                \
+			TABLE_PLACE((t), table_index, false)->member <= (value))
 /* Before the spill is closed. */
 #define table_free(t) (table_pages_free(&(t)->pages), (t)->count = 0)

@@ -23,7 +23,7 @@ struct record {
 };
 
 /* An asynchronous request, from its submission to its completion. */
-struct pending {
+struct pending_request {
 	struct record record;
 	uint64_t request; /* the address of io_uring's own, if the offset or file is yet to come */
 	uint8_t awaits_offset, awaits_file;
@@ -76,7 +76,7 @@ struct file_definition {
  * System calls, one name for those whose arguments have the same meaning. Each group is a range
  * that bpf/syscalls.h hands to one topic.
  */
-enum call {
+enum syscall_kind {
 	CALL_NONE,
 
 	CALL_READ,
@@ -150,7 +150,7 @@ enum call {
 
 /* All that differs between architectures. */
 struct abi {
-	uint8_t calls[SYSCALL_NUMBERS];		      /* enum call */
+	uint8_t calls[SYSCALL_NUMBERS];		      /* enum syscall_kind */
 	uint32_t argument_offsets[SYSCALL_ARGUMENTS]; /* in struct pt_regs */
 	uint32_t number_offset;
 	uint32_t compat_status, compat_flags; /* thread_info's bits in a 32-bit call */
@@ -182,7 +182,7 @@ struct btrfs_layout {
 };
 
 /* Fixed before the programs are loaded. */
-struct settings {
+struct bpf_settings {
 	struct abi abi;
 	struct path_settings paths;
 	struct btrfs_layout btrfs;
@@ -223,7 +223,7 @@ struct call_state {
 	struct record record; /* as far as it is known */
 	uint64_t file;	      /* the address of its struct file */
 	uint32_t number;
-	uint32_t call; /* enum call */
+	uint32_t call; /* enum syscall_kind */
 };
 
 /* A page fault, which is open while its record has a kind. */

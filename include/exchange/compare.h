@@ -15,6 +15,8 @@ int compare_parse(json_object *results, const char *file, const void *bytes, siz
 		  struct error *err);
 /* The same from a file; "-" is standard input. */
 int compare_read(json_object *results, const char *file, struct error *err);
+/* Fails unless it is a result of replay, sweep or qualify. `file` is for messages. */
+int compare_check(const char *file, json_object *result, struct error *err);
 /* The whole result in a file, if compare_read takes it. The caller puts it, also on failure. */
 int compare_load(const char *file, json_object **result, struct error *err);
 /* Judges the entries of the report's `results`. `baseline` is one of them, or NULL. */

@@ -162,6 +162,12 @@ int trace_reader_open(struct trace_reader **reader, const char *path, struct err
 /* 1 with a frame, or 0 at the end. A cut or damage is an end, told by the status, not an error. */
 int trace_reader_next(struct trace_reader *reader, struct trace_frame *frame, struct error *err);
 /*
+ * Keeps the last frame valid while more are read, until this has been called so many times more.
+ * With fewer, two threads that share busy cores with others would mostly wait for each other.
+ */
+#define TRACE_KEPT_FRAMES 3
+void trace_reader_keep(struct trace_reader *reader);
+/*
  * Starts again from the first frame. After a pass that reached the end, later passes end at the
  * same frame, even if the file is still being written.
  */

@@ -6,7 +6,7 @@
 #define NEEDS_MOST_DRIVES 4096
 
 struct needs {
-	const struct workload *workload;
+	const struct workload *workload, *evaluation; /* the second may be NULL */
 	const struct replay_settings *settings;
 	const char *drive; /* a sim: target, to count how many of it are needed; or NULL */
 };

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-struct message {
+struct peer_message {
 	uint32_t from;
 	void *data; /* the receiver frees it */
 	size_t size_bytes;
@@ -20,7 +20,7 @@ struct peers_calls {
 	int (*send)(struct peers *peers, uint32_t to, const void *data, size_t size_bytes,
 		    struct error *err);
 	/* 1 with a message, or 0. It also moves on what is under way. */
-	int (*receive)(struct peers *peers, struct message *message, struct error *err);
+	int (*receive)(struct peers *peers, struct peer_message *message, struct error *err);
 	/* Whether a message is under way that needs further calls of `receive`. */
 	bool (*busy)(struct peers *peers);
 	/* The hosts can no longer agree: ends them all, for this reason. It need not return. */

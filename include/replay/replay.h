@@ -48,7 +48,7 @@ struct replay_settings {
 	bool idle_hosts;	   /* a team may have more hosts than there are ranks */
 	const struct basis *basis; /* with one, the result has advice */
 	const struct progress *progress;
-	struct warnings doubts; /* reasons, known beforehand, why the result cannot be valid */
+	struct warnings not_valid; /* reasons, known beforehand, why the result cannot be valid */
 };
 
 /* MLPerf's formula for a workload with its capture's own I/O times: as used, and over its forms. */
@@ -61,11 +61,11 @@ struct replay_model {
 /* For a workload that has not been varied: sets its `cpu.own_waits`, and any `gains`. */
 int replay_fit_model(struct workload *workload, struct gains *gains, struct error *err);
 /*
- * For a workload that has not been varied. Adds a doubt if the model is not what the job did. There
- * is none where the job's utilization is not known.
+ * For a workload that has not been varied. Adds to `not_valid` if the model is not what the job
+ * did. There is none where the job's utilization is not known.
  */
 int replay_check_model(const struct workload *workload, struct replay_model *model,
-		       struct warnings *doubts, struct error *err);
+		       struct warnings *not_valid, struct error *err);
 void replay_write_model(const struct replay_model *model, json_object *captured);
 /* Whether `memory_bytes` may be set for it, on so many hosts. */
 int replay_check_memory(const struct workload *workload, uint32_t hosts, struct error *err);
@@ -81,11 +81,14 @@ int replay_run(const struct workload *workload, struct target *target,
 	       struct warnings *warnings, struct error *err);
 /*
  * After replay_run: replays the passes of evaluation that fell due in it, and adds them to its
- * report. `evaluation` may be NULL, here and below. A failure leaves the training's figures.
+ * report. `evaluation` may be NULL, here and below. A failure leaves the training's figures, and a
+ * warning.
  */
-void replay_evaluate(const struct workload *training, const struct workload *evaluation,
-		     struct target *target, const struct replay_settings *settings,
-		     json_object *report, struct warnings *warnings);
+int replay_evaluate(const struct workload *training, const struct workload *evaluation,
+		    struct target *target, const struct replay_settings *settings,
+		    json_object *report, struct warnings *warnings);
+/* In its place: takes from the report the figures that would be wrong without the evaluation. */
+void replay_omit_evaluation(json_object *report);
 int replay_prepare_evaluation(const struct workload *evaluation, struct target *target,
 			      const struct progress *progress, json_object *report,
 			      struct error *err);

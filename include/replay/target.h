@@ -96,7 +96,7 @@ double target_readahead_bytes(const struct target *target);
 /* What a reader of the result should know about this target. */
 const struct warnings *target_warnings(const struct target *target);
 /* After a run: adds the reasons why its result is not valid. */
-void target_doubt(struct target *target, struct warnings *doubts);
+void target_check_validity(struct target *target, struct warnings *not_valid);
 /* Before target_warnings(): adds the target's own keys to the result, as the mean of `runs`. */
 void target_write(struct target *target, uint32_t runs, json_object *report);
 void target_close(struct target *target);

@@ -15,9 +15,6 @@
 #define GENERATOR_MAX_REPEATS 10000
 #define GENERATOR_MAX_WINDOW 65536
 
-/* A reader of tf.data holds up to this many. */
-#define GENERATOR_READER_SAMPLES 2UL
-
 enum pattern {
 	PATTERN_NONE, /* no data set: checkpoints alone */
 	PATTERN_NPZ,
@@ -40,7 +37,6 @@ enum shape {
 };
 
 /* As the header spells them. The list ends with NULL. */
-extern const char *const pattern_names[];
 
 /* docs/format.md tells each field's meaning. */
 struct generator {

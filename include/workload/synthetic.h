@@ -13,7 +13,7 @@ struct synthetic {
 	struct generator generator; /* its ranks all have files, and the workload may use fewer */
 };
 
-struct survey;
+struct stream_survey;
 
 /* Zeroed is the closed loop of file calls. There is no PACE_RECORDED. */
 struct synthetic_mode {
@@ -26,7 +26,7 @@ int synthetic_open(struct workload **workload, const struct generator *generator
 bool workload_is_synthetic(const struct workload *workload);
 /* Generates other ranks, loaders and lengths anew, where a captured workload is wrapped. */
 int synthetic_vary(struct workload *workload, const struct variation *variation,
-		   struct survey *survey, json_object *facts, struct error *err);
+		   struct stream_survey *survey, json_object *facts, struct error *err);
 /* Replaces the keys of an analysis that found no events by what the generator declares. */
 void synthetic_describe(const struct generator *generator, uint64_t dataset_bytes,
 			json_object *report);

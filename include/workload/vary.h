@@ -27,6 +27,7 @@ struct variation {
 	bool workers_given; /* since 0 is a trainer that reads for itself */
 	double cores;	    /* that the ranks on each host share */
 	uint64_t dataset_bytes;
+	uint64_t files_in_use; /* its fold serves at least so many, so that several runs share it */
 	uint64_t checkpoint_bytes;
 	uint64_t checkpoint_steps; /* between checkpoints; if 0, as many as take this compute: */
 	int64_t checkpoint_ns;

@@ -26,6 +26,7 @@ struct op {
 	uint16_t overlap;     /* how many earlier operations of the lane may still be in flight */
 	uint8_t kind;	      /* an enum event_kind, of the file or block kinds */
 	bool replaces;	      /* a rename: over the file whose index is in `offset` */
+	bool passed_on;	      /* an open for reading: another lane will read on in the file */
 	int64_t captured_ns;  /* that it took in the job; for checking the model, and never an input
 			       */
 };
@@ -42,6 +43,7 @@ struct workload_file {
 	uint8_t type;	     /* enum file_type */
 	bool existed;	     /* else the job creates it, and so does the replay */
 	bool written;	     /* some operation changes it */
+	bool inherited;	     /* a rank's lanes that use it without opening it share one open file */
 };
 
 enum loader {
@@ -66,6 +68,21 @@ struct workload_rank {
 	bool keeps_order;      /* its steps' batches cannot change places */
 };
 
+/* How long a Python thread waits for the GIL before it makes another give that up. */
+#define GIL_SWITCH_NS 5000000
+
+/* The dialogue in which a trainer gets a batch's shared memory from its worker. */
+struct dialogue {
+	int64_t gil_wait_ns; /* of `host_ns`: the worker's side waited for its GIL */
+	uint32_t replies;    /* the trainer's reads in it */
+};
+
+static inline void dialogue_add(struct dialogue *sum, struct dialogue more)
+{
+	sum->gil_wait_ns += more.gil_wait_ns;
+	sum->replies += more.replies;
+}
+
 struct step {
 	int64_t pause_ns; /* before an epoch's first step: until the loader starts on the epoch */
 	int64_t head_start_ns; /* and from then until the trainer asks for its batch */
@@ -76,8 +93,9 @@ struct step {
 	int64_t compute_ns;  /* the accelerator's, without waits for other ranks */
 	int64_t snapshot_ns; /* the trainer's, to copy the state for a checkpoint in the background
 			      */
-	uint64_t bytes;	     /* read for the batch */
-	uint32_t samples;    /* 0 where unknown */
+	struct dialogue dialogue;
+	uint64_t bytes;	  /* read for the batch */
+	uint32_t samples; /* 0 where unknown */
 	uint32_t parts;
 	uint32_t worker;   /* whose turn it is, under LOADER_WORKERS */
 	bool starts_epoch; /* the loader's queue was empty before it */
@@ -121,10 +139,10 @@ enum bound {
 #define MOST_ASSUMPTIONS 8
 
 struct assumption {
-	const char *quantity; /* a stable word, such as "readers" */
-	double values[BOUNDS];
-	const char *remedy; /* what would narrow it, as a clause for the user */
-	bool settled;	    /* by a variation, so that it is no longer open */
+	const char *quantity;  /* a stable word, such as "readers" */
+	double values[BOUNDS]; /* in each form; of a cost, BOUND_LEAST has the most */
+	const char *remedy;    /* what would narrow it, as a clause for the user */
+	bool settled;	       /* by a variation, so that it is no longer open */
 };
 
 struct assumptions {
@@ -143,15 +161,20 @@ struct think_shares {
 	float network; /* of that rest: waits for data from a socket */
 };
 
+/* After a longer sleep, Linux too takes a thread's cache for lost: sched_migration_cost_ns. */
+#define CPU_WARM_NS (500 * 1000)
+
 /* How the job uses cores. Zeroed, its think times are only timers. */
 struct cpu_use {
 	double cores;
 	uint32_t ranks; /* that share so many; 0 for all of a host's */
 	/* All the time that the loader's threads spend on a core, over the work in think times. */
 	double loader_load;
-	double trainer_cores; /* that the rest of a rank wants during a step */
+	double trainer_cores;  /* that the rest of a rank wants during a step */
+	double exchange_cores; /* and in the least form, for an exchange that the trace lacks */
 	/* Of the captured waits for a core, the share that sharing those cores gives anew. */
 	double own_waits;
+	int64_t cold_ns; /* that a sample's work takes longer after a sleep */
 };
 
 /*
@@ -274,6 +297,7 @@ struct workload {
 	bool lends_files;     /* which file an operation names depends on what was read before */
 	uint64_t
 		wrap_room_bytes; /* the least that files share when they are folded shorter; or 0 */
+	uint64_t files_in_use;	 /* at once, that its fold can serve; 0 if it is not folded */
 	uint64_t largest_op_bytes;   /* the greatest length of a read or write */
 	uint64_t largest_made_bytes; /* of the files that a replay creates; or all, if it keeps them
 				      */
@@ -297,8 +321,9 @@ struct workload {
 	double captured_pct; /* the job's utilization by MLPerf's formula; 0 if that is not known */
 	/* Data that the job read during its steps and no part holds, over what the parts read. */
 	double unreplayed_share;
-	double step_bytes; /* that a rank reads for a step, over all of a trace; 0 if steps are
-			      alike */
+	double unseen_share; /* of that: an estimate, for pages that were mapped before the trace */
+	double step_bytes;   /* that a rank reads for a step, over all of a trace; 0 if steps are
+				alike */
 };
 
 /* What a captured job would gain: its utilization then, over that with the capture's I/O times. */
@@ -315,6 +340,12 @@ static inline bool workload_trains(const struct workload *workload)
 static inline enum bound workload_form(const struct workload *workload)
 {
 	return workload->assumptions ? workload->assumptions->chosen : BOUND_USED;
+}
+
+static inline double workload_trainer_cores(const struct workload *workload)
+{
+	return workload->cpu.trainer_cores +
+	       (workload_form(workload) == BOUND_LEAST ? workload->cpu.exchange_cores : 0);
 }
 
 /* Chooses the next form that differs from the used one; or the used one again, and gives BOUNDS. */

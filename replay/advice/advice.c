@@ -49,10 +49,10 @@ static const unsigned ladder[] = {
 	KNOB(DRIVE) | KNOB(CORES) | LOADER_KNOBS,
 };
 
-struct search {
+struct advice_search {
 	struct trials trials;
 	double floor_pct;
-	bool by_low_end;	   /* since the used form reaches the floor, and another does not */
+	bool by_low_end;	   /* of each trial's range; else by its used form */
 	double run_pct, model_pct; /* with nothing changed */
 	double best_pct;	   /* of any trial */
 };
@@ -67,13 +67,13 @@ static double trials_ample_bytes(const struct trials *trials)
 	return ceil(MEMORY_MARGIN * trials->data_bytes);
 }
 
-static void search_close(struct search *search)
+static void search_close(struct advice_search *search)
 {
 	trials_close(&search->trials);
 }
 
 /* The model's idle time is scaled to the replay's, so that their gap closes as the stalls do. */
-static int search_try(struct search *search, struct answer *answer, struct error *err)
+static int search_try(struct advice_search *search, struct answer *answer, struct error *err)
 {
 	int rc = trials_run(&search->trials, answer->setup, search->by_low_end, &answer->pct, err);
 
@@ -83,7 +83,7 @@ static int search_try(struct search *search, struct answer *answer, struct error
 	return rc;
 }
 
-static int search_calibrate(struct search *search, struct error *err)
+static int search_calibrate(struct advice_search *search, struct error *err)
 {
 	struct trials *trials = &search->trials;
 	double ops = fmin(fmax(TRIAL_SHARE * (double)trials->run->counts.ops, TRIAL_LEAST_OPS),
@@ -138,7 +138,7 @@ static bool setups_are_same(struct setup one, struct setup other)
 	return true;
 }
 
-static double search_aim_pct(const struct search *search)
+static double search_aim_pct(const struct advice_search *search)
 {
 	const struct trials *trials = &search->trials;
 	bool exact = target_model(trials->run->target) && trials_share(trials) == 1 &&
@@ -148,8 +148,8 @@ static double search_aim_pct(const struct search *search)
 }
 
 /* The least of one knob that still reaches the floor. `low` is known to fail, or NAN. */
-static int search_trim(struct search *search, struct answer *answer, enum knob knob, double low,
-		       struct error *err)
+static int search_trim(struct advice_search *search, struct answer *answer, enum knob knob,
+		       double low, struct error *err)
 {
 	double own = search->trials.own.values[knob], *high = &answer->setup.values[knob];
 	struct answer less = *answer;
@@ -176,7 +176,7 @@ static int search_trim(struct search *search, struct answer *answer, enum knob k
 }
 
 /* Doubles these knobs together, since two limits that are equal yield to neither alone. */
-static int search_climb(struct search *search, unsigned knobs, struct answer *found,
+static int search_climb(struct advice_search *search, unsigned knobs, struct answer *found,
 			struct error *err)
 {
 	struct answer last = { search->trials.own, search->run_pct };
@@ -206,7 +206,7 @@ static int search_climb(struct search *search, unsigned knobs, struct answer *fo
 }
 
 /* The first epoch is cold however much memory there is. */
-static unsigned search_usable_knobs(const struct search *search)
+static unsigned search_usable_knobs(const struct advice_search *search)
 {
 	const struct tally *tally = &search->trials.run->tally;
 	unsigned knobs = 0;
@@ -220,7 +220,7 @@ static unsigned search_usable_knobs(const struct search *search)
 }
 
 /* Whether the last trial's bytes alone take too long for the floor, however they are asked for. */
-static bool search_lacks_bandwidth(const struct search *search)
+static bool search_lacks_bandwidth(const struct advice_search *search)
 {
 	const struct trials *trials = &search->trials;
 	double bytes_per_s = fit_bytes_per_s(trials) * trials_share(trials);
@@ -231,7 +231,7 @@ static bool search_lacks_bandwidth(const struct search *search)
 						       (double)trials->last->drive.read_bytes;
 }
 
-static int search_run(struct search *search, struct answer *best, struct error *err)
+static int search_run(struct advice_search *search, struct answer *best, struct error *err)
 {
 	unsigned usable = search_usable_knobs(search), tried = 0;
 	unsigned needed = search_lacks_bandwidth(search) ? KNOB(MEMORY) | KNOB(DRIVE) : usable;
@@ -256,7 +256,7 @@ static int search_run(struct search *search, struct answer *best, struct error *
 	return rc;
 }
 
-static void advice_write_answer(const struct search *search, const struct answer *answer,
+static void advice_write_answer(const struct advice_search *search, const struct answer *answer,
 				json_object *report)
 {
 	const struct trials *trials = &search->trials;
@@ -287,7 +287,7 @@ static void advice_write_answer(const struct search *search, const struct answer
 			       (uint64_t)trials_ample_bytes(trials));
 }
 
-static void advice_write_model(const struct search *search, json_object *model)
+static void advice_write_model(const struct advice_search *search, json_object *model)
 {
 	const struct trials *trials = &search->trials;
 
@@ -298,40 +298,70 @@ static void advice_write_model(const struct search *search, json_object *model)
 	json_set_number(model, "latency_s", (double)trials->drive.latency_ns / 1e9);
 }
 
+/* Without an answer, `best_pct` is NAN if the trials are no model of the run. */
+static int search_end(struct advice_search *search, bool by_low_end, json_object *report,
+		      struct answer *answer, struct error *err)
+{
+	int rc;
+
+	search->by_low_end = by_low_end;
+	search->run_pct = trial_pct(search->trials.run);
+	if (by_low_end && json_length(json_get(report, "assumptions")))
+		search->run_pct = fmin(search->run_pct,
+				       json_get_number(report, "utilization_range_pct.least"));
+	search->best_pct = NAN;
+	rc = search_calibrate(search, err);
+	if (rc || !(fabs(search->model_pct - search->run_pct) <= MOST_MISS_POINTS))
+		return rc;
+	search->best_pct = search->run_pct;
+	return search_run(search, answer, err);
+}
+
+/* What a change gives at the end that it was not searched by. */
+static int search_try_other_end(struct advice_search *search, struct setup setup, double *pct,
+				struct error *err)
+{
+	double found_pct;
+	int rc = trials_run(&search->trials, setup, search->by_low_end, &found_pct, err);
+	double shift = *pct - found_pct;
+
+	rc = rc ?: trials_run(&search->trials, setup, !search->by_low_end, pct, err);
+	*pct = fmin(*pct + shift, 100);
+	return rc;
+}
+
+/* A change has to hold at the low end of its own range. Where none does, the likeliest is given. */
 static int advice_find(const struct measurement *run, json_object *report, struct error *err)
 {
 	AUTO(search_close)
-	struct search search = {
-		.floor_pct = run->settings->compute.floor_pct,
-		.run_pct = trial_pct(run),
-	};
+	struct advice_search search = { .floor_pct = run->settings->compute.floor_pct };
 	json_object *advice = json_get(report, "advice");
 	struct answer answer = { 0 };
-	double least_pct;
-	int rc;
+	double other_pct;
+	int rc = trials_open(&search.trials, run, report, err)
+			 ?: search_end(&search, true, report, &answer, err);
 
-	search.by_low_end = tally_fair_pct(&run->tally, run->settings->metric) >= search.floor_pct;
-	if (search.by_low_end)
-		search.run_pct = json_get_number(report, "utilization_range_pct.least");
-	search.best_pct = search.run_pct;
-	rc = trials_open(&search.trials, run, report, err) ?: search_calibrate(&search, err);
+	if (!rc && !answer.pct && search.trials.ranged &&
+	    tally_fair_pct(&run->tally, run->settings->metric) < search.floor_pct)
+		rc = search_end(&search, false, report, &answer, err);
 	if (rc)
 		return rc;
 	advice_write_model(&search, json_set_object(advice, "trial"));
-	if (!(fabs(search.model_pct - search.run_pct) <= MOST_MISS_POINTS))
+	if (isnan(search.best_pct))
 		return 0;
-	rc = search_run(&search, &answer, err);
-	least_pct = answer.pct;
-	if (!rc && answer.pct && !search.by_low_end && json_length(json_get(report, "assumptions")))
-		rc = trials_run(&search.trials, answer.setup, true, &least_pct, err);
+	json_set_number(advice, "utilization_pct", search.best_pct);
+	json_set_text(advice, "change", "unreachable");
+	if (!answer.pct)
+		return 0;
+	other_pct = answer.pct;
+	if (search.trials.ranged)
+		rc = search_try_other_end(&search, answer.setup, &other_pct, err);
 	if (rc)
 		return rc;
-	json_set_number(advice, "utilization_pct", answer.pct ?: search.best_pct);
-	json_set_text(advice, "change", "unreachable");
-	if (answer.pct) {
-		json_set_number(advice, "least_pct", fmin(least_pct, answer.pct));
-		advice_write_answer(&search, &answer, report);
-	}
+	json_set_number(advice, "least_pct", fmin(other_pct, answer.pct));
+	answer.pct = search.by_low_end ? fmax(other_pct, answer.pct) : answer.pct;
+	json_set_number(advice, "utilization_pct", answer.pct);
+	advice_write_answer(&search, &answer, report);
 	return 0;
 }
 

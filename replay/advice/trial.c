@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "../measure.h"
 #include "replay/team.h"
 #include "workload/synthetic.h"
 
@@ -13,7 +14,8 @@
 #define LEADS_A_TRIAL 4
 /* A cache's hits have settled by then. */
 #define MOST_EPOCHS 20
-/* A trace's ranks may differ, so they are kept together, up to a usual host's. */
+/* A trace's ranks may differ, so they are kept together, up to a usual host's. One is doubled, to
+ * have an exchange. */
 #define MOST_KEPT_RANKS 8U
 
 static double run_epochs(const struct measurement *run)
@@ -45,7 +47,6 @@ static int trial_vary(const struct trials *trials, struct variation variation,
 	struct warnings ignored = { 0 };
 
 	trials_restore(trials);
-	variation.cores = 0;
 	variation.endless = false;
 	variation.dataset_bytes = variation.ranks_with_files = 0;
 	*workload = workload_borrow(settings->basis->unvaried, &variation);
@@ -127,7 +128,9 @@ void trials_size(struct trials *trials, double ops)
 	const struct workload *unvaried = run->settings->basis->unvaried;
 	double ranks = run->workload->ranks, steps = (double)run->tally.all.steps;
 	double rank_steps = ops / fmax((double)run->counts.ops / ranks / steps, 1);
-	double kept = workload_is_synthetic(unvaried) ? 1 : min(unvaried->ranks, MOST_KEPT_RANKS);
+	double kept = workload_is_synthetic(unvaried)
+			      ? 1
+			      : min(max(unvaried->ranks, 2U), MOST_KEPT_RANKS);
 	double sets = floor(rank_steps / fmin(steps, USUAL_STEPS) / kept);
 
 	trials->ranks = (uint32_t)fmin(fmax(sets, 1) * kept, ranks);
@@ -162,6 +165,7 @@ static int trial_open_workload(const struct trials *trials, struct setup setup,
 	double all_steps = (double)run->tally.all.steps;
 	double steps = fmax((double)trials->steps, LEADS_A_TRIAL * trials_lead(trials, setup));
 	uint32_t core_ranks = min(run_core_ranks(run), trials->ranks);
+	double cores = setup.values[KNOB_CORES] * core_ranks / run_host_ranks(run);
 	int rc;
 
 	if (setup.values[KNOB_MEMORY] > 0 || run->settings->cache == CACHE_WARM)
@@ -174,10 +178,12 @@ static int trial_open_workload(const struct trials *trials, struct setup setup,
 	}
 	if (setup.values[KNOB_PREFETCH] != trials->own.values[KNOB_PREFETCH])
 		variation.prefetch = (uint32_t)setup.values[KNOB_PREFETCH];
+	if (variation.cores > 0 || setup.values[KNOB_CORES] != trials->own.values[KNOB_CORES])
+		variation.cores = cores;
 	rc = trial_vary(trials, variation, workload, report, err);
 	if (rc)
 		return rc;
-	(*workload)->cpu.cores = setup.values[KNOB_CORES] * core_ranks / run_host_ranks(run);
+	(*workload)->cpu.cores = cores;
 	(*workload)->cpu.ranks = core_ranks;
 	return 0;
 }
@@ -203,11 +209,7 @@ static struct sim_model trial_drive(const struct trials *trials, struct setup se
 
 double trial_pct(const struct measurement *measurement)
 {
-	const struct balance *balance = &measurement->tally.balance;
-	enum metric metric = measurement->settings->metric;
-
-	return tally_pct(&measurement->tally, metric) * balance->span_ns[metric] /
-	       balance->fair_span_ns[metric];
+	return tally_borne_pct(&measurement->tally, measurement->settings->metric);
 }
 
 int trials_run(struct trials *trials, struct setup setup, bool all_forms, double *pct,
@@ -230,6 +232,7 @@ int trials_run(struct trials *trials, struct setup setup, bool all_forms, double
 			(uint64_t)ceil(setup.values[KNOB_MEMORY] / trials->data_bytes *
 				       workload_data_bytes(workload));
 	EACH_FORM(workload, form) {
+		trials->ranged |= form != BOUND_USED;
 		if (rc || (!all_forms && form != BOUND_USED))
 			continue;
 		*last = (struct measurement){ workload, &settings, target };

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "../result.h"
-#include "../sim/model.h"
+#include "../engine/sim/model.h"
+#include "../result/result.h"
 
 /* From the cheapest to the dearest. */
 enum knob {
@@ -27,6 +27,7 @@ struct trials {
 	bool turns[KNOBS];		/* which may be changed */
 	double data_bytes;		/* unfolded; 0 if the trace may have only a part of it */
 	struct assumptions assumptions; /* as the replay had them; a variation may settle one */
+	bool ranged;			/* some trial had more forms than one */
 	uint32_t ranks;
 	uint64_t steps;
 	struct sim_model drive;	  /* the ranks' share of it */

@@ -12,7 +12,7 @@
 #define SAME_LIMIT_SHARE 0.9
 
 /* 0 for a mix, or for the other direction. */
-static double point_rate(const struct point *point, bool writes, bool bytes)
+static double point_rate(const struct load_point *point, bool writes, bool bytes)
 {
 	if (writes ? point->shape.readers : point->shape.writers)
 		return 0;
@@ -25,8 +25,8 @@ static int compare_rates(const void *a, const void *b)
 	return ORDER(*(const double *)b, *(const double *)a);
 }
 
-/* The median of the points at the limit, since the best of many is too high. */
-static double points_limit(const struct points *points, bool writes, bool bytes)
+/* The median of the points at the limit, since the best of many is too high. Each had a burst. */
+double points_limit(const struct points *points, bool writes, bool bytes)
 {
 	double rates[FIT_MOST_POINTS] = { 0 };
 	size_t near = 1;
@@ -36,16 +36,17 @@ static double points_limit(const struct points *points, bool writes, bool bytes)
 	qsort(rates, points->count, sizeof(*rates), compare_rates);
 	while (near < points->count && rates[near] >= SAME_LIMIT_SHARE * rates[0])
 		near++;
-	return (rates[near / 2] + rates[(near - 1) / 2]) / 2;
+	return (rates[near / 2] + rates[(near - 1) / 2]) / 2 /
+	       (1 + (double)points->bursts[writes].ns / (double)points->ns);
 }
 
-struct point points_find_full(const struct points *points, bool writes)
+struct load_point points_find_full(const struct points *points, bool writes)
 {
 	double limit = points_limit(points, writes, true);
-	struct point best = { 0 };
+	struct load_point best = { 0 };
 
 	for (size_t i = 0; i < points->count; i++) {
-		const struct point *point = &points->list[i];
+		const struct load_point *point = &points->list[i];
 
 		if (point_rate(point, writes, true) >= SAME_LIMIT_SHARE * limit &&
 		    point->shape.bytes > best.shape.bytes)
@@ -60,7 +61,7 @@ static double points_lone_s(const struct points *points, bool writes, uint32_t b
 	double turn_s = fmax(bytes / points_limit(points, writes, true), 1 / iops);
 
 	for (size_t i = 0; i < points->count; i++) {
-		const struct point *point = &points->list[i];
+		const struct load_point *point = &points->list[i];
 
 		if (point->shape.bytes == bytes && point->shape.readers == !writes &&
 		    point->shape.writers == writes)
@@ -73,7 +74,7 @@ static double points_lone_s(const struct points *points, bool writes, uint32_t b
 static double points_write_overlap(const struct points *points)
 {
 	for (size_t i = 0; i < points->count; i++) {
-		const struct point *mix = &points->list[i];
+		const struct load_point *mix = &points->list[i];
 		double reading =
 			mix->reads_per_s * mix->shape.bytes / points_limit(points, false, true);
 		double writing =
@@ -91,6 +92,29 @@ static void model_add(FILE *model, const char *key, double value, const char *un
 		fprintf(model, "%s%s=%.0f%s", ftell(model) ? "," : "", key, value, unit);
 }
 
+static void model_add_bursts(FILE *model, const struct sim_burst bursts[2])
+{
+	if (bursts[0].ns) {
+		model_add(model, "burst", (double)bursts[0].ns, "ns");
+		model_add(model, "burst_bandwidth", (double)bursts[0].bytes_per_s ?: NAN, "B/s");
+	}
+	if (bursts[0].ns || bursts[1].ns) {
+		model_add(model, "write_burst", (double)bursts[1].ns, "ns");
+		model_add(model, "write_burst_bandwidth", (double)bursts[1].bytes_per_s ?: NAN,
+			  "B/s");
+	}
+}
+
+static void model_add_host(FILE *model, const double cached_s[2])
+{
+	double byte_s = fmax(cached_s[1] - cached_s[0], 0) / (FIT_USUAL_BYTES - FIT_SMALL_BYTES);
+
+	if (!(cached_s[0] > 0))
+		return;
+	model_add(model, "call_time", 1e9 * (cached_s[0] - FIT_SMALL_BYTES * byte_s), "ns");
+	model_add(model, "copy_bandwidth", ceil(1 / byte_s), "B/s");
+}
+
 void points_fit(const struct points *points, json_object *profile)
 {
 	double iops = points_limit(points, false, false),
@@ -99,7 +123,7 @@ void points_fit(const struct points *points, json_object *profile)
 	double byte_s = fmax(points_lone_s(points, false, FIT_USUAL_BYTES, iops) - small_s, 0) /
 			(FIT_USUAL_BYTES - FIT_SMALL_BYTES);
 	double latency_s = fmax(small_s - FIT_SMALL_BYTES * byte_s, 0);
-	char text[512] = "";
+	char text[1024] = "";
 	FILE *model = fmemopen(text, sizeof(text) - 1, "w");
 
 	json_set_number(profile, "read_bytes_per_s", points_limit(points, false, true));
@@ -118,6 +142,8 @@ void points_fit(const struct points *points, json_object *profile)
 			  1e9 * points_lone_s(points, true, FIT_SMALL_BYTES, iops), "ns");
 		model_add(model, "write_overlap", 100 * points_write_overlap(points), "");
 	}
+	model_add_bursts(model, points->bursts);
+	model_add_host(model, points->cached_s);
 	model_add(model, "capacity", json_get_number(profile, "target.capacity_bytes"), "B");
 	model_add(model, "readahead", json_get_number(profile, "target.readahead_bytes"), "B");
 	model_add(model, "max_request", json_get_number(profile, "target.max_request_bytes"), "B");

@@ -76,11 +76,12 @@ static int load_fill(const struct workload *workload, struct cursor *cursor)
 	uint64_t lane = cursor->state[STATE_LANE], bytes = load->shape.bytes;
 	bool writes = lane >= load->shape.readers, blocks = workload->level == LEVEL_BLOCK;
 	uint32_t file = writes ? FILE_WRITTEN : FILE_READ;
-	uint64_t places = load_file_bytes(load, file) / bytes;
+	uint64_t places = (load->span_bytes ?: load_file_bytes(load, file)) / bytes;
 
 	for (; cursor->count < CURSOR_OPS && cursor->state[STATE_OPS]; cursor->state[STATE_OPS]--) {
 		uint64_t done = load->lane_ops - cursor->state[STATE_OPS];
-		uint64_t place = writes ? mix64(lane) % places + done : mix64(mix64(lane) + done);
+		uint64_t place = writes || load->span_bytes ? mix64(lane) % places + done
+							    : mix64(mix64(lane) + done);
 
 		cursor->ops[cursor->count++] = (struct op){
 			.offset = place % places * bytes,
@@ -120,6 +121,6 @@ struct steady_load steady_load_make(struct load_shape shape, uint64_t size_bytes
 		shape,
 		size_bytes,
 		divide_up(ns / LEAST_REQUEST_NS, shape.readers + shape.writers),
-		writes,
+		.writes = writes,
 	};
 }

@@ -16,7 +16,8 @@ struct steady_load {
 	struct load_shape shape;
 	uint64_t size_bytes; /* of the file that is read */
 	uint64_t lane_ops;
-	bool writes; /* the other file is there, so that all shapes have one data set */
+	uint64_t span_bytes; /* if not 0, the readers go round so much of it, in order */
+	bool writes;	     /* the other file is there, so that all shapes have one data set */
 };
 
 /* It outlasts `ns` on any real drive. There is nothing to close. */

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "../reach.h"
+#include "../host/reach.h"
 #include "base/units.h"
 
 /* NVIDIA's. */
@@ -24,8 +24,8 @@ const struct mode qualify_modes[MODES] = {
 	{ true, MIB, { 1024, 1024, 1024, 1024, 1024 }, { 10000, 20000, 20000, 20000, 20000 } },
 };
 
-const char *const phase_names[PHASES] = { "write", "read", "reread", "random_read",
-					  "random_reread" };
+static const char *const phase_names[PHASES] = { "write", "read", "reread", "random_read",
+						 "random_reread" };
 
 struct grading {
 	const struct rates *rates;
@@ -191,7 +191,7 @@ static void review_rate(struct review *review, const struct rates *rates, size_t
 			       fewer);
 }
 
-static void review_all(const struct rates *rates, json_object *report, struct warnings *doubts,
+static void review_all(const struct rates *rates, json_object *report, struct warnings *not_valid,
 		       struct warnings *warnings)
 {
 	struct review review = { json_set_list(report, "points") };
@@ -203,17 +203,17 @@ static void review_all(const struct rates *rates, json_object *report, struct wa
 				review_rate(&review, rates, mode, count, phase);
 	if (review.false_count)
 		warnings_add_coded(
-			doubts, "cache",
+			not_valid, "cache",
 			"a cache served %u of the tests that must reach the drive, such as "
 			"%.0f%% of the %s",
 			review.false_count, review.first_cache_pct, review.first_false.text);
 	if (review.uncounted_count)
-		warnings_add_coded(
-			doubts, CODE_UNCOUNTED,
-			"nothing shows that %u of the tests left this host's memory, such as the "
-			"%s; give a --size of %d times that memory, and a --duration that reads it "
-			"all",
-			review.uncounted_count, review.first_uncounted.text, REACH_MEMORY_FACTOR);
+		warnings_add_coded(not_valid, CODE_UNCOUNTED,
+				   "the target has no drive counters, so the page cache may have "
+				   "served %u of the tests, such as the %s; give a --size of %d "
+				   "times this host's memory, and a --duration that reads it all",
+				   review.uncounted_count, review.first_uncounted.text,
+				   REACH_MEMORY_FACTOR);
 	if (review.short_count)
 		warnings_add(
 			warnings,
@@ -222,7 +222,7 @@ static void review_all(const struct rates *rates, json_object *report, struct wa
 			review.short_count);
 }
 
-void grades_write(const struct rates *rates, json_object *report, struct warnings *doubts,
+void grades_write(const struct rates *rates, json_object *report, struct warnings *not_valid,
 		  struct warnings *warnings)
 {
 	json_object *counts = json_set_object(report, "grades");
@@ -236,16 +236,16 @@ void grades_write(const struct rates *rates, json_object *report, struct warning
 		grade_unit(&grading, tests, PHASE_WRITE, UNIT_WRITE_BYTES_PER_S);
 		grade_unit(&grading, tests, PHASE_READ, UNIT_READ_BYTES_PER_S);
 	}
-	review_all(rates, report, doubts, warnings);
+	review_all(rates, report, not_valid, warnings);
 	all = grading.good + grading.fair + grading.poor + grading.ungraded;
 	json_set_count(counts, "good", grading.good);
 	json_set_count(counts, "fair", grading.fair);
 	json_set_count(counts, "poor", grading.poor);
 	json_set_count(counts, "ungraded", grading.ungraded);
 	json_set_bool(report, "passed",
-		      !doubts->count && !grading.poor && !grading.ungraded &&
+		      !not_valid->count && !grading.poor && !grading.ungraded &&
 			      100 * grading.good >= PASS_GOOD_PCT * all);
-	json_set_bool(report, "valid", !doubts->count);
-	json_set_warnings(report, "not_valid_because", doubts);
-	json_set_warning_codes(report, "not_valid_codes", doubts);
+	json_set_bool(report, "valid", !not_valid->count);
+	json_set_warnings(report, "not_valid_because", not_valid);
+	json_set_warning_codes(report, "not_valid_codes", not_valid);
 }

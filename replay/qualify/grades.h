@@ -22,7 +22,6 @@ struct mode {
 };
 
 extern const struct mode qualify_modes[MODES];
-extern const char *const phase_names[PHASES];
 
 static inline bool phase_rereads(enum phase phase)
 {
@@ -49,6 +48,6 @@ struct test_name grades_test_name(size_t mode, uint32_t threads, enum phase phas
 /* Adds one measurement to a list. */
 json_object *grades_write_rate(json_object *list, const struct rate *rate, size_t mode,
 			       uint32_t threads, enum phase phase);
-/* Writes the graded tests and the verdict. It adds to `doubts`, and does not pass with any. */
-void grades_write(const struct rates *rates, json_object *report, struct warnings *doubts,
+/* Writes the graded tests and the verdict. It adds to `not_valid`, and does not pass with any. */
+void grades_write(const struct rates *rates, json_object *report, struct warnings *not_valid,
 		  struct warnings *warnings);

@@ -3,10 +3,10 @@
 #include <string.h>
 #include <sys/sysinfo.h>
 
-#include "../cpu_watch.h"
-#include "../lazy_init.h"
-#include "../reach.h"
-#include "../result.h"
+#include "../host/cpu_watch.h"
+#include "../host/reach.h"
+#include "../result/result.h"
+#include "../target/lazy_init.h"
 #include "base/arith.h"
 #include "base/clock.h"
 #include "base/units.h"
@@ -26,7 +26,7 @@
 #define MOST_TRIES 3
 
 /* What a host tells the others each time that they meet. */
-struct word {
+struct host_report {
 	struct rate rate;
 	double denied_s;	     /* of that test, without a CPU */
 	double stolen_share;	     /* of that test's CPU time */
@@ -43,10 +43,10 @@ struct suite {
 	uint32_t hosts;
 	struct target *target;
 	struct site site;
-	struct word own, *words;
+	struct host_report own, *words;
 	json_object *by_host;
 	struct rates rates;
-	struct warnings doubts;
+	struct warnings not_valid;
 	bool disturbed; /* in each try of some test, so that more tries would not help */
 	unsigned begun, repeats;
 	uint64_t file_blocks[QUALIFY_MAX_THREADS], moved_blocks[QUALIFY_MAX_THREADS];
@@ -96,7 +96,7 @@ static int suite_settle(struct suite *suite, struct error *err)
 		size_bytes = min(size_bytes, suite->words[i].memory_bytes / USUAL_MEMORY_SHARE);
 		cores = min(cores, suite->words[i].cores);
 		if (suite->words[i].in_memory)
-			warnings_add_coded(&suite->doubts, "in_memory",
+			warnings_add_coded(&suite->not_valid, "in_memory",
 					   "the target is in memory, so no drive was tested");
 	}
 	rates->hosts = suite->hosts;
@@ -147,8 +147,8 @@ static int suite_word_failure(const struct suite *suite, const struct trial_plan
 static double suite_stored_bytes(const struct suite *suite, const struct trial_plan *plan,
 				 enum phase phase, bool counted)
 {
-	const struct word *own = &suite->own;
-	struct reads reads = {
+	const struct host_report *own = &suite->own;
+	struct run_reads reads = {
 		.needed_bytes = own->rate.bytes,
 		.direct_bytes = plan->direct ? own->rate.bytes : 0,
 		.pass_bytes = own->rate.bytes,
@@ -216,7 +216,8 @@ static void suite_sum(struct suite *suite, size_t mode, size_t count, enum phase
 }
 
 /* What others moved on a host's drives. The hosts that share those are not others. */
-static double suite_others_bytes(const struct suite *suite, const struct word *word, uint32_t syncs)
+static double suite_others_bytes(const struct suite *suite, const struct host_report *word,
+				 uint32_t syncs)
 {
 	struct drive_counters drive = { .disk_read_bytes = word->drive.disk_read_bytes,
 					.disk_write_bytes = word->drive.disk_write_bytes };
@@ -233,11 +234,12 @@ static double suite_others_bytes(const struct suite *suite, const struct word *w
 }
 
 /* Adds what disturbed the last test on any host. One of under a second is judged as a second. */
-static void suite_doubt(const struct suite *suite, const struct trial_plan *plan, enum phase phase,
-			struct test_name name, struct warnings *doubts)
+static void suite_check_validity(const struct suite *suite, const struct trial_plan *plan,
+				 enum phase phase, struct test_name name,
+				 struct warnings *not_valid)
 {
-	for (uint32_t i = 0; i < suite->hosts && !doubts->count; i++) {
-		const struct word *word = &suite->words[i];
+	for (uint32_t i = 0; i < suite->hosts && !not_valid->count; i++) {
+		const struct host_report *word = &suite->words[i];
 		double others_bytes =
 			suite_others_bytes(suite, word, plan->writes ? plan->threads : 0);
 		double all_bytes =
@@ -245,18 +247,18 @@ static void suite_doubt(const struct suite *suite, const struct trial_plan *plan
 
 		if ((plan->direct || !phase_rereads(phase)) &&
 		    others_bytes > MOST_DISTURBED_SHARE * all_bytes)
-			warnings_add_coded(
-				doubts, CODE_OTHER_IO,
-				"others moved %s on the drive during the %s; " OTHER_IO_REMEDY,
-				units_size(others_bytes).text, name.text);
+			warnings_add_coded(not_valid, CODE_OTHER_IO,
+					   "other programs read or wrote %s on the drive during "
+					   "the %s; " OTHER_IO_REMEDY,
+					   units_size(others_bytes).text, name.text);
 		if (word->denied_s > MOST_DISTURBED_SHARE * fmax(word->rate.seconds, 1))
 			warnings_add_coded(
-				doubts, CODE_DENIED,
+				not_valid, CODE_DENIED,
 				DENIED_CAUSES
 				" kept the %s, from the CPU for %s; run again without that",
 				name.text, units_time(word->denied_s).text);
 		if (word->stolen_share > MOST_DISTURBED_SHARE)
-			warnings_add_coded(doubts, CODE_STOLEN,
+			warnings_add_coded(not_valid, CODE_STOLEN,
 					   "the hypervisor took %.0f%% of the CPU time of the "
 					   "%s; " STOLEN_REMEDY,
 					   100 * word->stolen_share, name.text);
@@ -304,7 +306,7 @@ static int suite_test(struct suite *suite, size_t mode, size_t count, enum phase
 		.progress = suite->settings.progress,
 		.what = what,
 	};
-	struct warnings doubts;
+	struct warnings not_valid;
 	unsigned tries = 0;
 
 	snprintf(what, sizeof(what), "%u/%u %s", ++suite->begun,
@@ -321,16 +323,16 @@ static int suite_test(struct suite *suite, size_t mode, size_t count, enum phase
 		if (rc)
 			return rc;
 		suite->repeats += tries > 0;
-		doubts.count = 0;
+		not_valid.count = 0;
 		if (!suite->disturbed)
-			suite_doubt(suite, &plan, phase, name, &doubts);
-		rc = lazy_init_await(suite->target, suite->settings.team, &doubts, plan.progress,
+			suite_check_validity(suite, &plan, phase, name, &not_valid);
+		rc = lazy_init_await(suite->target, suite->settings.team, &not_valid, plan.progress,
 				     err);
 		if (rc < 0)
 			return rc;
-	} while (doubts.count && ++tries < MOST_TRIES);
-	suite->disturbed |= doubts.count > 0;
-	warnings_append(&suite->doubts, &doubts);
+	} while (not_valid.count && ++tries < MOST_TRIES);
+	suite->disturbed |= not_valid.count > 0;
+	warnings_append(&suite->not_valid, &not_valid);
 	suite_sum(suite, mode, count, phase);
 	return 0;
 }
@@ -361,11 +363,11 @@ static void suite_write(struct suite *suite, const char *error, json_object *rep
 	json_object *settings, *threads;
 
 	if (error)
-		warnings_add_coded(&suite->doubts, "ended_early", "the tests ended early: %s",
+		warnings_add_coded(&suite->not_valid, "ended_early", "the tests ended early: %s",
 				   error);
-	grades_write(&suite->rates, report, &suite->doubts, warnings);
-	for (size_t i = 0; i < suite->doubts.count; i++)
-		warnings_add(warnings, "the result is not valid: %s", suite->doubts.text[i]);
+	grades_write(&suite->rates, report, &suite->not_valid, warnings);
+	for (size_t i = 0; i < suite->not_valid.count; i++)
+		warnings_add(warnings, "the result is not valid: %s", suite->not_valid.text[i]);
 	json_set_text(report, "error", error);
 	json_set_count(report, "repeats", suite->repeats);
 	json_set(report, "target", target_describe(suite->target));
@@ -383,7 +385,7 @@ int qualify_run(const struct qualify_settings *settings, json_object *report,
 		struct warnings *warnings, struct error *err)
 {
 	uint32_t hosts = team_hosts(settings->team);
-	AUTO_FREE struct word *words = calloc(hosts, sizeof(*words));
+	AUTO_FREE struct host_report *words = calloc(hosts, sizeof(*words));
 	AUTO_FREE struct suite *suite = malloc(sizeof(*suite));
 	const char *error = NULL;
 	int rc;

@@ -3,7 +3,7 @@
 
 #include <fcntl.h>
 
-#include "../room.h"
+#include "../store/free_space.h"
 #include "base/units.h"
 
 static void site_file(const struct workload *workload, uint32_t index, struct workload_file *file)
@@ -45,12 +45,12 @@ int site_check_room(const struct site *site, struct team *team, uint64_t host_by
 		    struct error *err)
 {
 	struct alike sharers;
-	struct room room;
+	struct free_space room;
 	int rc = team_find_alike(team, site->home.storage_host, (double)host_bytes, &sharers, err)
-			 ?: room_measure(
-				    &room,
-				    &(struct room_request){ site->target_fd, site->dataset.target },
-				    err);
+			 ?: free_space_measure(&room,
+					       &(struct free_space_request){ site->target_fd,
+									     site->dataset.target },
+					       err);
 
 	if (rc || allowance_covers(room.bytes, sharers.amount))
 		return rc;

@@ -1,8 +1,8 @@
 /* Where the tests' files are: a data set in the target's store, so that `clean` knows of them. */
 #pragma once
 
-#include "../dataset.h"
-#include "../home.h"
+#include "../dataset/dataset.h"
+#include "../store/home.h"
 
 struct site {
 	struct workload workload; /* lists the files */

@@ -5,15 +5,15 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "../noise.h"
-#include "../store.h"
+#include "../host/noise.h"
+#include "../store/store.h"
 #include "base/arith.h"
 #include "base/clock.h"
 
 #define REPORT_EVERY_NS (100 * NS_PER_MS)
 #define SHUFFLE_ROUNDS 4
 
-struct worker {
+struct trial_thread {
 	_Alignas(64) _Atomic uint64_t moved_blocks;
 	struct trial *trial;
 	pthread_t thread;
@@ -28,7 +28,7 @@ struct trial {
 	int64_t start_ns;
 	atomic_bool halted;
 	uint32_t opened;
-	struct worker *workers;
+	struct trial_thread *workers;
 };
 
 /* A Feistel network permutes a power of four; what falls outside the file goes round again. */
@@ -48,7 +48,7 @@ uint64_t trial_shuffle(uint64_t place, uint64_t blocks, uint64_t seed)
 }
 
 /* Space is reserved and advice given as fio does by default, so that the two can be compared. */
-static int worker_open(struct worker *worker, const struct trial_plan *plan, uint32_t index)
+static int worker_open(struct trial_thread *worker, const struct trial_plan *plan, uint32_t index)
 {
 	off_t size_bytes = (off_t)(plan->file_blocks[index] * plan->block_bytes);
 
@@ -73,14 +73,14 @@ int trial_open(struct trial **out, const struct trial_plan *plan)
 	if (!trial)
 		return -ENOMEM;
 	*trial = (struct trial){ *plan, PTHREAD_RWLOCK_INITIALIZER };
-	trial->workers =
-		aligned_alloc(_Alignof(struct worker), plan->threads * sizeof(*trial->workers));
+	trial->workers = aligned_alloc(_Alignof(struct trial_thread),
+				       plan->threads * sizeof(*trial->workers));
 	if (!trial->workers)
 		return -ENOMEM;
 	for (uint32_t i = 0; i < plan->threads; i++) {
 		int rc;
 
-		trial->workers[trial->opened++] = (struct worker){ .trial = trial };
+		trial->workers[trial->opened++] = (struct trial_thread){ .trial = trial };
 		rc = worker_open(&trial->workers[i], plan, i);
 		if (rc)
 			return rc;
@@ -89,7 +89,7 @@ int trial_open(struct trial **out, const struct trial_plan *plan)
 	return 0;
 }
 
-static int worker_move(struct worker *worker, uint64_t block)
+static int worker_move(struct trial_thread *worker, uint64_t block)
 {
 	const struct trial_plan *plan = &worker->trial->plan;
 
@@ -111,7 +111,7 @@ static int worker_move(struct worker *worker, uint64_t block)
 
 static void *worker_run(void *context)
 {
-	struct worker *worker = context;
+	struct trial_thread *worker = context;
 	struct trial *trial = worker->trial;
 	const struct trial_plan *plan = &trial->plan;
 	size_t index = worker - trial->workers;
@@ -163,7 +163,7 @@ static void trial_join(const struct trial *trial, pthread_t thread)
 
 int trial_run(struct trial *trial, uint64_t *moved_blocks, double *seconds)
 {
-	struct worker *workers = trial->workers;
+	struct trial_thread *workers = trial->workers;
 	uint32_t started = 0;
 	int64_t end_ns = 0;
 	int rc = 0;

@@ -2,32 +2,32 @@
 #include <string.h>
 
 #include "base/arith.h"
-#include "courier.h"
+#include "transport.h"
 
 struct team {
-	struct courier courier;
+	struct transport transport;
 	int failure; /* that the hosts have agreed on */
 	struct error why;
 };
 
 uint32_t team_host(const struct team *team)
 {
-	return team ? team->courier.peers->host : 0;
+	return team ? team->transport.peers->host : 0;
 }
 
 uint32_t team_hosts(const struct team *team)
 {
-	return team ? team->courier.peers->hosts : 1;
+	return team ? team->transport.peers->hosts : 1;
 }
 
 const char *team_label(const struct team *team, uint32_t host)
 {
-	return team->courier.links[host].label;
+	return team->transport.links[host].label;
 }
 
 const char *team_name(const struct team *team, uint32_t host)
 {
-	return team->courier.links[host].name;
+	return team->transport.links[host].name;
 }
 
 static void team_ask(struct team *team, int rc, enum method method, const void *value,
@@ -35,32 +35,32 @@ static void team_ask(struct team *team, int rc, enum method method, const void *
 {
 	if (team->failure)
 		return;
-	question.part = letter_new(LETTER_PART, value, size_bytes);
+	question.part = packet_new(PACKET_PART, value, size_bytes);
 	if (question.part) {
 		question.part->rc = rc;
 		question.part->method = method;
 	}
-	courier_ask(&team->courier, question);
+	transport_ask(&team->transport, question);
 }
 
 /* NULL after a failure. */
-static struct letter *team_await(struct team *team, struct error *err)
+static struct packet *team_await(struct team *team, struct error *err)
 {
-	AUTO_FREE struct letter *answer = NULL;
+	AUTO_FREE struct packet *answer = NULL;
 
 	if (!team->failure) {
-		answer = courier_await(&team->courier, &team->why);
+		answer = transport_await(&team->transport, &team->why);
 		team->failure = answer ? answer->rc : -EHOSTDOWN;
 	}
 	if (!team->failure)
 		return take_pointer(&answer);
 	if (answer)
-		team->why = letter_error(answer);
+		team->why = packet_error(answer);
 	*err = team->why;
 	return NULL;
 }
 
-static struct letter *team_join(struct team *team, enum method method, const void *value,
+static struct packet *team_join(struct team *team, enum method method, const void *value,
 				size_t size_bytes, struct error *err)
 {
 	team_ask(team, 0, method, value, size_bytes, (struct question){ 0 });
@@ -91,12 +91,12 @@ void team_reduce_begin(struct team *team, const void *value, size_t size_bytes, 
 
 bool team_answered(const struct team *team)
 {
-	return atomic_load_explicit(&team->courier.answered, memory_order_relaxed);
+	return atomic_load_explicit(&team->transport.answered, memory_order_relaxed);
 }
 
 int team_reduce_end(struct team *team, void *value, size_t size_bytes, struct error *err)
 {
-	AUTO_FREE struct letter *answer = team_await(team, err);
+	AUTO_FREE struct packet *answer = team_await(team, err);
 
 	if (answer)
 		memcpy(value, answer->body, size_bytes);
@@ -114,7 +114,7 @@ int team_reduce(struct team *team, void *value, size_t size_bytes, team_merge *m
 
 int team_gather(struct team *team, const void *own, void *all, size_t size_bytes, struct error *err)
 {
-	AUTO_FREE struct letter *joined =
+	AUTO_FREE struct packet *joined =
 		team ? team_join(team, METHOD_JOIN, own, size_bytes, err) : NULL;
 
 	if (team && !joined)
@@ -131,7 +131,7 @@ int team_find_alike(struct team *team, uint64_t key, double amount, struct alike
 		uint64_t key;
 		double amount;
 	} own = { key, amount };
-	AUTO_FREE struct letter *all =
+	AUTO_FREE struct packet *all =
 		team ? team_join(team, METHOD_JOIN, &own, sizeof(own), err) : NULL;
 
 	*alike = (struct alike){ 0, all ? 0 : amount };
@@ -146,7 +146,7 @@ int team_find_alike(struct team *team, uint64_t key, double amount, struct alike
 
 int team_check_same(struct team *team, const char *text, const char *what, struct error *err)
 {
-	AUTO_FREE struct letter *first = NULL;
+	AUTO_FREE struct packet *first = NULL;
 
 	if (!team)
 		return 0;
@@ -161,7 +161,7 @@ int team_check_same(struct team *team, const char *text, const char *what, struc
 			  err);
 }
 
-static struct letter *team_join_json(struct team *team, enum method method, json_object *value,
+static struct packet *team_join_json(struct team *team, enum method method, json_object *value,
 				     struct error *err)
 {
 	const char *text =
@@ -172,7 +172,7 @@ static struct letter *team_join_json(struct team *team, enum method method, json
 
 int team_collect(struct team *team, json_object *value, json_object **list, struct error *err)
 {
-	AUTO_FREE struct letter *texts = team_join_json(team, METHOD_COLLECT, value, err);
+	AUTO_FREE struct packet *texts = team_join_json(team, METHOD_COLLECT, value, err);
 
 	*list = json_object_new_array();
 	for (size_t at = 0; texts && at < texts->size_bytes;) {
@@ -186,7 +186,7 @@ int team_collect(struct team *team, json_object *value, json_object **list, stru
 
 int team_spread(struct team *team, json_object *object, struct error *err)
 {
-	AUTO_FREE struct letter *texts = NULL;
+	AUTO_FREE struct packet *texts = NULL;
 	AUTO_JSON json_object *first = NULL;
 
 	if (!team)
@@ -204,19 +204,19 @@ int team_spread(struct team *team, json_object *object, struct error *err)
 
 int64_t team_clock_offset_ns(const struct team *team)
 {
-	return team->courier.offset_ns;
+	return team->transport.offset_ns;
 }
 
-/* The courier reads the labels only for a failure, and nothing else has been asked of it yet. */
+/* The transport reads the labels only for a failure, and nothing else has been asked of it yet. */
 static int team_introduce(struct team *team, struct error *err)
 {
 	char name[HOST_NAME_BYTES] = "";
-	AUTO_FREE struct letter *names = NULL;
+	AUTO_FREE struct packet *names = NULL;
 
-	snprintf(name, sizeof(name), "%s", team->courier.peers->name);
+	snprintf(name, sizeof(name), "%s", team->transport.peers->name);
 	names = team_join(team, METHOD_JOIN, name, sizeof(name), err);
 	for (uint32_t i = 0; names && i < names->size_bytes / sizeof(name); i++) {
-		struct link *link = &team->courier.links[i];
+		struct link *link = &team->transport.links[i];
 
 		memcpy(link->name, (const char *)names->body + i * sizeof(name), sizeof(name));
 		snprintf(link->label, sizeof(link->label), "host %u (%s)", i, link->name);
@@ -235,8 +235,8 @@ int team_open(struct team **out, struct peers *peers, int64_t patience_ns, _Atom
 		return fail_memory(err);
 	for (uint32_t i = 0; i < peers->hosts; i++)
 		snprintf(links[i].label, sizeof(links[i].label), "host %u", i);
-	team->courier = (struct courier){ peers, patience_ns, stop, links };
-	rc = courier_start(&team->courier, err);
+	team->transport = (struct transport){ peers, patience_ns, stop, links };
+	rc = transport_start(&team->transport, err);
 	if (rc)
 		return rc;
 	take_pointer(&links);
@@ -251,7 +251,7 @@ void team_close(struct team *team)
 {
 	if (!team)
 		return;
-	courier_finish(&team->courier);
-	free(team->courier.links);
+	transport_finish(&team->transport);
+	free(team->transport.links);
 	free(team);
 }

@@ -244,6 +244,10 @@ LIBRARY_LIMITS = {
     "two-loaders": (7, 4),
     "shard-by-shard": (6, 70),
     "keras-sequence": (15, 3.5),
+    "worker-commands": (4.1, 14),
+    "asyncio-reads": (4.1, 60),
+    "inherited-memmap": (25, 11),
+    "arrow-scanner": (15, 60),
 }
 # What a trace cannot show, so that null is right too. Faults hide a sample's size unless a whole
 # epoch gives the mean, as do reads of many batches at once; and tf.data has no probe for batching.

@@ -80,6 +80,22 @@ def out(tmp_path):
 
 
 @pytest.fixture
+def idle_job(traintrace, tmp_path):
+    """idle_job(SIZE, SETTING...) makes a workload of four such files for each accelerator.
+
+    Its replays are valid however busy the host is. A perfect drive gives it 1%, so no delay can
+    cost the points of utilization that make a result not valid. Sweep it with --floor 0.
+    """
+    def make(size, *more):
+        trace = tmp_path / f"{size}.ttr"
+        settings = (f"record_length={size}", "steps=4", "batch_size=1", "computation_time=0.2ms",
+                    "host_time=20ms", *more)
+        traintrace.run("synth", "retinanet", "-o", trace, *(f"--set={each}" for each in settings))
+        return trace
+    return make
+
+
+@pytest.fixture
 def load(traintrace, tmp_path, out):
     """load(CONTENT..., status=0) imports logs; gives the report and the events, or the error."""
     def run(*contents, options=(), status=0):

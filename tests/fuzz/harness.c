@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/time.h>
 
-#include "../../cli/command.h"
+#include "../../cli/program/command.h"
 #include "base/progress.h"
 #include "fuzz.h"
 

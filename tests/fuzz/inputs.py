@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterable, Iterator
 
-from rig import block_logs, call_logs, commands
-from rig.dftracer import Run
+from rig import commands
+from rig.logs import block_logs, call_logs
+from rig.logs.dftracer import Run
 from rig.paths import REPOSITORY, TRACES
 from rig.program import Traintrace
 
@@ -92,24 +93,25 @@ def dftracer() -> Iterator[bytes]:
 
 
 TARGETS = {
-    "events": Target(traces, "analyze/path_traits.c", 256 << 10),
+    "events": Target(traces, "analyze/scan/path_traits.c", 256 << 10),
     "frames": Target(traces, "format/header.c", 256 << 10),
     "yaml": Target(list, "workload/synth/*.c"),
     "result": Target(results, "exchange/compare/*.c", 64 << 10),
-    "profile": Target(lambda: [(GOLDEN / "v1-profile.json").read_bytes()], "replay/target_sim.c"),
+    "profile": Target(lambda: [(GOLDEN / "v1-profile.json").read_bytes()],
+                      "replay/target/target_sim.c"),
     "smi": Target(list, "capture/gpu/answers.c"),
     "strace": Target(log(call_logs.strace), "exchange/import/strace/*.c"),
     "dftracer": Target(dftracer, "exchange/import/dftracer/*.c", 32 << 10),
     "dxt": Target(list, "exchange/import/dxt.c"),
     "fio": Target(log(block_logs.fio), "exchange/import/fio.c"),
-    "blktrace": Target(blktrace, "exchange/import/unpack.c"),
-    "blkparse": Target(log(block_logs.blkparse), "exchange/import/blkparse.c"),
+    "blktrace": Target(blktrace, "exchange/import/read/unpack.c"),
+    "blkparse": Target(log(block_logs.blkparse), "exchange/import/blocks/blkparse.c"),
     "msr": Target(table(block_logs.msr, "Timestamp,Hostname,DiskNumber,Type,Offset,Size,"
-                        "ResponseTime"), "exchange/import/dialects.c"),
+                        "ResponseTime"), "exchange/import/blocks/csv_formats.c"),
     "alibaba": Target(table(block_logs.alibaba, "device_id,opcode,offset,length,timestamp"),
-                      "exchange/import/dialects.c"),
+                      "exchange/import/blocks/csv_formats.c"),
     "tencent": Target(table(block_logs.tencent, "Timestamp,Offset,Size,IOType,VolumeID"),
-                      "exchange/import/dialects.c"),
+                      "exchange/import/blocks/csv_formats.c"),
 }
 
 

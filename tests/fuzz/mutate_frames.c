@@ -19,7 +19,7 @@ static void mutate_buffer(struct buffer *buffer, uint64_t *random)
 /* The sink writes the summary section anew. */
 static void split_sections(const struct buffer *content, struct buffer *sections)
 {
-	struct cursor cursor = { content->items, 0, content->count };
+	struct byte_cursor cursor = { content->items, 0, content->count };
 
 	while (cursor.at < cursor.size) {
 		uint64_t id = cursor_varint(&cursor), size = cursor_varint(&cursor);
@@ -41,10 +41,10 @@ static void mutate_section(struct buffer *sections, uint64_t *random)
 	mutate_buffer(&sections[id], random);
 }
 
-static int copy_header(struct source *source, struct sink *sink, uint64_t *random)
+static int copy_header(struct trace_source *source, struct sink *sink, uint64_t *random)
 {
 	struct buffer json = { 0 };
-	struct record record;
+	struct stored_record record;
 	struct error err;
 	int rc;
 
@@ -59,11 +59,11 @@ static int copy_header(struct source *source, struct sink *sink, uint64_t *rando
 	return rc;
 }
 
-static void copy_frames(struct source *source, struct sink *sink, uint64_t *random)
+static void copy_frames(struct trace_source *source, struct sink *sink, uint64_t *random)
 {
 	static struct buffer sections[SECTIONS];
 	struct frame_summary summary = { 0 };
-	struct record record;
+	struct stored_record record;
 	struct error err;
 
 	while (!source_record(source, &record, &err) && record.type == RECORD_FRAME &&
@@ -82,7 +82,7 @@ static void copy_frames(struct source *source, struct sink *sink, uint64_t *rand
 size_t mutate_frames(uint8_t *bytes, size_t size, size_t room, uint64_t *random)
 {
 	AUTO(sink_free) struct sink sink = { .fd = fuzz_create("mutant") };
-	AUTO(source_free) struct source source;
+	AUTO(source_free) struct trace_source source;
 	struct error err;
 
 	fuzz_save("parent", bytes, size);

@@ -20,7 +20,7 @@ from typing import NamedTuple, Optional
 import gpu_host
 import truth
 from gpu_sizes import SIZES, Size
-from rig import table
+from rig.benchmarks import table
 from rig.commands import Argument
 from rig.judge import MEASURES, judge
 from rig.paths import TRAINTRACE
@@ -277,7 +277,7 @@ def main() -> int:
                         help="for the whole run (default: %(default)s)")
     parser.add_argument("--no-capture", dest="capture", action="store_false",
                         help="take only the truth, on a host without BPF")
-    args = table.parse_arguments(parser, CASES)
+    args = table.parse_arguments(parser, CASES, savable=False)
     args.output.mkdir(parents=True, exist_ok=True)
     with table.scratch_folder() as scratch:
         os.environ.update(TORCHINDUCTOR_CACHE_DIR=str(scratch / "inductor"),

@@ -2,9 +2,9 @@
 
 import pytest
 
-from rig import guest as guests
-from rig import kernels
-from rig.guest import Nvme
+from rig.guests import guest as guests
+from rig.guests import kernels
+from rig.guests.guest import Nvme
 from rig.program import Traintrace
 
 DRIVES = (

@@ -3,7 +3,7 @@
 import pytest
 
 from rig import commands
-from rig.machines import MACHINE
+from rig.guests.machines import MACHINE
 from rig.paths import REPOSITORY
 from rig.traces import read_trace
 

@@ -5,7 +5,7 @@ import errno
 import pytest
 
 from rig.capturing import spans
-from rig.machines import MACHINE
+from rig.guests.machines import MACHINE
 from rig.traces import read_trace
 
 MIB = 1 << 20
@@ -61,7 +61,7 @@ def test_a_stack_is_counted_once_and_on_all_its_drives(request, traintrace, gues
     assert report["block_io"]["read_bytes"] == pytest.approx(counted.read_bytes, rel=0.01)
     # A kernel worker reads the file system's bitmaps for itself.
     assert counted.read_ops - 3 <= report["block_io"]["read_ops"] <= counted.read_ops
-    assert not any("block layer" in warning for warning in report["warnings"])
+    assert not any("block I/O" in warning for warning in report["warnings"])
 
     trace = read_trace(traintrace, path)
     first = trace.drives[trace.files_at("/stack/a")[0]["drive"]]

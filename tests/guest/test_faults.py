@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from rig import commands
-from rig.machines import MACHINE
+from rig.guests.machines import MACHINE
 from rig.paths import REPOSITORY
 from rig.traces import read_trace
 

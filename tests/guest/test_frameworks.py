@@ -1,7 +1,7 @@
 """The frameworks' probes, on a kernel with each way of attaching uprobes."""
 
 from rig import commands
-from rig.machines import MACHINE
+from rig.guests.machines import MACHINE
 from rig.paths import REPOSITORY
 from rig.traces import read_trace
 

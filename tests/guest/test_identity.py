@@ -70,5 +70,5 @@ def test_fuse_has_file_events_and_says_that_it_has_no_block_layer(traintrace, gu
     assert one["inode"] == other["inode"]
     assert report["file_io"]["read_bytes"] == 16
     assert file_system(trace, "/fuse")["block_layer"] is False
-    assert "fuse file system at /fuse shows no block layer" in said
-    assert any("no block layer" in warning for warning in report["warnings"])
+    assert any("/fuse " in line and "block" in line for line in said.splitlines())
+    assert any("/fuse " in warning and "block I/O" in warning for warning in report["warnings"])

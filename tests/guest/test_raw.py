@@ -46,12 +46,12 @@ MOUNT = "mount -t ext4 -o ro $part /tmp/taken"
 
 
 @pytest.mark.parametrize("spoil, mend, target, found", [
-    (":", ":", "$disk", "partition table (dos)"),
-    (":", ":", "$part", "signature (ext4)"),
+    (":", ":", "$disk", "(dos)"),
+    (":", ":", "$part", "(ext4)"),
     (MOUNT, "umount /tmp/taken", "$part", "it is mounted at /tmp/taken"),
     (MOUNT, "umount /tmp/taken", "$disk", "p1 is mounted at /tmp/taken"),
     ('dmsetup create taken --table "0 8 linear $part 0"', "dmsetup remove taken", "$part",
-     "held by dm-"),
+     " dm-"),
     ("loop=$(losetup -f); losetup $loop $disk", "losetup -d $loop", "$part", "part of is held"),
     ("mkswap $part; swapon $part", "swapoff $part", "$part", "in use as swap"),  # erases ext4
 ], ids=["table", "signature", "mounted", "partition", "held", "parent", "swap"])

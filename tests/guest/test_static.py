@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from rig.machines import MACHINE
+from rig.guests.machines import MACHINE
 
 STEPS, SAMPLE_BYTES = 12, 1 << 16
 MOUNTS = "proc sys dev mnt"

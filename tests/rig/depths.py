@@ -13,12 +13,17 @@ FILE_BYTES = 16 << 20
 READS_A_DEPTH = 40
 
 
-def measure(program: Traintrace, drive: Drive, depth: int, scratch: Path) -> tuple[float, float]:
-    """The mean depth by the analyzer, and fio's rate times its mean latency."""
-    data, trace, log = drive.path / "depth", scratch / f"{depth}.ttr", scratch / f"{depth}.json"
+def data_file(drive: Drive) -> Path:
+    data = drive.path / "depth"
     if not data.exists():
         data.write_bytes(b"x" * FILE_BYTES)
         drive.chill()
+    return data
+
+
+def measure(program: Traintrace, drive: Drive, depth: int, scratch: Path) -> tuple[float, float]:
+    """The mean depth by the analyzer, and fio's rate times its mean latency."""
+    data, trace, log = data_file(drive), scratch / f"{depth}.ttr", scratch / f"{depth}.json"
     program.run("capture", "-o", trace, "--", "fio", "--name=depth", f"--filename={data}",
                 "--readonly", "--rw=randread", "--bs=4k", "--direct=1", "--ioengine=libaio",
                 f"--iodepth={depth}", f"--number_ios={READS_A_DEPTH * depth}",

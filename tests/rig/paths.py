@@ -6,6 +6,7 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parents[2]
 JOBS = REPOSITORY / "tests" / "jobs"
 TRACES = REPOSITORY / "traces"
+FIGURES = REPOSITORY / "docs" / "figures"
 
 TRAINTRACE = Path(os.environ.get("TRAINTRACE", REPOSITORY / "build" / "traintrace")).absolute()
 SLOWFILE = TRAINTRACE.parent / "slowfile"

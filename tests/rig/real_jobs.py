@@ -68,6 +68,10 @@ REAL_JOBS = {job.name: job for job in [
     RealJob("two-loaders", "two_loaders"),
     RealJob("shard-by-shard", "shard_by_shard"),
     RealJob("keras-sequence", "keras_sequence", longer="", python=TENSORFLOW_PYTHON),
+    RealJob("worker-commands", "worker_commands"),
+    RealJob("asyncio-reads", "asyncio_reads"),
+    RealJob("inherited-memmap", "inherited_memmap", longer=""),
+    RealJob("arrow-scanner", "arrow_scanner", longer=""),
 ]}
 
 SAVING_JOBS = [RealJob(name, "saves", options, longer="") for name, options in {

@@ -7,10 +7,11 @@
 #include "base/heap.h"
 #include "base/json.h"
 #include "base/map.h"
+#include "base/merge_sort.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "base/wide.h"
-#include "check.h"
+#include "base/utf16.h"
+#include "support/check.h"
 
 static struct error err;
 
@@ -54,7 +55,7 @@ static void bits_are_not_bytes(void)
 		CU_ASSERT(units_parse_rate(unclear[i], &bytes, &err) < 0);
 	for (size_t i = 0; i < COUNT_OF(no_sizes); i++) {
 		CU_ASSERT(units_parse_size(no_sizes[i], &bytes, &err) < 0);
-		CHECK_CONTAINS(err.message, "counts bits");
+		CHECK_CONTAINS(err.message, "bits");
 	}
 }
 
@@ -144,6 +145,56 @@ static void the_heap_orders_by_key_then_value(void)
 	}
 	CHECK_EQUAL(sum, 500500);
 	heap_free(&heap);
+}
+
+struct keyed {
+	uint64_t key, arrival;
+	char ballast[200];
+};
+
+static int compare_keyed(const void *a, const void *b)
+{
+	return ORDER(((const struct keyed *)a)->key, ((const struct keyed *)b)->key);
+}
+
+/* From no record to many runs; in order, nearly so, and at random. */
+static void the_merge_sort_is_stable_at_any_size(void)
+{
+	static const struct sort_kind kind = { sizeof(struct keyed), compare_keyed };
+	static const uint64_t counts[] = { 0, 1, 100, 9709, 9710, 60000 };
+	static const uint64_t disorders[] = { 1, 20, 1000 };
+
+	for (size_t i = 0; i < COUNT_OF(counts) * COUNT_OF(disorders); i++) {
+		AUTO(merge_sort_free) struct merge_sort sort = { 0 };
+		uint64_t count = counts[i / COUNT_OF(disorders)], seed = i, taken = 0, wrong = 0;
+		uint64_t disorder = disorders[i % COUNT_OF(disorders)];
+		struct keyed record = { 0 }, last = { 0 };
+		int rc = 0;
+
+		while (!rc && record.arrival++ < count) {
+			record.key = record.arrival / 100 + random_next(&seed) % disorder;
+			rc = merge_sort_add(&sort, &kind, &record, &err);
+		}
+		for (; rc >= 0 && (rc = merge_sort_next(&sort, &record, &err)) > 0; last = record) {
+			wrong += (compare_keyed(&record, &last)
+					  ?: ORDER(record.arrival, last.arrival)) <= 0;
+			taken++;
+		}
+		CHECK_OK(rc, &err);
+		CHECK_EQUAL(wrong, 0);
+		CHECK_EQUAL(taken, count);
+		CU_ASSERT(disorder > 20 || sort.runs.count <= 1);
+	}
+}
+
+static void the_binary_search_finds_every_boundary(void)
+{
+	for (uint64_t end = 2; end < 9; end++)
+		for (uint64_t boundary = 0; boundary < 11; boundary++) {
+			uint64_t found = partition_point(i, 2, end, i < boundary);
+
+			CHECK_EQUAL(found, min(max(boundary, 2U), end));
+		}
 }
 
 static void a_vector_zeroes_what_it_covers_and_survives_failure(void)
@@ -242,18 +293,18 @@ static void errors_nest_and_warnings_do_not_repeat(void)
 	CU_ASSERT_STRING_EQUAL(warnings.text[5], "5");
 }
 
-/* Every three units from around the edges, in each encoding, cut at each byte. */
-static void wide_text_is_decoded_as_iconv_does(void)
+/* Every three units from around the edges, in each byte order, cut at each byte. */
+static void utf16_text_is_decoded_as_iconv_does(void)
 {
 	static const uint16_t edges[] = { 0,	  0x10,	  0x11,	  0x7f,	  0x80,	  0x7ff, 0x800,
 					  0xd7ff, 0xd800, 0xdbff, 0xdc00, 0xdfff, 0xe000 };
-	static const char marks[][4] = { "\xff\xfe#", "\xfe\xff", "\xff\xfe" };
+	static const char marks[][4] = { "\xff\xfe", "\xfe\xff" };
 	const size_t count = sizeof(edges) / sizeof(*edges);
 	unsigned differences = 0;
 
-	for (size_t mark = 0; mark < 3; mark++) {
-		const struct wide_encoding *encoding = wide_find(marks[mark], 4);
-		iconv_t peer = iconv_open("UTF-8", encoding->name);
+	for (size_t mark = 0; mark < 2; mark++) {
+		enum utf16_order order = utf16_mark(marks[mark], 2);
+		iconv_t peer = iconv_open("UTF-8", mark ? "UTF-16BE" : "UTF-16LE");
 
 		for (size_t i = 0; i < count * count * count * 7; i++) {
 			uint16_t units[] = { edges[i % count], edges[i / count % count],
@@ -262,8 +313,8 @@ static void wide_text_is_decoded_as_iconv_does(void)
 			size_t left = i % 7, unread = left, room = sizeof(theirs);
 
 			for (size_t at = 0; at < sizeof(bytes); at++)
-				bytes[at] = units[at / 2] >> 8 * (at % 2 != encoding->big_endian);
-			end = wide_decode(encoding, bytes, &left, ours);
+				bytes[at] = units[at / 2] >> 8 * (at % 2 != mark);
+			end = utf16_decode(order, bytes, &left, ours);
 			if (iconv(peer, &in, &unread, &out, &room) == (size_t)-1 && errno == EILSEQ)
 				differences += end != NULL;
 			else
@@ -283,10 +334,12 @@ CU_TestInfo tests[] = {
 	TEST(quantities_are_printed),
 	TEST(the_map_agrees_with_an_array),
 	TEST(the_heap_orders_by_key_then_value),
+	TEST(the_merge_sort_is_stable_at_any_size),
+	TEST(the_binary_search_finds_every_boundary),
 	TEST(a_vector_zeroes_what_it_covers_and_survives_failure),
 	TEST(the_histogram_keeps_its_precision),
 	TEST(text_is_made_safe),
-	TEST(wide_text_is_decoded_as_iconv_does),
+	TEST(utf16_text_is_decoded_as_iconv_does),
 	TEST(json_is_built_and_read),
 	TEST(errors_nest_and_warnings_do_not_repeat),
 	CU_TEST_INFO_NULL,

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/arith.h"
-#include "check.h"
+#include "support/check.h"
 
 static void check_ticks(const struct axis *axis, double from, double to)
 {
@@ -69,7 +69,7 @@ static size_t noisy_timeline_bytes(size_t rows)
 	for (size_t i = 0; i < rows; i++) {
 		json_object *row = json_set_object(data, NULL), *steps = json_set_list(marks, NULL);
 
-		for (const struct series *series = chart.series; series->name; series++) {
+		for (const struct plot_series *series = chart.series; series->name; series++) {
 			json_object *shares = json_set_list(row, series->path);
 
 			for (size_t at = 0; at < buckets.count; at++)

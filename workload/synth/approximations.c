@@ -17,13 +17,13 @@ static const struct {
 						     "utilization, and is not replayed; for its "
 						     "own, give synth --set workflow.train=false" },
 	[APPROXIMATION_CORES] = { "cores",
-				  "in place of 1, MLPerf Storage 3.0 takes a rank's cores, up to "
-				  "8, so this has 8; give synth --set read_threads=N for another" },
+				  "MLPerf Storage 3.0 replaces 1 with the cores per rank, up to 8, "
+				  "so 8 is used; give synth --set read_threads=N for another" },
 	[APPROXIMATION_ROUND] = { "round",
 				  "samples are shuffled as in MLPerf Storage 1.0, but later DLIO "
 				  "reads them in order; for that, give synth --mlperf 2.0" },
 	[APPROXIMATION_ROW_GROUP] = { "row_group", "not given, so the data is taken to have been "
-						   "generated with DLIO's 1,024 rows a group" },
+						   "generated with DLIO's 1,024 rows per group" },
 	[APPROXIMATION_FEW_STEPS] = { "few_steps", "ignored, as it is under 3% of an epoch; "
 						   "utilization counts all steps but the first" },
 	[APPROXIMATION_MANY_STEPS] = { "many_steps", "utilization counts all steps but the first, "
@@ -31,7 +31,7 @@ static const struct {
 	[APPROXIMATION_OBJECT_STORE] = { "object_store",
 					 "an object store is read here as local files" },
 	[APPROXIMATION_OTHER_CODE] = { "other_code", "this loader, reader or writer is not "
-						     "modelled, and DLIO's usual one stands in" },
+						     "modelled, and DLIO's default one is used" },
 	[APPROXIMATION_COMPRESSION] = { "compression", "the time to decompress is left out" },
 	[APPROXIMATION_LAYOUT] = { "layout", "DLIO's files would have another size or layout than "
 					     "those that are read here" },

@@ -23,20 +23,25 @@ enum task_kind {
 #define TASK_BITS 2
 /* Of a checkpoint that is streamed. */
 #define RESTORE_READS_IN_FLIGHT 4
+/* That the page cache has in flight for a file. */
+#define READAHEAD_WINDOWS 2
 
 /* Batches: patterns.c. Steps count over all epochs. */
 uint64_t batch_sample_bytes(const struct generator *generator, uint32_t file);
 uint64_t batch_largest_op_bytes(const struct generator *generator);
+/* Block requests get no readahead, so they are made as it would be. 0 where that does not apply. */
+uint64_t batch_window_bytes(const struct generator *generator, enum level level);
 /* Whether a whole file is read for each of its samples. */
 bool batch_rereads_files(const struct generator *generator);
 uint32_t batch_parts(const struct generator *generator, uint32_t rank, uint64_t step);
-uint32_t batch_pool_thread(const struct generator *generator, uint32_t rank, uint64_t step,
-			   uint32_t part);
+/* Changes a plain loader's place, where a pool reads the part. */
+void batch_place(const struct generator *generator, uint32_t rank, uint64_t step, uint32_t part,
+		 bool paced, struct part_place *place);
 /* Of its samples, whichever step first reads them. */
 uint64_t batch_bytes(const struct generator *generator, uint32_t rank, uint64_t step);
 void batch_open(const struct generator *generator, uint32_t rank, uint64_t step, uint32_t part,
 		struct cursor *cursor);
-void batch_fill(const struct generator *generator, struct cursor *cursor);
+void batch_fill(const struct generator *generator, enum level level, struct cursor *cursor);
 
 /* Checkpoints: shards.c. Their files follow the data set's. */
 uint64_t shards_count(const struct generator *generator);

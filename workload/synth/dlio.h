@@ -12,12 +12,3 @@ enum mlperf dlio_first_round(const struct settings *settings);
  */
 int dlio_translate(struct settings *settings, uint32_t ranks, enum mlperf round,
 		   struct generator *generator, struct warnings *warnings, struct error *err);
-
-/* Its parts: dlio_loader.c and dlio_checkpoints.c. */
-int dlio_loader(struct settings *settings, struct generator *generator, struct warnings *warnings,
-		struct error *err);
-int dlio_checkpoints(struct settings *settings, struct generator *generator, struct error *err);
-
-/* The keys of a time, from `key` on, as a shape with its mean and deviation. */
-int dlio_time(const struct settings *settings, enum key key, uint64_t *shape, double *mean_s,
-	      double *deviation_s, struct error *err);

@@ -1,7 +1,7 @@
 /* The size of DLIO's checkpoints, who writes them, and when. */
 #include <math.h>
 
-#include "dlio.h"
+#include "dlio_parts.h"
 
 /* Of a Llama-like transformer: a layer's norms, attention and MLP. */
 static double layer_parameters(const struct settings *settings)

@@ -3,7 +3,8 @@
 
 #include "base/units.h"
 #include "cursor.h"
-#include "dlio.h"
+#include "dlio_parts.h"
+#include "dlio_time.h"
 
 /* The batches that a worker keeps ready, unless it is told otherwise; tf.data's do the same. */
 #define USUAL_PREFETCH 2
@@ -13,10 +14,10 @@
 #define WINDOW_FILES 256
 #define WINDOW_GROUPS 64
 
-/* The trainer's time for a step beside its compute, from one host; docs/synth.md has the runs. */
+/* The trainer's time for a step beside its compute, from one two-core virtual machine. */
 #define HOST_TFDATA_S 0.0004
 #define HOST_WORKERS_S 0.0012
-#define HOST_NO_WORKERS_S 0.0001
+#define HOST_NO_WORKERS_S 0.0001 /* assumed, not measured */
 /* The DLIO of 1.0 also logs each step. */
 #define HOST_LOGGING_S 0.0008
 

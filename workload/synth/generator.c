@@ -5,18 +5,19 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "interleave.h"
 #include "workload/mlperf.h"
 #include "workload/vary.h"
 
 #define MOST_BYTES 0x1p60
-#define MOST_LEAD 65536
+#define MOST_LEAD 65536UL
 /* An epoch with fewer has no utilization, so more ranks must not bring it below them. */
 #define LEAST_TIMED_STEPS 3
 
-const char *const pattern_names[] = { "none",	"npz",	  "npy",   "image",  "text", "hdf5",
-				      "record", "stream", "whole", "groups", NULL };
+static const char *const pattern_names[] = { "none",   "npz",	 "npy",	  "image",  "text", "hdf5",
+					     "record", "stream", "whole", "groups", NULL };
 
-struct field {
+struct generator_field {
 	const char *key;
 	size_t offset;
 	bool whole;
@@ -32,7 +33,7 @@ struct field {
 			least, most                                                                \
 	}
 
-static const struct field fields[] = {
+static const struct generator_field fields[] = {
 	FIELD(seed, 0, UINT32_MAX),
 	FIELD(mlperf, 0, MLPERF_3),
 	FIELD(ranks, 1, VARY_MAX_RANKS),
@@ -83,14 +84,14 @@ static const struct field fields[] = {
 	FIELD(checkpoint_share, 0, GENERATOR_MAX_CHECKPOINT_BYTES),
 };
 
-static double field_get(const struct generator *generator, const struct field *field)
+static double field_get(const struct generator *generator, const struct generator_field *field)
 {
 	const void *at = (const char *)generator + field->offset;
 
 	return field->whole ? (double)*(const uint64_t *)at : *(const double *)at;
 }
 
-static int field_check(const struct field *field, double value, struct error *err)
+static int field_check(const struct generator_field *field, double value, struct error *err)
 {
 	if (value >= field->least && value <= field->most &&
 	    (!field->whole || value == floor(value)))
@@ -99,8 +100,8 @@ static int field_check(const struct field *field, double value, struct error *er
 		    field->whole ? "whole " : "", field->least, units_count(field->most).text);
 }
 
-static int field_read(struct generator *generator, const struct field *field, json_object *keys,
-		      struct error *err)
+static int field_read(struct generator *generator, const struct generator_field *field,
+		      json_object *keys, struct error *err)
 {
 	double value =
 		json_get(keys, field->key) ? json_get_number(keys, field->key) : field->least;
@@ -242,16 +243,10 @@ int generator_set_ranks(struct generator *generator, uint64_t ranks, struct erro
 	return generator_check(generator, err);
 }
 
-/* Each of tf.data's readers has two more that begin its next files, and a short one is then read.
- */
 uint64_t generator_readers(const struct generator *generator)
 {
-	bool short_files = generator->samples_per_file <= GENERATOR_READER_SAMPLES ||
-			   generator->sample_bytes * (double)generator->samples_per_file <=
-				   (double)generator->transfer_bytes;
-
-	return max(generator->workers, 1UL) *
-	       (generator->pattern == PATTERN_STREAM && short_files ? 3 : 1);
+	return generator->pattern == PATTERN_STREAM ? interleave_readers(generator)
+						    : max(generator->workers, 1UL);
 }
 
 uint64_t generator_lead(const struct generator *generator)
@@ -261,12 +256,7 @@ uint64_t generator_lead(const struct generator *generator)
 			     (double)generator->batch_size);
 
 	if (generator->pattern == PATTERN_STREAM)
-		return max(
-			lead + generator->prefetch +
-				readers *
-					min(generator->samples_per_file, GENERATOR_READER_SAMPLES) /
-					generator->batch_size,
-			1UL);
+		return min(interleave_lead(generator), MOST_LEAD);
 	lead += generator->workers * max(generator->prefetch, 1UL);
 	return (uint64_t)fmin((double)lead + (double)readers * window, MOST_LEAD);
 }

@@ -10,7 +10,7 @@
 #define MOST_COPIED_BYTES (4 * OUTLINE_MAX_BYTES)
 #define PATH_BYTES 256
 
-struct walk {
+struct yaml_walk {
 	yaml_document_t *document;
 	json_object *outline;
 	const char *name;
@@ -18,7 +18,7 @@ struct walk {
 	size_t nodes, bytes;
 };
 
-static int walk_fail(const struct walk *walk, const yaml_node_t *node, const char *what,
+static int walk_fail(const struct yaml_walk *walk, const yaml_node_t *node, const char *what,
 		     const char *path)
 {
 	return fail(walk->err, EBADMSG, "%s, line %zu: %s%s", walk->name, node->start_mark.line + 1,
@@ -44,7 +44,7 @@ static void entry_set(json_object *entry, const yaml_node_t *node)
 	json_set_text(entry, "value", node_is_null(node) ? NULL : node_text(node) ?: "[...]");
 }
 
-static void walk_item(struct walk *walk, const yaml_node_t *node, json_object *item)
+static void walk_item(struct yaml_walk *walk, const yaml_node_t *node, json_object *item)
 {
 	json_object *keys;
 
@@ -66,7 +66,7 @@ static void walk_item(struct walk *walk, const yaml_node_t *node, json_object *i
 	}
 }
 
-static int walk_leaf(struct walk *walk, const yaml_node_t *node, const char *path)
+static int walk_leaf(struct yaml_walk *walk, const yaml_node_t *node, const char *path)
 {
 	json_object *entry = json_set_object(walk->outline, path), *items;
 
@@ -89,10 +89,11 @@ static int walk_leaf(struct walk *walk, const yaml_node_t *node, const char *pat
 	return items ? 0 : fail_memory(walk->err);
 }
 
-static int walk_node(struct walk *walk, int index, const char *path, unsigned depth, bool merges);
+static int walk_node(struct yaml_walk *walk, int index, const char *path, unsigned depth,
+		     bool merges);
 
 /* NOLINTNEXTLINE(misc-no-recursion): it is bounded by MOST_DEPTH. */
-static int walk_mapping(struct walk *walk, const yaml_node_t *node, const char *path,
+static int walk_mapping(struct yaml_walk *walk, const yaml_node_t *node, const char *path,
 			unsigned depth, bool merges)
 {
 	AUTO_JSON json_object *seen = json_object_new_object();
@@ -108,7 +109,7 @@ static int walk_mapping(struct walk *walk, const yaml_node_t *node, const char *
 			continue;
 		snprintf(inner, sizeof(inner), "%s%s%s", path, *path ? "." : "", name);
 		if (strpbrk(name, ":="))
-			return walk_fail(walk, key, " is no key; write KEY: VALUE, with a space",
+			return walk_fail(walk, key, " is not a key; write KEY: VALUE, with a space",
 					 inner);
 		if (json_object_object_get_ex(seen, name, NULL))
 			return walk_fail(walk, key, " is given twice; keep one", inner);
@@ -119,7 +120,8 @@ static int walk_mapping(struct walk *walk, const yaml_node_t *node, const char *
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): it is bounded by MOST_DEPTH. */
-static int walk_node(struct walk *walk, int index, const char *path, unsigned depth, bool merges)
+static int walk_node(struct yaml_walk *walk, int index, const char *path, unsigned depth,
+		     bool merges)
 {
 	const yaml_node_t *node = yaml_document_get_node(walk->document, index);
 	int rc = 0;
@@ -139,7 +141,7 @@ static int walk_node(struct walk *walk, int index, const char *path, unsigned de
 }
 
 /* 1 after a document with keys, and 0 after an empty one or at the end. */
-static int walk_document(struct walk *walk, yaml_parser_t *parser, bool may_have_keys)
+static int walk_document(struct yaml_walk *walk, yaml_parser_t *parser, bool may_have_keys)
 {
 	yaml_document_t document;
 	const yaml_node_t *root;
@@ -168,7 +170,7 @@ static int walk_document(struct walk *walk, yaml_parser_t *parser, bool may_have
 int outline_parse(json_object *outline, const char *text, size_t length, const char *name,
 		  struct error *err)
 {
-	struct walk walk = { .outline = outline, .name = name, .err = err };
+	struct yaml_walk walk = { .outline = outline, .name = name, .err = err };
 	size_t brackets = 0;
 	yaml_parser_t parser;
 	int rc;

@@ -209,7 +209,7 @@ static int request_accelerate(const char **accelerator, bool built_in, struct se
 	int rc;
 
 	if (own_time && !compute->changed && *accelerator)
-		warnings_add(warnings, "the file's computation_time is taken to be the %s's",
+		warnings_add(warnings, "the file's computation_time is assumed to be the %s's",
 			     *accelerator);
 	if (!profile_find(name, NULL) || (own_time && !compute->changed && !built_in))
 		return 0;

@@ -15,7 +15,7 @@
 #define MOST_SECONDS GENERATOR_MAX_SECONDS
 #define MOST_REPEATS GENERATOR_MAX_REPEATS
 
-enum kind {
+enum setting_kind {
 	COUNT,
 	OPTIONAL, /* a count, or -1 for none */
 	SIZE,
@@ -27,17 +27,17 @@ enum kind {
 	WORD,
 };
 
-struct word {
+struct setting_word {
 	const char *text;
 	double number;
 };
 
-static const struct word truths[] = { { "false" },  { "true", 1 }, { "no" },
-				      { "yes", 1 }, { "off" },	   { "on", 1 },
-				      { "0" },	    { "1", 1 },	   { 0 } };
-static const struct word shuffles[] = { { "off" },   { "seed", 1 }, { "random", 1 },
-					{ "false" }, { "true", 1 }, { 0 } };
-static const struct word loaders[] = {
+static const struct setting_word truths[] = { { "false" },  { "true", 1 }, { "no" },
+					      { "yes", 1 }, { "off" },	   { "on", 1 },
+					      { "0" },	    { "1", 1 },	   { 0 } };
+static const struct setting_word shuffles[] = { { "off" },   { "seed", 1 }, { "random", 1 },
+						{ "false" }, { "true", 1 }, { 0 } };
+static const struct setting_word loaders[] = {
 	{ "pytorch", LOADS_PYTORCH },
 	{ "tensorflow", LOADS_TENSORFLOW },
 	{ "dali", LOADS_DALI },
@@ -46,7 +46,7 @@ static const struct word loaders[] = {
 	{ "synthetic", LOADS_NOTHING },
 	{ 0 },
 };
-static const struct word formats[] = {
+static const struct setting_word formats[] = {
 	{ "npz", PATTERN_NPZ },
 	{ "npy", PATTERN_NPY },
 	{ "tfrecord", PATTERN_STREAM },
@@ -61,15 +61,15 @@ static const struct word formats[] = {
 	{ "synthetic", PATTERN_NONE },
 	{ 0 },
 };
-static const struct word datatypes[] = {
+static const struct setting_word datatypes[] = {
 	{ "uint8", 1 },	  { "int8", 1 },    { "uint16", 2 },  { "int16", 2 },
 	{ "uint32", 4 },  { "int32", 4 },   { "uint64", 8 },  { "int64", 8 },
 	{ "float16", 2 }, { "float32", 4 }, { "float64", 8 }, { "fp16", 2 },
 	{ "bf16", 2 },	  { "fp32", 4 },    { "fp64", 8 },    { 0 },
 };
-static const struct word writers[] = { { "rank_zero" }, { "all_ranks", 1 }, { 0 } };
-static const struct word modes[] = { { "default" }, { "subset", 1 }, { 0 } };
-static const struct word distributions[] = {
+static const struct setting_word writers[] = { { "rank_zero" }, { "all_ranks", 1 }, { 0 } };
+static const struct setting_word modes[] = { { "default" }, { "subset", 1 }, { 0 } };
+static const struct setting_word distributions[] = {
 	{ "normal", SHAPE_NORMAL },	{ "uniform", SHAPE_UNIFORM }, { "gamma", SHAPE_GAMMA },
 	{ "exponential", SHAPE_GAMMA }, { "poisson", SHAPE_POISSON }, { 0 },
 };
@@ -88,9 +88,9 @@ static const struct word distributions[] = {
 
 static const struct rule {
 	const char *paths; /* with spaces between; the first is today's */
-	enum kind kind;
+	enum setting_kind kind;
 	double usual, least, most;
-	const struct word *words; /* NULL takes any */
+	const struct setting_word *words; /* NULL takes any */
 } rules[KEYS] = {
 	[KEY_NAME] = { "model.name model", WORD },
 	[KEY_FRAMEWORK] = { "framework", WORD, LOADS_TENSORFLOW, .words = loaders },
@@ -266,7 +266,8 @@ static const char *path_plain(const char *path)
 	       (strncasecmp(path, "data_reader.", strlen("data_reader.")) ? 0 : strlen("data_"));
 }
 
-static int word_parse(const struct word *words, const char *text, double *number, struct error *err)
+static int word_parse(const struct setting_word *words, const char *text, double *number,
+		      struct error *err)
 {
 	char known[512] = "";
 	size_t length = 0;
@@ -282,7 +283,7 @@ static int word_parse(const struct word *words, const char *text, double *number
 }
 
 /* A number as YAML or Python spells it, or else with a unit. */
-static int number_parse(enum kind kind, const char *text, double *number, struct error *err)
+static int number_parse(enum setting_kind kind, const char *text, double *number, struct error *err)
 {
 	char plain[64], *end;
 	size_t length = 0;
@@ -309,7 +310,7 @@ static int number_parse(enum kind kind, const char *text, double *number, struct
 	return rc;
 }
 
-static int list_add(enum kind kind, const char *text, double *number, struct error *err)
+static int list_add(enum setting_kind kind, const char *text, double *number, struct error *err)
 {
 	double value = 0;
 	int rc = number_parse(COUNT, text, &value, err);
@@ -318,7 +319,8 @@ static int list_add(enum kind kind, const char *text, double *number, struct err
 	return rc;
 }
 
-static int list_parse(enum kind kind, const struct setting *from, double *number, struct error *err)
+static int list_parse(enum setting_kind kind, const struct setting *from, double *number,
+		      struct error *err)
 {
 	AUTO_FREE char *items = strdup(from->items ? "" : from->text);
 	int rc = items ? 0 : fail_memory(err);

@@ -4,7 +4,7 @@
  */
 #include "cursor.h"
 
-enum stage {
+enum shard_stage {
 	STAGE_UNLINK,
 	STAGE_OPEN,
 	STAGE_DATA,

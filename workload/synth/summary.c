@@ -6,7 +6,7 @@
 #define WEIGHED_FILES (1UL << 22)
 #define WEIGHED_OPS (1UL << 23)
 
-struct sums {
+struct summary_sums {
 	struct histogram step_bytes, compute_ns, request_bytes;
 	double calls, batches;
 };
@@ -20,8 +20,8 @@ double synthetic_weigh(const struct generator *generator, struct histogram *samp
 }
 
 /* One batch can be too long to expand; then it counts by the share of its bytes that were read. */
-static void sums_add_batch(struct sums *sums, const struct workload *workload, uint32_t rank,
-			   uint64_t index)
+static void sums_add_batch(struct summary_sums *sums, const struct workload *workload,
+			   uint32_t rank, uint64_t index)
 {
 	double read_before = sums->request_bytes.sum;
 	struct error unused; /* a generator cannot fail */
@@ -31,7 +31,9 @@ static void sums_add_batch(struct sums *sums, const struct workload *workload, u
 
 	workload_step(workload, rank, index, &step, &unused);
 	histogram_add(&sums->step_bytes, step.bytes);
-	histogram_add(&sums->compute_ns, step.compute_ns);
+	histogram_add(&sums->compute_ns,
+		      generator_compute_ns(&((const struct synthetic *)workload)->generator, rank,
+					   index));
 	for (uint32_t part = 0; part < step.parts; part++) {
 		workload_open(workload, rank, index, part, &cursor, &unused);
 		while (workload_next(workload, &cursor, &op, &unused) > 0) {
@@ -47,7 +49,7 @@ static void sums_add_batch(struct sums *sums, const struct workload *workload, u
 	sums->batches++;
 }
 
-static void describe_batches(const struct workload *workload, struct sums *sums,
+static void describe_batches(const struct workload *workload, struct summary_sums *sums,
 			     json_object *report)
 {
 	json_object *io = json_get(report, "file_io"),
@@ -121,7 +123,7 @@ void synthetic_describe(const struct generator *generator, uint64_t dataset_byte
 			json_object *report)
 {
 	AUTO(workload_cleanup) struct workload *workload = NULL;
-	AUTO_FREE struct sums *sums = calloc(1, sizeof(*sums));
+	AUTO_FREE struct summary_sums *sums = calloc(1, sizeof(*sums));
 	json_object *set = json_get(report, "working_set");
 	struct error unused;
 	double bytes = (double)dataset_bytes;

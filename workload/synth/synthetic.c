@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "../vary/wrapper.h"
+#include "workload/mlperf.h"
 
 #define MOST_COLD_BYTES 0x1p62
 /* Of this many samples, the mean is within a few parts in a thousand of the data set's. */
@@ -13,6 +14,8 @@
 #define ROAMING_PASSES 16
 /* At the maximum pace, so many batches ahead keep a worker from waiting for the others. */
 #define UNPACED_PREFETCH 32UL
+/* Of a sleep: Linux's timer slack of 50 us, and waking on a free core. */
+#define OVERRUN_NS 80000
 
 static const struct synthetic *synthetic_of(const struct workload *workload)
 {
@@ -61,9 +64,15 @@ static int synthetic_place(const struct workload *workload, uint32_t rank, uint6
 {
 	const struct generator *generator = &synthetic_of(workload)->generator;
 
-	if (generator_trains(generator) && generator->pool_threads)
-		place->worker = batch_pool_thread(generator, rank, step, part);
+	if (generator_trains(generator))
+		batch_place(generator, rank, step, part, workload->pace != PACE_MAX, place);
 	return 0;
+}
+
+/* From 2.0 on DLIO times the sleep that stands for compute. Before, that is in the host's time. */
+static int64_t synthetic_overrun_ns(const struct generator *generator)
+{
+	return generator->mlperf >= MLPERF_2 && generator->host_s > 0 ? OVERRUN_NS : 0;
 }
 
 static int synthetic_step(const struct workload *workload, uint32_t rank, uint64_t index,
@@ -75,7 +84,8 @@ static int synthetic_step(const struct workload *workload, uint32_t rank, uint64
 	synthetic_rank(workload, rank, &shape);
 	*step = (struct step){
 		.host_ns = llround(generator->host_s * 1e9),
-		.compute_ns = generator_compute_ns(generator, rank, index),
+		.compute_ns = generator_compute_ns(generator, rank, index) +
+			      synthetic_overrun_ns(generator),
 		.parts = 1,
 		.worker = shape.loader == LOADER_WORKERS ? index % generator->steps % shape.workers
 							 : 0,
@@ -100,6 +110,10 @@ static int synthetic_part(const struct workload *workload, uint32_t rank, uint64
 		shards_open(synthetic, rank, step, part, cursor);
 	else
 		batch_open(&synthetic->generator, rank, step, part, cursor);
+	/* Readahead goes on between a stream's batches. */
+	if (part != PART_CHECKPOINT && synthetic->generator.pattern == PATTERN_STREAM &&
+	    batch_window_bytes(&synthetic->generator, workload->level))
+		cursor->tail_overlap = READAHEAD_WINDOWS - 1;
 	return 0;
 }
 
@@ -120,7 +134,7 @@ static struct op op_as_request(const struct op *call)
 static int synthetic_fill(const struct workload *workload, struct cursor *cursor)
 {
 	if (cursor->state[AT_TASK] % (1U << TASK_BITS) == TASK_BATCH)
-		batch_fill(&synthetic_of(workload)->generator, cursor);
+		batch_fill(&synthetic_of(workload)->generator, workload->level, cursor);
 	else
 		shards_fill(synthetic_of(workload), cursor);
 	for (uint32_t i = 0; i < cursor->count && workload->level == LEVEL_BLOCK; i++)
@@ -224,8 +238,10 @@ static int synthetic_sum_up(struct synthetic *synthetic, uint32_t ranks, uint64_
 	workload->ranks = ranks;
 	workload->steps = steps ?: generator->steps;
 	workload->files = generator->files + shards_files(synthetic);
-	workload->largest_op_bytes =
-		shards_kept(generator) ? SYNTHETIC_OP_BYTES : batch_largest_op_bytes(generator);
+	workload->largest_op_bytes = shards_kept(generator)
+					     ? SYNTHETIC_OP_BYTES
+					     : max(batch_largest_op_bytes(generator),
+						   batch_window_bytes(generator, workload->level));
 	workload->largest_made_bytes = workload->level == LEVEL_FILE && shards_count(generator)
 					       ? shards_kept(generator) * checkpoint_bytes
 					       : 0;
@@ -255,16 +271,17 @@ int synthetic_open(struct workload **workload, const struct generator *generator
 	if (mode.pace == PACE_MAX)
 		synthetic->generator.think_s = synthetic->generator.host_s =
 			synthetic->generator.decode_bytes_per_s = 0;
-	synthetic->workload =
-		(struct workload){ .source = &synthetic_source,
-				   .pace = mode.pace,
-				   .level = mode.level,
-				   .most_in_flight =
-					   generator->checkpoint_streamed && generator->restores
-						   ? RESTORE_READS_IN_FLIGHT
-						   : 1,
-				   .captured_hit_pct = NAN,
-				   .fingerprint = synthetic_fingerprint(generator) };
+	synthetic->workload = (struct workload){
+		.source = &synthetic_source,
+		.pace = mode.pace,
+		.level = mode.level,
+		.most_in_flight = generator->checkpoint_streamed && generator->restores
+					  ? RESTORE_READS_IN_FLIGHT
+				  : batch_window_bytes(generator, mode.level) ? READAHEAD_WINDOWS
+									      : 1,
+		.captured_hit_pct = NAN,
+		.fingerprint = synthetic_fingerprint(generator)
+	};
 	rc = synthetic_sum_up(synthetic, generator->ranks, generator->steps * generator->epochs,
 			      err);
 	if (!rc)
@@ -280,9 +297,8 @@ static int synthetic_reload(struct generator *generator, const struct variation 
 	generator->prefetch = variation->prefetch ?: generator->prefetch;
 	if (!generator->workers && (variation->prefetch || generator->pattern == PATTERN_STREAM))
 		return fail(err, EINVAL, "%s; give --workers 1 or more",
-			    variation->prefetch
-				    ? "a trainer that reads for itself prefetches nothing"
-				    : "files that are streamed need a reader");
+			    variation->prefetch ? "--prefetch needs loader workers"
+						: "files that are streamed need a reader");
 	json_set_count(facts, "workers", generator->workers);
 	json_set_count(facts, "prefetch", generator->workers ? generator->prefetch : 0);
 	json_set_bool(facts, "cores_shared", false);
@@ -290,7 +306,7 @@ static int synthetic_reload(struct generator *generator, const struct variation 
 }
 
 int synthetic_vary(struct workload *workload, const struct variation *variation,
-		   struct survey *survey, json_object *facts, struct error *err)
+		   struct stream_survey *survey, json_object *facts, struct error *err)
 {
 	struct synthetic *synthetic = (struct synthetic *)workload;
 	struct generator *generator = &synthetic->generator;
@@ -303,8 +319,8 @@ int synthetic_vary(struct workload *workload, const struct variation *variation,
 	     variation->checkpoint_bytes))
 		return fail(
 			err, EINVAL,
-			"this workload is checkpoints alone, with no loader, steps or data set "
-			"to vary; give synth --set num_checkpoints_write=N or total_bytes=SIZE");
+			"this workload has only checkpoints, with no loader, steps or data set to "
+			"vary; give synth --set num_checkpoints_write=N or total_bytes=SIZE");
 	json_set_bool(facts, "trace_has_checkpoints", shards_count(generator));
 	if (variation->steps || variation->endless) {
 		json_set_count(facts, "trace_steps", workload->steps);

@@ -9,7 +9,7 @@
 /* It ends the chain of the trace's own checkpoint, if the step has one. */
 #define PART_ADDED (PART_RESTORE + 1)
 
-enum stage {
+enum checkpoint_stage {
 	STAGE_INNER,
 	STAGE_OPENING,
 	STAGE_WRITING,

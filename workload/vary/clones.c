@@ -10,7 +10,7 @@
 
 struct clones {
 	struct wrapper wrapper;
-	struct order order;
+	struct batch_order order;
 	uint32_t folders; /* of one copy */
 };
 
@@ -185,8 +185,31 @@ static const struct workload_source clones_source = {
 	.place = clones_place,
 };
 
+/*
+ * One rank exchanges no gradients. On cores that ranks share, that may take next to nothing, or a
+ * thread of each that polls.
+ */
+static void clones_assume_exchange(struct clones *clones, const struct variation *variation)
+{
+	struct workload *workload = &clones->wrapper.workload;
+	struct cpu_use *cpu = &workload->cpu;
+	struct workload_rank shape;
+	bool open;
+
+	workload_rank(workload, 0, &shape);
+	open = clones->wrapper.inner->ranks == 1 && workload->ranks > 1 && variation->cores > 0 &&
+	       workload->ranks * ((double)rank_lanes(&shape) * cpu->loader_load +
+				  cpu->trainer_cores + 1) >
+		       variation->cores;
+	cpu->exchange_cores = open;
+	wrapper_assume(&clones->wrapper, (struct assumption){ "exchange_cores",
+							      { 0, 1, 0 },
+							      "capture two ranks or more",
+							      .settled = !open });
+}
+
 int clones_wrap(struct workload **workload, const struct variation *variation,
-		struct survey *survey, json_object *facts, struct error *err)
+		struct stream_survey *survey, json_object *facts, struct error *err)
 {
 	const struct workload *inner = *workload;
 	uint64_t copies =
@@ -213,6 +236,7 @@ int clones_wrap(struct workload **workload, const struct variation *variation,
 	(*workload)->cold_bytes = (uint64_t)((double)inner->cold_bytes * share);
 	survey->cold_bytes = (*workload)->cold_bytes;
 	survey->streams = (uint64_t)ceil((double)survey->streams * share);
+	clones_assume_exchange(clones, variation);
 	json_set_count(facts, "trace_ranks", inner->ranks);
 	json_set_bool(facts, "clones_shuffled", !survey->keeps_order);
 	return survey->keeps_order ? 0 : order_find_epochs(&clones->order, inner, err);

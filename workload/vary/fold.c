@@ -255,11 +255,11 @@ static uint64_t layout_wrap_room(const struct layout *layout)
 	return least;
 }
 
-int fold_wrap(struct workload **workload, uint64_t bytes, const struct survey *survey,
-	      json_object *facts, struct error *err)
+int fold_wrap(struct workload **workload, const struct variation *variation,
+	      const struct stream_survey *survey, json_object *facts, struct error *err)
 {
 	AUTO(layout_free) struct layout layout = { 0 };
-	int rc = layout_plan(&layout, *workload, bytes, survey, err);
+	int rc = layout_plan(&layout, *workload, variation, survey, err);
 	struct fold *fold;
 	bool ok;
 
@@ -274,6 +274,7 @@ int fold_wrap(struct workload **workload, uint64_t bytes, const struct survey *s
 	layout = (struct layout){ 0 };
 	(*workload)->files = fold->layout.files.count;
 	(*workload)->roams = (*workload)->lends_files = true;
+	(*workload)->files_in_use = fold->layout.in_use;
 	(*workload)->wrap_room_bytes = layout_wrap_room(&fold->layout);
 	fold->chunk_bytes = round_up(fold->layout.bytes / MOST_CHUNKS + 1, LEAST_CHUNK_BYTES);
 	fold->stand_ins = calloc(fold->layout.files.count, sizeof(*fold->stand_ins));

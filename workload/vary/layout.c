@@ -19,20 +19,20 @@
 /* A generator's files cost nothing until they are folded, and then 32 bytes each. */
 #define MOST_FILES (1U << 27)
 
-struct member {
+struct class_member {
 	uint64_t bytes;
 	uint32_t file;
 };
 
 /* The files that may be folded. */
 struct members {
-	VECTOR(struct member) list; /* by size */
-	double bytes, kept_bytes;   /* theirs, and the other files' */
-	uint64_t in_use;	    /* stand-ins that a class needs, so that no two readers meet */
-	bool written;		    /* any of them, which are then drives */
+	VECTOR(struct class_member) list; /* by size */
+	double bytes, kept_bytes;	  /* theirs, and the other files' */
+	uint64_t in_use; /* stand-ins that a class needs, so that no two readers meet */
+	bool written;	 /* any of them, which are then drives */
 };
 
-struct cut {
+struct size_cut {
 	uint64_t cap_bytes; /* the longest stand-in */
 	unsigned bits;	    /* sizes that agree in so many bits after the first share a class */
 };
@@ -44,7 +44,7 @@ static void members_free(struct members *members)
 
 static int compare_members(const void *a, const void *b)
 {
-	const struct member *left = a, *right = b;
+	const struct class_member *left = a, *right = b;
 
 	return ORDER(left->bytes, right->bytes) ?: ORDER(left->file, right->file);
 }
@@ -64,7 +64,7 @@ static uint64_t rank_most_lanes(const struct workload *workload, uint32_t rank)
 }
 
 static bool members_gather(struct members *members, const struct workload *workload,
-			   const struct survey *survey)
+			   const struct stream_survey *survey)
 {
 	uint64_t lanes = 0;
 
@@ -84,7 +84,7 @@ static bool members_gather(struct members *members, const struct workload *workl
 		}
 		members->bytes += (double)file.size_bytes;
 		members->written |= file.written;
-		if (!vector_push(&members->list, (struct member){ file.size_bytes, i }))
+		if (!vector_push(&members->list, (struct class_member){ file.size_bytes, i }))
 			return false;
 	}
 	vector_sort(&members->list, compare_members);
@@ -92,7 +92,7 @@ static bool members_gather(struct members *members, const struct workload *workl
 }
 
 /* One class: the members from `first` up to `end`. */
-struct span {
+struct class_span {
 	size_t first, end;
 	uint64_t bytes; /* of a stand-in */
 	uint64_t least; /* stand-ins */
@@ -101,12 +101,13 @@ struct span {
 };
 
 /* Start with a zeroed span. False after the last. */
-static bool members_next_class(const struct members *members, struct cut cut, struct span *span)
+static bool members_next_class(const struct members *members, struct size_cut cut,
+			       struct class_span *span)
 {
-	const struct member *list = members->list.items;
+	const struct class_member *list = members->list.items;
 	uint64_t pages, bound;
 
-	*span = (struct span){ span->end, span->end };
+	*span = (struct class_span){ span->end, span->end };
 	if (span->first == members->list.count)
 		return false;
 	pages = divide_up(list[span->first].bytes, PAGE_BYTES);
@@ -127,11 +128,11 @@ static bool members_next_class(const struct members *members, struct cut cut, st
 }
 
 /* The least that a cut needs, or infinity where it would change what the drive is asked for. */
-static double members_need(const struct members *members, struct cut cut)
+static double members_need(const struct members *members, struct size_cut cut)
 {
 	double bytes = members->kept_bytes, overrun_bytes = 0;
 
-	for (struct span span = { 0 }; members_next_class(members, cut, &span);) {
+	for (struct class_span span = { 0 }; members_next_class(members, cut, &span);) {
 		double shared_bytes = (double)span.least * (double)span.bytes;
 
 		if (span.wraps && shared_bytes < LEAST_WRAP_ROOM_BYTES)
@@ -152,7 +153,7 @@ static uint64_t cap_below(uint64_t cap_bytes)
 
 /* Finds the first cut that fits, and gives what it needs; else the least that any needs. */
 static double members_cut(const struct members *members, uint64_t largest_op_bytes, double bytes,
-			  struct cut *cut)
+			  struct size_cut *cut)
 {
 	uint64_t least_cap =
 		max(LEAST_WRAP_BYTES, round_up(LEAST_WRAP_OPS * largest_op_bytes, MIB));
@@ -162,7 +163,7 @@ static double members_cut(const struct members *members, uint64_t largest_op_byt
 	for (;; cap = max(cap_below(cap), least_cap)) {
 		for (int bits = FINEST_BITS; bits >= 0 && least > bytes && !stop_requested;
 		     bits--) {
-			*cut = (struct cut){ cap, bits };
+			*cut = (struct size_cut){ cap, bits };
 			least = fmin(least, members_need(members, *cut));
 		}
 		if (least <= bytes || cap <= least_cap)
@@ -172,9 +173,10 @@ static double members_cut(const struct members *members, uint64_t largest_op_byt
 
 /* `share` is of the bytes that the class could use beyond its least. */
 static bool layout_add_class(struct layout *layout, const struct workload *workload,
-			     const struct members *members, const struct span *span, double share)
+			     const struct members *members, const struct class_span *span,
+			     double share)
 {
-	const struct member *list = members->list.items + span->first;
+	const struct class_member *list = members->list.items + span->first;
 	double spare_bytes = span->own_bytes - (double)span->least * (double)span->bytes;
 	size_t count = span->end - span->first;
 	struct size_class class = { layout->files.count, .wraps = span->wraps };
@@ -200,14 +202,14 @@ static bool layout_add_class(struct layout *layout, const struct workload *workl
 }
 
 static bool layout_build(struct layout *layout, const struct workload *workload,
-			 const struct members *members, struct cut cut, double share)
+			 const struct members *members, struct size_cut cut, double share)
 {
 	struct workload_file file;
 
 	for (uint32_t i = 0; i < workload->files; i++)
 		if (!vector_push(&layout->placements, (struct placement){ LAYOUT_KEPT }))
 			return false;
-	for (struct span span = { 0 }; members_next_class(members, cut, &span);)
+	for (struct class_span span = { 0 }; members_next_class(members, cut, &span);)
 		if (!layout_add_class(layout, workload, members, &span, share))
 			return false;
 	for (uint32_t i = 0; i < workload->files; i++) {
@@ -224,11 +226,13 @@ static bool layout_build(struct layout *layout, const struct workload *workload,
 	return true;
 }
 
-int layout_plan(struct layout *layout, const struct workload *workload, uint64_t bytes,
-		const struct survey *survey, struct error *err)
+int layout_plan(struct layout *layout, const struct workload *workload,
+		const struct variation *variation, const struct stream_survey *survey,
+		struct error *err)
 {
 	AUTO(members_free) struct members members = { 0 };
-	struct cut cut = { 0 };
+	uint64_t bytes = variation->dataset_bytes;
+	struct size_cut cut = { 0 };
 	double whole, need;
 
 	if (workload->files > MOST_FILES)
@@ -236,6 +240,7 @@ int layout_plan(struct layout *layout, const struct workload *workload, uint64_t
 			    MOST_FILES);
 	if (!members_gather(&members, workload, survey))
 		return fail_memory(err);
+	layout->in_use = members.in_use = max(members.in_use, variation->files_in_use);
 	whole = members.bytes + members.kept_bytes;
 	layout->whole_bytes = (uint64_t)fmin(whole, (double)INT64_MAX);
 	if (whole <= (double)bytes && !stop_requested)
@@ -244,10 +249,11 @@ int layout_plan(struct layout *layout, const struct workload *workload, uint64_t
 	if (stop_requested)
 		return fail(err, EINTR, "stopped before the replay began");
 	if (need > (double)bytes || !members.list.count)
-		return fail(err, EINVAL,
-			    "--dataset-size: folded into %s, the data set's readers would meet, or "
-			    "send the drive other requests; the least is %.0fMiB",
-			    units_size((double)bytes).text, ceil(need / MIB));
+		return fail(
+			err, EINVAL,
+			"--dataset-size %s is too small: readers would share cached data, or the "
+			"drive would get other requests than the job's; give at least %.0fMiB",
+			units_size((double)bytes).text, ceil(need / MIB));
 	return layout_build(layout, workload, &members, cut,
 			    ((double)bytes - need) / (whole - need))
 		       ? 0

@@ -23,9 +23,11 @@ struct layout {
 	VECTOR(struct size_class) classes;
 	VECTOR(struct placement) placements; /* by the workload's file */
 	uint64_t whole_bytes, bytes;	     /* before and after */
+	uint64_t in_use;		     /* stand-ins of a class at once */
 };
 
 /* Leaves it without files where the data set fits as it is. Too few bytes are -EINVAL. */
-int layout_plan(struct layout *layout, const struct workload *workload, uint64_t bytes,
-		const struct survey *survey, struct error *err);
+int layout_plan(struct layout *layout, const struct workload *workload,
+		const struct variation *variation, const struct stream_survey *survey,
+		struct error *err);
 void layout_free(struct layout *layout);

@@ -79,17 +79,13 @@ static int loader_step(const struct workload *workload, uint32_t rank, uint64_t 
 static uint32_t turn_lead(const uint64_t *turns, uint64_t step, uint64_t turn,
 			  const struct deal *deal)
 {
-	uint64_t low = 0, high = step + 1;
+	uint64_t after;
 
 	/* A shuffle may move it to where there is one. */
 	if (turn < deal->depth)
 		return max(min(step + 1, UINT32_MAX), deal->lead);
-	while (high - low > 1) {
-		uint64_t middle = (low + high) / 2;
-
-		*(turns[middle] <= turn - deal->depth ? &low : &high) = middle;
-	}
-	return min(step - low, UINT32_MAX);
+	after = partition_point(i, 1, step + 1, turns[i] <= turn - deal->depth);
+	return min(step + 1 - after, UINT32_MAX);
 }
 
 static int loader_place(const struct workload *workload, uint32_t rank, uint64_t step,
@@ -196,12 +192,13 @@ static void assumptions_settle(struct assumptions *assumptions, const char *quan
 }
 
 int loader_wrap(struct workload **workload, const struct variation *variation,
-		const struct survey *survey, json_object *facts, struct error *err)
+		const struct stream_survey *survey, json_object *facts, struct error *err)
 {
 	double cores = (*workload)->cpu.cores / ((*workload)->cpu.ranks ?: variation->ranks ?: (*workload)->ranks);
 	struct workload_rank shape;
 	struct other_loader *other;
-	uint32_t captured, workers;
+	struct assumptions *assumptions = (*workload)->assumptions;
+	uint32_t captured, workers, prefetch = 0;
 	bool readers;
 	int rc = 0;
 
@@ -215,9 +212,9 @@ int loader_wrap(struct workload **workload, const struct variation *variation,
 			    "show what another number would read; capture the job with %u workers",
 			    workers);
 	if (!workers && !readers && variation->prefetch)
-		return fail(
-			err, EINVAL,
-			"a trainer that reads for itself prefetches nothing; give --workers too");
+		return fail(err, EINVAL,
+			    "--prefetch needs loader workers, and this job has none; give "
+			    "--workers too");
 	other = wrapper_new(workload, sizeof(*other), &loader_source);
 	if (!other)
 		return fail_memory(err);
@@ -230,14 +227,14 @@ int loader_wrap(struct workload **workload, const struct variation *variation,
 	other->workers = max(workers, 1U);
 	json_set_count(facts, "workers", workers);
 	if (other->new_prefetch)
-		assumptions_settle((*workload)->assumptions, "prefetch_batches");
-	EACH_FORM(*workload, form) {
-		uint32_t prefetch = 0;
-
+		assumptions_settle(assumptions, "prefetch_batches");
+	/* For all forms, since a later variation may open one; and last for the used one. */
+	for (int form = assumptions ? BOUNDS - 1 : BOUND_USED; form >= BOUND_USED; form--) {
+		if (assumptions)
+			assumptions->chosen = form;
 		rc = rc ?: deal_make(other, variation, &prefetch, err);
-		if (form == BOUND_USED)
-			json_set_count(facts, "prefetch", workers ? prefetch : variation->prefetch);
 	}
+	json_set_count(facts, "prefetch", workers ? prefetch : variation->prefetch);
 	json_set_bool(facts, "cores_shared", cores > 0 && workers > cores);
 	return rc;
 }

@@ -20,7 +20,7 @@ uint64_t order_shuffle(uint64_t index, uint64_t count, uint64_t key)
 	return index;
 }
 
-int order_find_epochs(struct order *order, const struct workload *workload, struct error *err)
+int order_find_epochs(struct batch_order *order, const struct workload *workload, struct error *err)
 {
 	for (uint64_t i = 0; i < workload->steps; i++) {
 		struct step step;
@@ -35,23 +35,19 @@ int order_find_epochs(struct order *order, const struct workload *workload, stru
 }
 
 /* Each worker's first batch holds its start-up, and an epoch's last may be short, so those stay. */
-uint64_t order_batch(const struct order *order, const struct workload *workload, uint32_t rank,
-		     uint64_t at, uint64_t variant)
+uint64_t order_batch(const struct batch_order *order, const struct workload *workload,
+		     uint32_t rank, uint64_t at, uint64_t variant)
 {
-	size_t low = 0, high = order->epochs.count;
 	struct workload_rank shape;
-	uint64_t first, last;
+	uint64_t next, first, last;
 
-	if (!variant || !high)
+	if (!variant || !order->epochs.count)
 		return at;
-	while (high - low > 1) {
-		size_t middle = (low + high) / 2;
-
-		*(order->epochs.items[middle] <= at ? &low : &high) = middle;
-	}
+	next = partition_point(i, 1, order->epochs.count, order->epochs.items[i] <= at);
 	workload_rank(workload, rank, &shape);
-	first = order->epochs.items[low] + (shape.loader == LOADER_WORKERS ? shape.workers : 1);
-	last = order->epochs.items[high] - 1;
+	first = order->epochs.items[next - 1] +
+		(shape.loader == LOADER_WORKERS ? shape.workers : 1);
+	last = order->epochs.items[next] - 1;
 	if (at < first || at >= last)
 		return at;
 	return first + order_shuffle(at - first, last - first,

@@ -6,7 +6,7 @@
 
 struct repeat {
 	struct wrapper wrapper;
-	struct order order;
+	struct batch_order order;
 };
 
 static uint64_t repeat_batch(const struct repeat *repeat, uint32_t rank, uint64_t index)
@@ -67,7 +67,7 @@ static int repeat_count_cold(struct workload *workload, struct error *err)
 {
 	const struct workload *inner = wrapper_inner(workload);
 	uint64_t passes = workload->steps / inner->steps;
-	struct survey rest;
+	struct stream_survey rest;
 	int rc = survey_take(&rest, workload, passes * inner->steps, workload->steps, err);
 
 	if (__builtin_mul_overflow(passes, inner->cold_bytes, &workload->cold_bytes) ||
@@ -78,7 +78,7 @@ static int repeat_count_cold(struct workload *workload, struct error *err)
 }
 
 int repeat_wrap(struct workload **workload, const struct variation *variation,
-		const struct survey *survey, json_object *facts, struct error *err)
+		const struct stream_survey *survey, json_object *facts, struct error *err)
 {
 	const struct workload *inner = *workload;
 	struct repeat *repeat = wrapper_new(workload, sizeof(*repeat), &repeat_source);

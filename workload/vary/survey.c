@@ -12,23 +12,23 @@
 #define SURVEY_MAX_TRAILS (1U << 18)
 
 /* The last read of a file, by one worker or by any. */
-struct trail {
+struct last_read {
 	uint64_t start, end, step;
 };
 
-struct walk {
+struct survey_walk {
 	const struct workload *workload;
 	uint64_t first, step, epoch;
 	uint64_t batches, streamed_batches;
 	bool streamed; /* this batch */
 	bool keeps_order;
 	struct map places; /* of trails, plus one */
-	VECTOR(struct trail) trails;
+	VECTOR(struct last_read) trails;
 	VECTOR(int32_t) changes; /* in the count of streams, by step */
 	struct footprint cold;
 };
 
-static void walk_free(struct walk *walk)
+static void walk_free(struct survey_walk *walk)
 {
 	map_free(&walk->places);
 	vector_free(&walk->trails);
@@ -37,18 +37,18 @@ static void walk_free(struct walk *walk)
 }
 
 /* 1 if the read carries on from the trail of an earlier step. */
-static int walk_follow(struct walk *walk, uint64_t key, const struct op *op, bool counts)
+static int walk_follow(struct survey_walk *walk, uint64_t key, const struct op *op, bool counts)
 {
 	uint64_t *place = map_put(&walk->places, key);
-	struct trail last;
+	struct last_read last;
 
 	if (!place ||
-	    (!*place && !vector_push(&walk->trails, (struct trail){ .step = UINT64_MAX })))
+	    (!*place && !vector_push(&walk->trails, (struct last_read){ .step = UINT64_MAX })))
 		return -ENOMEM;
 	*place = *place ?: walk->trails.count;
 	last = walk->trails.items[*place - 1];
 	walk->trails.items[*place - 1] =
-		(struct trail){ op->offset, op->offset + op->moved_bytes, walk->step };
+		(struct last_read){ op->offset, op->offset + op->moved_bytes, walk->step };
 	if (last.step >= walk->step || op->offset <= last.start ||
 	    op->offset > last.end + STREAM_GAP_BYTES)
 		return 0;
@@ -58,7 +58,7 @@ static int walk_follow(struct walk *walk, uint64_t key, const struct op *op, boo
 	return 1;
 }
 
-static bool walk_read(struct walk *walk, uint64_t worker, const struct op *op)
+static bool walk_read(struct survey_walk *walk, uint64_t worker, const struct op *op)
 {
 	struct workload_file file;
 	int rc;
@@ -83,7 +83,7 @@ static uint32_t lane_key(uint32_t rank, const struct workload_rank *shape, const
 	return mix64(mix64((uint64_t)rank << 32 | worker) + lane) >> 33;
 }
 
-static int walk_batch(struct walk *walk, uint32_t rank, struct error *err)
+static int walk_batch(struct survey_walk *walk, uint32_t rank, struct error *err)
 {
 	struct workload_rank shape;
 	struct cursor cursor;
@@ -118,10 +118,10 @@ static int walk_batch(struct walk *walk, uint32_t rank, struct error *err)
 	return rc;
 }
 
-int survey_take(struct survey *survey, const struct workload *workload, uint64_t first,
+int survey_take(struct stream_survey *survey, const struct workload *workload, uint64_t first,
 		uint64_t end, struct error *err)
 {
-	AUTO(walk_free) struct walk walk = { workload, first };
+	AUTO(walk_free) struct survey_walk walk = { workload, first };
 	int64_t streams = 0;
 	int rc = vector_cover(&walk.changes, end - first) ? 0 : fail_memory(err);
 
@@ -129,7 +129,7 @@ int survey_take(struct survey *survey, const struct workload *workload, uint64_t
 		for (uint32_t rank = 0; rank < workload->ranks && !rc; rank++)
 			rc = stop_requested ? fail(err, EINTR, "stopped before the replay began")
 					    : walk_batch(&walk, rank, err);
-	*survey = (struct survey){
+	*survey = (struct stream_survey){
 		.streamed = walk.streamed_batches * STREAMED_ONE_IN >= walk.batches,
 		.cold_bytes = footprint_bytes(&walk.cold),
 	};

@@ -73,8 +73,8 @@ static int vary_checkpoints(struct workload **workload, const struct variation *
 
 /* Other loaders, ranks and lengths, for a workload that has only what its trace recorded. */
 static int vary_recorded(struct workload **workload, const struct variation *variation,
-			 struct survey *survey, struct rhythm *rhythm, json_object *facts,
-			 struct error *err)
+			 const struct compute_scale *scale, struct stream_survey *survey,
+			 struct rhythm *rhythm, json_object *facts, struct error *err)
 {
 	const struct workload *base = *workload;
 	bool closed = base->pace == PACE_CLOSED;
@@ -82,14 +82,15 @@ static int vary_recorded(struct workload **workload, const struct variation *var
 	bool clones = variation->ranks && (variation->ranks != base->ranks ||
 					   variation->ranks_with_files > base->ranks);
 	bool reloads = variation->workers_given || variation->prefetch;
+	struct gil_use gil = { 0 };
 	int rc;
 
 	if (!closed && (variation->steps || variation->checkpoint_bytes || clones || reloads))
 		return fail(
 			err, EINVAL,
-			"%s needs a closed loop, and this replay's pace is %s, which has no steps",
+			"%s needs --pace closed, and this replay's pace is %s, which has no steps",
 			clones		   ? "more than one accelerator"
-			: reloads	   ? "another loader"
+			: reloads	   ? "--workers or --prefetch"
 			: variation->steps ? "--steps"
 					   : "--checkpoint",
 			pace_names[base->pace]);
@@ -98,8 +99,11 @@ static int vary_recorded(struct workload **workload, const struct variation *var
 		json_set_bool(facts, "trace_has_checkpoints", rhythm->checkpoints);
 	if (!rc && closed && (repeats || clones || reloads || variation->dataset_bytes))
 		rc = survey_take(survey, base, 0, base->steps, err);
+	if (!rc && (reloads || variation->cores > 0))
+		rc = gil_measure(&gil, base, err);
 	if (!rc && reloads)
 		rc = loader_wrap(workload, variation, survey, facts, err);
+	rc = rc ?: gil_wrap(workload, &gil, scale, err);
 	if (!rc && clones)
 		rc = clones_wrap(workload, variation, survey, facts, err);
 	if (!rc && repeats)
@@ -112,7 +116,7 @@ int workload_vary(struct workload **workload, const struct variation *variation,
 		  struct error *err)
 {
 	json_object *facts = json_set_object(report, "variation");
-	struct survey survey = { 0 };
+	struct stream_survey survey = { 0 };
 	struct rhythm rhythm = { 0 };
 	int rc;
 
@@ -121,8 +125,8 @@ int workload_vary(struct workload **workload, const struct variation *variation,
 	if (variation->cores > 0) {
 		if (!((*workload)->cpu.cores > 0))
 			return fail(err, EINVAL,
-				    "--cores needs a closed loop of a captured job: nothing else "
-				    "says how much of a loader's time is work on a core");
+				    "--cores needs a captured job at --pace closed, since only a "
+				    "capture shows the loader's CPU time");
 		json_set_number(facts, "cores", variation->cores);
 		(*workload)->cpu.cores = variation->cores;
 		(*workload)->cpu.ranks = 0;
@@ -131,10 +135,10 @@ int workload_vary(struct workload **workload, const struct variation *variation,
 		rhythm.mean_compute_ns = 1e9 * ((struct synthetic *)*workload)->generator.compute_s;
 		rc = synthetic_vary(*workload, variation, &survey, facts, err);
 	} else {
-		rc = vary_recorded(workload, variation, &survey, &rhythm, facts, err);
+		rc = vary_recorded(workload, variation, scale, &survey, &rhythm, facts, err);
 	}
 	if (!rc && variation->dataset_bytes)
-		rc = fold_wrap(workload, variation->dataset_bytes, &survey, facts, err);
+		rc = fold_wrap(workload, variation, &survey, facts, err);
 	if (!rc && variation->checkpoint_bytes)
 		rc = vary_checkpoints(workload, variation,
 				      checkpoint_steps(variation, &rhythm, scale), facts, warnings,

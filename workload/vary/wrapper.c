@@ -1,6 +1,8 @@
 /* Passes a workload's calls on to the one inside it. */
 #include "wrapper.h"
 
+#include <string.h>
+
 void *wrapper_new(struct workload **workload, size_t bytes, const struct workload_source *source)
 {
 	struct wrapper *wrapper = calloc(1, bytes);
@@ -13,6 +15,20 @@ void *wrapper_new(struct workload **workload, size_t bytes, const struct workloa
 	wrapper->workload.source = &wrapper->source;
 	*workload = &wrapper->workload;
 	return wrapper;
+}
+
+void wrapper_assume(struct wrapper *wrapper, struct assumption assumption)
+{
+	struct assumptions *all = wrapper->workload.assumptions ?: &wrapper->assumptions;
+	size_t at = 0;
+
+	while (at < all->count && strcmp(all->list[at].quantity, assumption.quantity) != 0)
+		at++;
+	if (at == MOST_ASSUMPTIONS || (at == all->count && assumption.settled))
+		return;
+	all->list[at] = assumption;
+	all->count = max(all->count, at + 1);
+	wrapper->workload.assumptions = all;
 }
 
 void wrapper_file(const struct workload *workload, uint32_t index, struct workload_file *file)

@@ -197,13 +197,13 @@ int blocks_translate(struct blocks *blocks, struct recording *recording, struct 
 	return spill_check(recording->census->spill, err);
 }
 
-void blocks_doubt(const struct blocks *blocks, struct warnings *doubts)
+void blocks_check_validity(const struct blocks *blocks, struct warnings *not_valid)
 {
 	if (blocks->hit_pct > MOST_HIT_PCT)
 		warnings_add_coded(
-			doubts, "captured_from_cache",
-			"no drive gave %.0f%% of the job's reads at capture, so its block "
-			"requests understate a cold run; use --level file",
+			not_valid, "captured_from_cache",
+			"%.0f%% of the job's reads did not reach a drive during the capture, so "
+			"its block requests understate a run with a cold cache; use --level file",
 			blocks->hit_pct);
 }
 

@@ -16,5 +16,5 @@ struct blocks {
 int blocks_translate(struct blocks *blocks, struct recording *recording, struct warnings *warnings,
 		     struct error *err);
 /* Adds the reasons, if any, why these requests do not stand for the job. */
-void blocks_doubt(const struct blocks *blocks, struct warnings *doubts);
+void blocks_check_validity(const struct blocks *blocks, struct warnings *not_valid);
 void blocks_free(struct blocks *blocks);

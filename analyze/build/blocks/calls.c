@@ -21,18 +21,18 @@
 /* A call that waited for the drive is taken to have copied at least this slowly. */
 #define COPIED_BYTES_PER_NS 8
 
-struct call {
+struct fetching_call {
 	struct flight *flight;
 	const struct op *op;
 	struct call_time time;
 	struct request_range range;
-	uint64_t from, to;  /* the bytes that it needs */
-	uint64_t next;	    /* where its next request goes in the file */
-	uint64_t reached;   /* how far it has copied */
-	int64_t copied_ns;  /* think time spent on that */
-	int64_t waited_ns;  /* the end, at capture, of the last request that it needed */
-	uint64_t address;   /* on the drive, just after `ahead` */
-	struct fetch ahead; /* its latest request for data */
+	uint64_t from, to;	  /* the bytes that it needs */
+	uint64_t next;		  /* where its next request goes in the file */
+	uint64_t reached;	  /* how far it has copied */
+	int64_t copied_ns;	  /* think time spent on that */
+	int64_t waited_ns;	  /* the end, at capture, of the last request that it needed */
+	uint64_t address;	  /* on the drive, just after `ahead` */
+	struct block_fetch ahead; /* its latest request for data */
 };
 
 static uint64_t flight_page_bytes(const struct flight *flight)
@@ -40,7 +40,7 @@ static uint64_t flight_page_bytes(const struct flight *flight)
 	return flight->output->recording->census->page_bytes;
 }
 
-static void call_await(struct call *call, uint64_t number)
+static void call_await(struct fetching_call *call, uint64_t number)
 {
 	int64_t end_ns = flight_fetch(call->flight, number)->end_ns;
 
@@ -49,12 +49,12 @@ static void call_await(struct call *call, uint64_t number)
 }
 
 /* Waits for the requests that hold the call's bytes before `to`, and had ended by the time. */
-static void call_await_bytes(struct call *call, uint64_t to, int64_t by_ns)
+static void call_await_bytes(struct fetching_call *call, uint64_t to, int64_t by_ns)
 {
 	struct flight *flight = call->flight;
 
 	for (uint64_t number = flight->issued; number > flight->awaited; number--) {
-		const struct fetch *fetch = flight_fetch(flight, number);
+		const struct block_fetch *fetch = flight_fetch(flight, number);
 
 		if (fetch->file == call->op->file && fetch->from < to && fetch->to > call->from &&
 		    fetch->end_ns <= by_ns)
@@ -62,12 +62,12 @@ static void call_await_bytes(struct call *call, uint64_t to, int64_t by_ns)
 	}
 }
 
-static const struct fetch *call_find(const struct call *call, uint64_t offset)
+static const struct block_fetch *call_find(const struct fetching_call *call, uint64_t offset)
 {
 	struct flight *flight = call->flight;
 
 	for (uint64_t number = flight->issued; number > flight_forgotten(flight); number--) {
-		const struct fetch *fetch = flight_fetch(flight, number);
+		const struct block_fetch *fetch = flight_fetch(flight, number);
 
 		if (fetch->file == call->op->file && fetch->from <= offset && offset < fetch->to)
 			return fetch;
@@ -76,17 +76,17 @@ static const struct fetch *call_find(const struct call *call, uint64_t offset)
 }
 
 /* Moves `next` past what was asked for already. Gives the last fetch passed, if any. */
-static const struct fetch *call_skip_requested(struct call *call)
+static const struct block_fetch *call_skip_requested(struct fetching_call *call)
 {
-	const struct fetch *last = NULL;
+	const struct block_fetch *last = NULL;
 
-	for (const struct fetch *found; (found = call_find(call, call->next)); last = found)
+	for (const struct block_fetch *found; (found = call_find(call, call->next)); last = found)
 		call->next = found->to;
 	return last;
 }
 
 /* The reader gets as far as a mark, which sets off a request. */
-static void call_reach(struct call *call, uint64_t mark, const struct event *request)
+static void call_reach(struct fetching_call *call, uint64_t mark, const struct event *request)
 {
 	uint64_t offset = min(mark, call->to);
 	int64_t copy_ns;
@@ -101,7 +101,7 @@ static void call_reach(struct call *call, uint64_t mark, const struct event *req
 }
 
 /* A fault that misses reads the pages around it. Its window begins half its size earlier. */
-static void call_read_around(struct call *call, const struct event *first)
+static void call_read_around(struct fetching_call *call, const struct event *first)
 {
 	uint64_t bytes = first->length, page_bytes = flight_page_bytes(call->flight);
 
@@ -113,14 +113,14 @@ static void call_read_around(struct call *call, const struct event *first)
 		call->next -= page_bytes;
 }
 
-static bool call_missed(const struct call *call, const struct event *request)
+static bool call_missed(const struct fetching_call *call, const struct event *request)
 {
 	if (call->op->kind == EVENT_FAULT && !(call->op->flags & FAULT_MAJOR))
 		return false;
 	return event_end_ns(request) <= call->time.end_ns;
 }
 
-static bool call_continues_window(const struct call *call, const struct event *request)
+static bool call_continues_window(const struct fetching_call *call, const struct event *request)
 {
 	bool fragment = request->offset != call->address && request->start_ns < call->ahead.end_ns;
 
@@ -128,11 +128,11 @@ static bool call_continues_window(const struct call *call, const struct event *r
 					   (fragment ? FRAGMENT_GAP_NS : WINDOW_GAP_NS);
 }
 
-static void call_add_data(struct call *call, const struct event *request)
+static void call_add_data(struct fetching_call *call, const struct event *request)
 {
-	const struct fetch *before = call_skip_requested(call);
-	struct fetch fetch = { call->op->file, .start_ns = request->start_ns,
-			       .end_ns = event_end_ns(request) };
+	const struct block_fetch *before = call_skip_requested(call);
+	struct block_fetch fetch = { call->op->file, .start_ns = request->start_ns,
+				     .end_ns = event_end_ns(request) };
 
 	if (call_continues_window(call, request)) {
 		fetch.mark = call->ahead.mark;
@@ -167,7 +167,7 @@ static bool op_waits_for_all(const struct op *op)
 					  (op->flags & (IO_DIRECT | IO_SYNCED)));
 }
 
-static void call_add_request(struct call *call, const struct event *request)
+static void call_add_request(struct fetching_call *call, const struct event *request)
 {
 	struct flight *flight = call->flight;
 	bool reads = request->kind == EVENT_BLOCK_READ;
@@ -188,7 +188,7 @@ static void call_add_request(struct call *call, const struct event *request)
 }
 
 /* After a call, its thread's requests may be for anything, such as a library's pages. */
-static bool call_caused(const struct call *call, const struct event *request)
+static bool call_caused(const struct fetching_call *call, const struct event *request)
 {
 	const struct census *census = call->flight->output->recording->census;
 	uint32_t drive = census->files.items[call->op->file].drive;
@@ -199,7 +199,7 @@ static bool call_caused(const struct call *call, const struct event *request)
 }
 
 /* Of the call's captured time, the part that no drive can shorten. */
-static int64_t call_cpu_ns(const struct call *call)
+static int64_t call_cpu_ns(const struct fetching_call *call)
 {
 	int64_t bytes = call->op->moved_bytes;
 	int64_t after_ns = call->time.end_ns - max(call->waited_ns, call->time.start_ns);
@@ -236,7 +236,7 @@ static void call_make(struct flight *flight, struct requests *requests, const st
 {
 	int64_t until_ns = min(requests_next_call_ns(requests, time.thread, time.start_ns),
 			       time.end_ns + HELD_BACK_NS);
-	struct call call = {
+	struct fetching_call call = {
 		flight,
 		op,
 		time,

@@ -54,7 +54,8 @@ void flight_issue(struct flight *flight, const struct event *request)
 	flight_add(flight, op);
 	flight_count(flight, &op);
 	*flight_fetch(flight, ++flight->issued) =
-		(struct fetch){ .start_ns = request->start_ns, .end_ns = event_end_ns(request) };
+		(struct block_fetch){ .start_ns = request->start_ns,
+				      .end_ns = event_end_ns(request) };
 }
 
 void flight_defer(struct flight *flight)

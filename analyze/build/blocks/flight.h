@@ -12,7 +12,7 @@
 #define FLIGHT_MEMORY 256
 
 /* The bytes of a file that a request is taken to bring in. */
-struct fetch {
+struct block_fetch {
 	uint32_t file; /* NO_ID if none */
 	uint64_t from, to;
 	uint64_t mark; /* a reader that gets here sets off the next readahead */
@@ -37,10 +37,10 @@ struct flight {
 	int64_t think_ns;		       /* since the last operation or wait */
 	uint64_t calls, reaped;		       /* asynchronous file calls: made, and waited for */
 	uint64_t last_requests[FLIGHT_MEMORY]; /* of those */
-	struct fetch fetches[FLIGHT_MEMORY];
+	struct block_fetch fetches[FLIGHT_MEMORY];
 };
 
-static inline struct fetch *flight_fetch(struct flight *flight, uint64_t number)
+static inline struct block_fetch *flight_fetch(struct flight *flight, uint64_t number)
 {
 	return &flight->fetches[number % FLIGHT_MEMORY];
 }

@@ -52,31 +52,10 @@ int requests_add(struct requests *requests, const struct census *census,
 	return 0;
 }
 
-static int64_t request_start_ns(const struct thread_requests *thread, uint64_t place)
+static uint64_t requests_before(const struct thread_requests *thread, int64_t ns)
 {
-	return table_get(&thread->list, place).event.start_ns;
-}
-
-static int64_t call_start_ns(const struct thread_requests *thread, uint64_t place)
-{
-	return table_get(&thread->call_starts, place);
-}
-
-/* How many of the first `count` started before the time. */
-static uint64_t thread_search(const struct thread_requests *thread, uint64_t count, int64_t ns,
-			      int64_t (*start_ns)(const struct thread_requests *, uint64_t))
-{
-	uint64_t low = 0;
-
-	while (low < count) {
-		uint64_t middle = low + (count - low) / 2;
-
-		if (start_ns(thread, middle) < ns)
-			low = middle + 1;
-		else
-			count = middle;
-	}
-	return low;
+	return partition_point(i, 0, thread->list.count,
+			       table_get(&thread->list, i).event.start_ns < ns);
 }
 
 struct request_range requests_between(struct requests *requests, uint32_t id, int64_t from_ns,
@@ -86,18 +65,19 @@ struct request_range requests_between(struct requests *requests, uint32_t id, in
 
 	return (struct request_range){
 		thread,
-		thread_search(thread, thread->list.count, from_ns, request_start_ns),
-		thread_search(thread, thread->list.count, until_ns, request_start_ns),
+		requests_before(thread, from_ns),
+		requests_before(thread, until_ns),
 	};
 }
 
 int64_t requests_next_call_ns(const struct requests *requests, uint32_t id, int64_t after_ns)
 {
 	const struct thread_requests *thread = &requests->threads.items[id];
-	uint64_t place =
-		thread_search(thread, thread->call_starts.count, after_ns + 1, call_start_ns);
+	uint64_t place = partition_point(i, 0, thread->call_starts.count,
+					 table_get(&thread->call_starts, i) <= after_ns);
 
-	return place < thread->call_starts.count ? call_start_ns(thread, place) : INT64_MAX;
+	return place < thread->call_starts.count ? table_get(&thread->call_starts, place)
+						 : INT64_MAX;
 }
 
 bool request_range_take(struct request_range *range, struct event *request)

@@ -8,8 +8,9 @@
 #define SILENT_LEAST_STEPS 8
 
 #define READ_AHEAD                                                                                 \
-	"the trainer read several batches' worth before its first step; if that fills a shuffle "  \
-	"buffer, the steps that empty it read nothing and are not counted; marks would show them"
+	"the job read several batches before its first step, perhaps to fill a shuffle buffer; "   \
+	"the last steps of an epoch would then read nothing, and are not counted; to count "       \
+	"them, add step marks (see docs/frameworks.md)"
 
 /* As a job starts, it reads files that only look like batches: at another pace, or small ones. */
 static bool burst_is_set_up(const struct bursts *bursts, uint64_t place,
@@ -233,9 +234,8 @@ int batches_log(const struct bursts *batches, const struct reads *reads, int64_t
 	}
 	if (reads->mapped && reads->bytes >= reads->opened_bytes / 2 &&
 	    rank_hides_steps(rank, usual_ns))
-		warnings_add_coded(
-			&log->doubts, "mapped_pages",
-			"the trainer worked on for long with no page fault, and steps that find "
-			"their pages mapped leave no trace; " STEPS_REMEDY);
+		warnings_add_coded(&log->not_valid, "mapped_pages",
+				   "the job reads through mmap and ran for a long time without a "
+				   "page fault, so steps may be missing; " STEPS_REMEDY);
 	return 0;
 }

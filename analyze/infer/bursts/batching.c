@@ -22,13 +22,13 @@
 #define HIDDEN_GAPS 4096
 #define HIDDEN_MOST_LAG 512
 
-struct tally {
+struct burst_counts {
 	struct histogram bytes, calls, gap_ns, inner_ns;
 	uint64_t files, votes; /* the count that most bursts have, if any does */
 	uint64_t saves;
 };
 
-static void tally_add(struct tally *tally, const struct burst *burst)
+static void tally_add(struct burst_counts *tally, const struct burst *burst)
 {
 	histogram_add(&tally->bytes, burst->bytes);
 	histogram_add(&tally->calls, burst->calls);
@@ -40,7 +40,7 @@ static void tally_add(struct tally *tally, const struct burst *burst)
 }
 
 /* What a search for a batching goes by. */
-struct search {
+struct batching_search {
 	const struct bursts *clumps;
 	uint64_t epoch_bytes;
 	bool trains;
@@ -48,7 +48,7 @@ struct search {
 };
 
 /* The bursts are of a size that has held already, or are a trainer's groups of files. */
-static bool batching_is_clear(const struct batching *batching, const struct search *search)
+static bool batching_is_clear(const struct batching *batching, const struct batching_search *search)
 {
 	if (search->best.size.amount)
 		return batching->size.by_files == search->best.size.by_files &&
@@ -59,7 +59,7 @@ static bool batching_is_clear(const struct batching *batching, const struct sear
 
 /* Sets `alike`, and gives whether that is enough. */
 static bool batching_holds(struct batching *batching, const struct bursts *bursts,
-			   const struct search *search)
+			   const struct batching_search *search)
 {
 	double count = (double)bursts->list.count, gaps = 0;
 
@@ -78,11 +78,11 @@ static bool batching_holds(struct batching *batching, const struct bursts *burst
 }
 
 /* Fills in a batching from its least gap. False if the bursts are not alike. */
-static bool batching_try(struct batching *batching, const struct search *search)
+static bool batching_try(struct batching *batching, const struct batching_search *search)
 {
 	const struct bursts *clumps = search->clumps;
 	AUTO(bursts_free) struct bursts bursts = { 0 };
-	struct tally tally = { 0 };
+	struct burst_counts tally = { 0 };
 
 	bursts_join(&bursts, clumps, min(clumps->list.count, (uint64_t)MOST_CLUMPS), batching);
 	batching->bursts = bursts.list.count;
@@ -124,7 +124,7 @@ static bool batching_yields(const struct batching *upper, const struct batching 
 }
 
 /* Stalls, as under a CPU quota, may part groups of batches as steps part groups of samples. */
-static bool batching_is_ambiguous(const struct batching *batching, struct search search)
+static bool batching_is_ambiguous(const struct batching *batching, struct batching_search search)
 {
 	struct batching lower = { batching->inner_ns / 2 };
 
@@ -136,7 +136,7 @@ static bool batching_is_ambiguous(const struct batching *batching, struct search
 
 struct batching batching_find(const struct bursts *clumps, uint64_t epoch_bytes, bool trains)
 {
-	struct search search = { clumps, epoch_bytes, trains };
+	struct batching_search search = { clumps, epoch_bytes, trains };
 	struct batching best = { 0 };
 	struct histogram gaps = { 0 };
 	uint64_t count = min(clumps->list.count, (uint64_t)MOST_CLUMPS), above = 0, tried = 0;

@@ -186,8 +186,10 @@ static bool candidate_trains(struct candidate *candidate, struct warnings *warni
 			python && !candidate->options->step_ns && !candidate->options->batch_size;
 		return false;
 	}
-	warnings_add(warnings, "each step reads once, so decoding cannot be told from compute "
-			       "and counts as that; --step-time gives the compute time");
+	warnings_add(
+		warnings,
+		"each step makes only one read, so decoding time cannot be separated from compute "
+		"time and is counted in it; give --step-time if you know the compute time");
 	return true;
 }
 
@@ -278,9 +280,9 @@ static int find_bursts(const struct evidence *evidence, struct step_log *log, st
 	size_t count = trainers.count, readers = trainers.readers.processes.count;
 
 	if (!count && trainers.doubted)
-		warnings_add(evidence->warnings,
-			     "single reads came at a steady pace, but nothing shows machine "
-			     "learning; if each is a step, give --batch-size or --step-time");
+		warnings_add(evidence->warnings, "the job made single reads at a steady rate, but "
+						 "nothing shows that it trains; if each read is a "
+						 "training step, give --batch-size or --step-time");
 	if (rc || !count || count * 2 < readers || !trainers_overlap(&trainers))
 		return rc;
 	warnings_append(&log->warnings, &trainers.warnings);
@@ -295,9 +297,9 @@ static int find_bursts(const struct evidence *evidence, struct step_log *log, st
 		rc = batches_log(&candidate->batches, &candidate->reads, candidate->batching.gap_ns,
 				 log, err);
 		if (candidate->batching.ambiguous)
-			warnings_add_coded(&log->doubts, "ambiguous_steps",
-					   "the trainer's reads fall into steps of two sizes, and "
-					   "the larger was taken; " STEPS_REMEDY);
+			warnings_add_coded(&log->not_valid, "ambiguous_steps",
+					   "the job's reads can be divided into steps of two "
+					   "sizes, and the larger was assumed; " STEPS_REMEDY);
 	}
 	return rc;
 }

@@ -104,13 +104,14 @@ static bool rank_find_steps(struct step_log *log, struct logged_rank *rank, stru
 	unfed_ns = rank_unfed_ns(&graph, &passes);
 	if (unfed_ns)
 		warnings_add(&log->warnings,
-			     "the trainer worked for %s after it last read the data set; epochs "
-			     "that cache() serves are neither counted nor replayed",
+			     "the job ran for %s after it last read the data set; epochs served by "
+			     "tf.data's cache() are not counted or replayed",
 			     units_time((double)unfed_ns / 1e9).text);
 	if (found == STEPS_MERGED)
 		warnings_add(&log->warnings,
-			     "several threads kept the trainer waiting; batches that they finish "
-			     "together count as one step, which marks would tell apart");
+			     "the training loop waited for several loader threads, and batches "
+			     "that arrive together are counted as one step; to count each, add "
+			     "step marks (see docs/frameworks.md)");
 	log->compute_hidden |= found == STEPS_HIDE_COMPUTE;
 	log->steps_merge |= found == STEPS_MERGED;
 	return true;

@@ -127,7 +127,7 @@ static bool note_tie(struct wake_graph *graph, const struct event *sign)
 /* Sets `feeds` on the threads that wakes tie to a reader, but through the trainer or its pool. */
 static void graph_tie(struct wake_graph *graph)
 {
-	struct member *members = graph->members;
+	struct graph_node *members = graph->members;
 
 	FOR_EACH_MEMBER(id, graph)
 	{
@@ -192,7 +192,7 @@ static double graph_count_calls(struct wake_graph *graph, int64_t from_ns, int64
 static void graph_find_roles(struct wake_graph *graph)
 {
 	const struct calls *calls = graph->calls;
-	struct member *members = graph->members;
+	struct graph_node *members = graph->members;
 	double works = graph_count_calls(graph, table_get(&calls->list, 0).start_ns,
 					 table_get(&calls->list, calls->list.count - 1).start_ns);
 
@@ -204,7 +204,7 @@ static void graph_find_roles(struct wake_graph *graph)
 	graph_tie(graph);
 	FOR_EACH_MEMBER(id, graph)
 	{
-		struct member *member = &members[id];
+		struct graph_node *member = &members[id];
 
 		member->loads = member->feeds;
 		/* A trainer that works between its calls to the readers is only fetching. */
@@ -233,7 +233,7 @@ static bool note_scheduler(struct wake_graph *graph, const struct event *sign)
 }
 
 /* TensorFlow's pool leaves the wait for a batch to a thread that hands it back, once a call. */
-static bool graph_fetches(const struct wake_graph *graph, const struct member *member)
+static bool graph_fetches(const struct wake_graph *graph, const struct graph_node *member)
 {
 	if (!graph->has_scheduler)
 		return member->serves;
@@ -243,7 +243,7 @@ static bool graph_fetches(const struct wake_graph *graph, const struct member *m
 static bool note_beat(struct wake_graph *graph, const struct event *sign)
 {
 	struct beat beat = { sign->start_ns, event_end_ns(sign), 0, BEAT_SLEEP };
-	const struct member *waiter = &graph->members[sign->thread], *waker;
+	const struct graph_node *waiter = &graph->members[sign->thread], *waker;
 
 	if (sign->duration_ns < LEAST_WAIT_NS)
 		return true;
@@ -271,23 +271,19 @@ bool wake_graph_build(struct wake_graph *graph)
 	if (!graph->members || !graph_visit(graph, note_waiter))
 		return false;
 	graph_find_brief_futexes(graph);
-	if (!graph_visit(graph, note_wake))
+	if (!graph_visit(graph, note_wake) || !beats_sort(&graph->beats))
 		return false;
-	beats_sort(&graph->beats);
 	graph_find_roles(graph);
 	table_free(&graph->beats.list);
 	if (!graph_visit(graph, note_idling) || !graph_visit(graph, note_scheduler))
 		return false;
 	graph_tie(graph);
-	if (!graph_visit(graph, note_beat))
-		return false;
-	beats_sort(&graph->beats);
-	return true;
+	return graph_visit(graph, note_beat) && beats_sort(&graph->beats);
 }
 
 static bool graph_is_work(const struct wake_graph *graph, const struct event *wait)
 {
-	const struct member *waker;
+	const struct graph_node *waker;
 
 	if (!is_futex_wait(wait))
 		return true;

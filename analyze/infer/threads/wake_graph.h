@@ -8,7 +8,7 @@
 /* The shortest step that can be told from a thread's other waits. */
 #define LEAST_STEP_NS NS_PER_MS
 
-struct member {
+struct graph_node {
 	bool reads;
 	bool loads;	/* wakes tie it to a reader, other than through the trainer */
 	bool serves;	/* it is of a pool that the trainer calls */
@@ -24,7 +24,7 @@ struct wake_graph {
 	struct calls *calls; /* of its readers */
 	uint32_t trainer;
 	const struct loaders *loaders; /* of worker processes, which can only evaluate */
-	struct member *members;	       /* by thread */
+	struct graph_node *members;    /* by thread */
 	struct map futexes;	       /* to enum futex_use */
 	struct map brevity; /* to the trainer's waits on each: all, and above them the short ones */
 	struct beats beats; /* in the order of their ends */

@@ -14,7 +14,7 @@
 /* A fetch feeds no more updates than this. */
 #define MOST_UPDATES_A_FETCH 8
 
-struct search {
+struct fetch_search {
 	struct trainer_calls *calls;
 	struct feeders feeders;
 	struct beats signs; /* of getting data, and the framework's other calls between them */
@@ -28,7 +28,7 @@ struct clump {
 	uint64_t reads, opens;
 };
 
-static void search_free(struct search *search)
+static void search_free(struct fetch_search *search)
 {
 	feeders_free(&search->feeders);
 	table_free(&search->signs.list);
@@ -51,6 +51,17 @@ static void backward_add_stack(struct backward *backward, const struct event *st
 	backward->stacked = length;
 }
 
+static void calls_note_update(struct trainer_calls *calls, int64_t ns)
+{
+	struct backward last;
+
+	if (!calls->backwards.count)
+		return;
+	last = calls_backward(calls, calls->backwards.count - 1);
+	last.updated_ns = last.updated_ns ?: ns;
+	table_set(&calls->backwards, calls->backwards.count - 1, last);
+}
+
 static void calls_read_backwards(struct trainer_calls *calls, uint16_t unwanted)
 {
 	struct sign_walk walk = { calls_thread(calls) };
@@ -66,7 +77,10 @@ static void calls_read_backwards(struct trainer_calls *calls, uint16_t unwanted)
 			next.ns = ns = sign.start_ns;
 			table_add(&calls->backwards, calls->census->spill, next);
 			next = (struct backward){ 0 };
+		} else if (call == FRAMEWORK_ZERO_GRAD) {
+			next.zeroed_ns = sign.start_ns;
 		} else if (call == FRAMEWORK_OPTIMIZER || call == FRAMEWORK_OPTIMIZER_END) {
+			calls_note_update(calls, sign.start_ns);
 			next = (struct backward){ .after_update = true };
 		} else if (call == FRAMEWORK_FETCH || call == FRAMEWORK_FETCH_END) {
 			next = (struct backward){ .after_update = next.after_update };
@@ -74,14 +88,15 @@ static void calls_read_backwards(struct trainer_calls *calls, uint16_t unwanted)
 	}
 }
 
-static void search_add(struct search *search, enum beat_kind kind, int64_t start_ns, int64_t end_ns)
+static void search_add(struct fetch_search *search, enum beat_kind kind, int64_t start_ns,
+		       int64_t end_ns)
 {
 	table_add(&search->signs.list, search->calls->census->spill,
 		  (struct beat){ start_ns, end_ns, .kind = kind });
 }
 
 /* A wait for a feeder may time out and begin again, and is followed by one for the interpreter. */
-static void search_add_own_signs(struct search *search)
+static void search_add_own_signs(struct fetch_search *search)
 {
 	const struct census *census = search->calls->census;
 	struct sign_walk walk = { calls_thread(search->calls) };
@@ -124,7 +139,7 @@ static void search_add_own_signs(struct search *search)
 }
 
 /* Taking a batch makes room for another, or sends the order for one: either wakes a thread. */
-static void search_add_wakes(struct search *search)
+static void search_add_wakes(struct fetch_search *search)
 {
 	const struct census *census = search->calls->census;
 	uint32_t trainer = search->calls->trainer;
@@ -146,7 +161,7 @@ static void search_add_wakes(struct search *search)
 	}
 }
 
-static bool search_find_signs(struct search *search)
+static bool search_find_signs(struct fetch_search *search)
 {
 	const struct trainer_calls *calls = search->calls;
 	const struct runs *runs = &calls_thread(calls)->runs;
@@ -164,12 +179,11 @@ static bool search_find_signs(struct search *search)
 			search_add(search, run.bytes ? BEAT_READ : BEAT_OPEN, run.start_ns,
 				   run.end_ns);
 	}
-	beats_sort(&search->signs);
-	return true;
+	return beats_sort(&search->signs);
 }
 
 /* The clump from a place on, up to another or to the next of the framework's calls. */
-static struct clump search_clump(const struct search *search, uint64_t first, uint64_t end)
+static struct clump search_clump(const struct fetch_search *search, uint64_t first, uint64_t end)
 {
 	struct clump clump = { first, first };
 
@@ -203,7 +217,7 @@ static bool stacking_goes_on(struct stacking *stacking, int64_t length)
  * From a clump's first sign to its last, and on through the stacking of the batch. Where nothing is
  * stacked, the last sample is taken to decode for as long as the others did.
  */
-static struct fetch clump_fetch(const struct search *search, struct clump clump)
+static struct fetch clump_fetch(const struct fetch_search *search, struct clump clump)
 {
 	int64_t until_ns = clump.end < search->signs.list.count
 				   ? beats_get(&search->signs, clump.end).start_ns
@@ -244,7 +258,7 @@ static struct fetch clump_fetch(const struct search *search, struct clump clump)
 }
 
 /* A fetch that has just begun, as its signs show it. */
-static struct fetch search_probed_fetch(const struct search *search, const struct event *sign)
+static struct fetch search_probed_fetch(const struct fetch_search *search, const struct event *sign)
 {
 	struct clump clump =
 		search_clump(search, beats_until(&search->signs, sign->start_ns), UINT64_MAX);
@@ -261,7 +275,7 @@ static struct fetch search_probed_fetch(const struct search *search, const struc
 	return fetch;
 }
 
-static void search_read_probed(struct search *search)
+static void search_read_probed(struct fetch_search *search)
 {
 	struct sign_walk walk = { calls_thread(search->calls) };
 	struct fetch fetch = { 0 };
@@ -281,7 +295,7 @@ static void search_read_probed(struct search *search)
 }
 
 /* Of the clumps before a backward pass and after any other, or any fetch: that with most signs. */
-static struct clump search_interval(const struct search *search, uint64_t backward)
+static struct clump search_interval(const struct fetch_search *search, uint64_t backward)
 {
 	const struct trainer_calls *calls = search->calls;
 	int64_t to_ns = backward < calls->backwards.count ? calls_backward(calls, backward).ns
@@ -309,7 +323,7 @@ struct credit {
 	uint64_t updates, passes;
 };
 
-static struct credit search_credit(const struct search *search, uint64_t first, uint64_t end)
+static struct credit search_credit(const struct fetch_search *search, uint64_t first, uint64_t end)
 {
 	uint64_t row = 1, rows = 1;
 
@@ -327,7 +341,7 @@ static struct credit search_credit(const struct search *search, uint64_t first, 
  * A trainer may have its DataLoader only for evaluation. It trains on it if most passes follow a
  * fetch, or have no other data and can have been fed by the last fetches.
  */
-static bool search_trains_on_probed(const struct search *search)
+static bool search_trains_on_probed(const struct fetch_search *search)
 {
 	const struct trainer_calls *calls = search->calls;
 	struct credit credit = { 0 };
@@ -352,8 +366,8 @@ static bool search_trains_on_probed(const struct search *search)
 }
 
 /* The start of a clump's last batch: at the longest gap, among about as many signs as usual. */
-static uint64_t clump_last_batch(const struct search *search, struct clump clump, uint64_t usual,
-				 int64_t *gap_ns)
+static uint64_t clump_last_batch(const struct fetch_search *search, struct clump clump,
+				 uint64_t usual, int64_t *gap_ns)
 {
 	uint64_t count = 0, first = clump.first, later = clump.end;
 
@@ -389,7 +403,7 @@ static void calls_add_fetch(struct trainer_calls *calls, struct fetch fetch)
 }
 
 /* Adds the DataLoader's fetches from a place on that began by then, and gives the next place. */
-static uint64_t search_add_probed(struct search *search, uint64_t place, int64_t ns)
+static uint64_t search_add_probed(struct fetch_search *search, uint64_t place, int64_t ns)
 {
 	for (; place < search->probed.count; place++) {
 		struct fetch fetch = table_get(&search->probed, place);
@@ -402,7 +416,7 @@ static uint64_t search_add_probed(struct search *search, uint64_t place, int64_t
 	return place;
 }
 
-static void search_add_evaluation(struct search *search, struct clump clump)
+static void search_add_evaluation(struct fetch_search *search, struct clump clump)
 {
 	struct fetch fetch = clump_fetch(search, clump);
 
@@ -411,7 +425,7 @@ static void search_add_evaluation(struct search *search, struct clump clump)
 }
 
 /* Far more signs than usual, with work between them, are of batches with no backward pass. */
-static void search_add_own(struct search *search)
+static void search_add_own(struct fetch_search *search)
 {
 	struct trainer_calls *calls = search->calls;
 	struct histogram counts = { 0 };
@@ -446,7 +460,7 @@ static void search_add_own(struct search *search)
 
 bool trainer_calls_read(struct trainer_calls *calls)
 {
-	AUTO(search_free) struct search search = { calls };
+	AUTO(search_free) struct fetch_search search = { calls };
 
 	/* A pass that leaves .grad alone is part of another's step, unless there are no others. */
 	calls_read_backwards(calls, FRAMEWORK_GRAD_ONLY);

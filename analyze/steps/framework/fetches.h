@@ -21,6 +21,7 @@ struct fetch {
 
 struct backward {
 	int64_t ns;
+	int64_t zeroed_ns, updated_ns; /* the zero_grad before it, and the update after; or 0 */
 	/* The first stacking since the last fetch, update or pass, and how many it stacked; or 0.
 	 */
 	int64_t stacked_ns;

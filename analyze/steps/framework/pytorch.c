@@ -10,11 +10,13 @@
 #define MOST_BACKWARDS_A_BATCH 4
 /* A forward pass takes more than one part in so many of a step. */
 #define STEP_PARTS 16
+/* More of the steps' time than this would move utilization by over 3 points. */
+#define DOUBTED_SHARE 0.03
 /* A process that fetches so many times less often than another has no loader. */
 #define PEER_FETCHES_RATIO 8
 
 /* Fetches, and the backward passes that follow them. */
-struct group {
+struct fetch_group {
 	uint64_t first_fetch, end_fetch, first, end;
 };
 
@@ -53,11 +55,11 @@ static void trainings_free(struct trainings *trainings)
 }
 
 /* Goes on from a group, which starts zeroed. False at the last, which has no passes. */
-static bool group_next(struct group *group, const struct trainer_calls *calls)
+static bool group_next(struct fetch_group *group, const struct trainer_calls *calls)
 {
 	uint64_t fetches = calls->fetches.count, backwards = calls->backwards.count;
 
-	*group = (struct group){ group->end_fetch, fetches, group->end, backwards };
+	*group = (struct fetch_group){ group->end_fetch, fetches, group->end, backwards };
 	if (group->first == backwards)
 		return false;
 	group->end_fetch = table_count_until(&calls->fetches, start_ns,
@@ -69,7 +71,7 @@ static bool group_next(struct group *group, const struct trainer_calls *calls)
 }
 
 /* How many fetches it has. One in a row for each pass are all its own, whatever came before. */
-static uint64_t group_fetches(const struct group *group, const struct trainer_calls *calls)
+static uint64_t group_fetches(const struct fetch_group *group, const struct trainer_calls *calls)
 {
 	uint64_t passes = group->end - group->first, row = 1;
 	uint64_t fetches = group->end_fetch - group->first_fetch;
@@ -83,14 +85,14 @@ static uint64_t group_fetches(const struct group *group, const struct trainer_ca
 }
 
 /* Of the groups that have a batch. */
-struct tally {
+struct group_counts {
 	struct histogram fetches, backwards, busy_ns, forward_ns, stacking_ns, stacked;
 	uint64_t workers;	     /* groups that they read for */
 	uint64_t further;	     /* passes but each group's first */
 	uint64_t updated, restacked; /* of those: after an update; after stacking a batch */
 };
 
-static void tally_add(struct tally *tally, const struct group *group,
+static void tally_add(struct group_counts *tally, const struct fetch_group *group,
 		      const struct trainer_calls *calls)
 {
 	struct fetch last = calls_fetch(calls, group->end_fetch - 1);
@@ -124,6 +126,16 @@ static bool histogram_is_even(const struct histogram *histogram, double odd_shar
 	       histogram_quantile(histogram, 1 - odd_share);
 }
 
+/* How many of its small values are no multiple of the usual one. */
+static uint64_t histogram_strays(const struct histogram *histogram, uint64_t usual)
+{
+	uint64_t count = 0;
+
+	for (uint64_t value = 1; value < 2 * usual; value++)
+		count += value % usual ? histogram->buckets[histogram_bucket(value)] : 0;
+	return count;
+}
+
 /*
  * A fetch with no sign of data ends a pass over a loader, unless one fed a step. The trainer then
  * made no more fetches than usual, neither with that one nor to start over.
@@ -133,7 +145,7 @@ static bool calls_show_ends(const struct trainer_calls *calls, uint64_t usual)
 	uint64_t fed = 0, empty = 0;
 	bool suspect = false;
 
-	for (struct group group = { 0 }; group_next(&group, calls);) {
+	for (struct fetch_group group = { 0 }; group_next(&group, calls);) {
 		bool plain = group.end_fetch - group.first_fetch == usual;
 
 		fed += suspect && plain;
@@ -145,13 +157,13 @@ static bool calls_show_ends(const struct trainer_calls *calls, uint64_t usual)
 
 static struct habit calls_habit(const struct trainer_calls *calls)
 {
-	struct tally tally = { 0 };
+	struct group_counts tally = { 0 };
 	struct habit habit = { .steps = 1, .work_ns = FORWARD_LEAST_NS };
 	uint64_t backwards;
 	int64_t busy_ns;
 	bool prompt;
 
-	for (struct group group = { 0 }; group_next(&group, calls);)
+	for (struct fetch_group group = { 0 }; group_next(&group, calls);)
 		if (group.end_fetch && !calls_fetch(calls, group.end_fetch - 1).evaluates)
 			tally_add(&tally, &group, calls);
 	habit.fetches = max(histogram_quantile(&tally.fetches, 0.5), 1U);
@@ -164,10 +176,15 @@ static struct habit calls_habit(const struct trainer_calls *calls)
 		 max(busy_ns / (int64_t)backwards / STEP_PARTS, STACKING_NS);
 
 	if (!calls->probed) {
-		/* Signs of data that are few or uneven do not part the steps. */
+		/*
+		 * Signs of data that are few or uneven do not part the steps. If each pass has its
+		 * update, only a fixed number of them, as a GAN has, can be one step.
+		 */
 		if (backwards > MOST_BACKWARDS_A_BATCH ||
 		    tally.backwards.weight < LEAST_BACKWARDS ||
-		    !histogram_is_even(&tally.backwards, 0.15))
+		    !histogram_is_even(&tally.backwards, 0.15) ||
+		    (tally.updated == tally.further &&
+		     histogram_strays(&tally.backwards, backwards) > 1))
 			habit.steps = backwards;
 	} else if (!tally.updated && min(backwards, habit.fetches) > 1 &&
 		   max(backwards, habit.fetches) % min(backwards, habit.fetches) == 0) {
@@ -238,7 +255,7 @@ static struct detour training_detour(const struct training *training, uint64_t f
 }
 
 /* The first of a group's fetches that is for its own steps; its end if none is. */
-static uint64_t group_own_fetch(const struct group *group, const struct training *training)
+static uint64_t group_own_fetch(const struct fetch_group *group, const struct training *training)
 {
 	const struct trainer_calls *calls = &training->calls;
 	const struct habit *habit = &training->habit;
@@ -327,7 +344,7 @@ static void training_add_unfetched(struct training *training, uint64_t place)
 			  calls_backward(&training->calls, place));
 }
 
-static void training_add_fetched(struct training *training, const struct group *group)
+static void training_add_fetched(struct training *training, const struct fetch_group *group)
 {
 	const struct trainer_calls *calls = &training->calls;
 	uint64_t own = group_own_fetch(group, training);
@@ -357,7 +374,7 @@ static void training_add_fetched(struct training *training, const struct group *
 	training_add_step(training, step, backward);
 }
 
-static void training_add_group(struct training *training, const struct group *group)
+static void training_add_group(struct training *training, const struct fetch_group *group)
 {
 	const struct trainer_calls *calls = &training->calls;
 	const struct habit *habit = &training->habit;
@@ -381,7 +398,7 @@ static void training_add_group(struct training *training, const struct group *gr
 static void training_add_steps(struct training *training)
 {
 	const struct trainer_calls *calls = &training->calls;
-	struct group group = { 0 };
+	struct fetch_group group = { 0 };
 	struct detour detour;
 
 	training->habit = calls_habit(calls);
@@ -449,6 +466,37 @@ static int trainings_read(struct trainings *trainings, const struct evidence *ev
 	return rc;
 }
 
+/*
+ * With no fetch or stack to end it, work between a step's data and its zero_grad may be decoding or
+ * a forward pass. It is in doubt if a forward pass, which takes about half as long as the backward
+ * one, also fits after the zero_grad.
+ */
+static bool training_may_decode_unseen(const struct training *training)
+{
+	const struct trainer_calls *calls = &training->calls;
+	const struct logged_rank *rank = training->rank;
+	struct sign_walk walk = { &calls->census->threads.items[calls->trainer] };
+	double doubted_ns = 0, all_ns = 0;
+
+	for (uint64_t i = 1; !calls->probed && i + 1 < rank->steps.count; i++) {
+		struct logged_step step = table_get(&rank->steps, i);
+		uint64_t place = table_count_until(&calls->backwards, ns, step.taken_ns - 1);
+		struct backward pass =
+			calls_backward(calls, min(place, calls->backwards.count - 1));
+		int64_t work_ns = pass.zeroed_ns - step.taken_ns;
+		struct event sign;
+
+		all_ns += (double)(step.ended_ns - step.asked_ns);
+		if (pass.stacked || work_ns <= 0 || !pass.updated_ns ||
+		    pass.ns - pass.zeroed_ns < (pass.updated_ns - pass.ns) / 4)
+			continue;
+		while (sign_walk_next(&walk, step.taken_ns, pass.zeroed_ns, &sign))
+			work_ns -= sign.kind == EVENT_WAIT ? sign.duration_ns : 0;
+		doubted_ns += (double)work_ns;
+	}
+	return doubted_ns > DOUBTED_SHARE * all_ns;
+}
+
 static bool log_add_training(struct step_log *log, struct training *training)
 {
 	const struct trainer_calls *calls = &training->calls;
@@ -458,6 +506,10 @@ static bool log_add_training(struct step_log *log, struct training *training)
 	if (!training->rank)
 		return false;
 	training_add_steps(training);
+	if (log->ranks.count == 1 && training_may_decode_unseen(training))
+		warnings_add_coded(&log->not_valid, "ambiguous_steps",
+				   "the training process works between reading a batch and "
+				   "zero_grad, which may be decoding or compute; " STEPS_REMEDY);
 	log->evaluations = max(log->evaluations, training->evaluations);
 	log->mid_epoch |= !began;
 	log->partial_steps += log->ranks.count == 1 && calls->probed && calls->began_in_fetch &&
@@ -492,7 +544,8 @@ static int find_backward_passes(const struct evidence *evidence, struct step_log
 	if (peers)
 		warnings_add(&log->warnings,
 			     "%zu of the %zu processes that train read no data, as in tensor or "
-			     "pipeline parallelism; a rank here is one that reads, with its peers",
+			     "pipeline parallelism; each process that reads is counted as one "
+			     "rank, together with its peers",
 			     peers, peers + log->ranks.count);
 	return rc;
 }

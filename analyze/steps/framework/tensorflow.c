@@ -10,7 +10,7 @@
 #define SIDE_BY_SIDE_NS NS_PER_MS
 
 /* The life of one iterator. */
-struct pass {
+struct iterator_pass {
 	int64_t start_ns, end_ns;
 	uint64_t fetches;
 	int64_t busy_ns;    /* the trainer's, between its fetches, but for lone stalls */
@@ -24,7 +24,7 @@ struct iterators {
 	uint32_t process;
 	struct beats
 		calls; /* `since_ns` is the iterator's number, and then the place of its pass */
-	VECTOR(struct pass) passes;
+	VECTOR(struct iterator_pass) passes;
 	bool unsure; /* which of them train */
 };
 
@@ -114,7 +114,7 @@ static bool calls_merge(struct beats *calls)
 }
 
 /* Each gap counts as the middle one of the last three, so that a lone stall does not. */
-static void pass_add_gap(struct pass *pass, int64_t gap_ns)
+static void pass_add_gap(struct iterator_pass *pass, int64_t gap_ns)
 {
 	int64_t *last_ns = pass->gaps_ns;
 
@@ -134,14 +134,14 @@ static bool iterators_find_passes(struct iterators *iterators)
 	for (uint64_t i = 0; i < iterators->calls.list.count; i++) {
 		struct beat call = beats_get(&iterators->calls, i);
 		uint64_t *place = map_put(&current, call.since_ns);
-		struct pass *pass;
+		struct iterator_pass *pass;
 
 		if (!place)
 			return false;
 		if (!*place || call.kind == BEAT_CALL) {
 			if (!vector_push(&iterators->passes,
-					 (struct pass){ call.start_ns,
-							.began = call.kind == BEAT_CALL }))
+					 (struct iterator_pass){ call.start_ns,
+								 .began = call.kind == BEAT_CALL }))
 				return false;
 			*place = iterators->passes.count;
 		}
@@ -164,7 +164,7 @@ static bool iterators_find_passes(struct iterators *iterators)
 	return true;
 }
 
-static int64_t pass_step_ns(const struct pass *pass)
+static int64_t pass_step_ns(const struct iterator_pass *pass)
 {
 	return pass->fetches > 2 ? pass->busy_ns / (int64_t)(pass->fetches - 2) : 0;
 }
@@ -173,13 +173,14 @@ static int64_t pass_step_ns(const struct pass *pass)
  * The pass that surely trains: that which kept the trainer busy longest, unless a fair share of
  * that time went to far longer steps before it.
  */
-static const struct pass *iterators_model_pass(const struct iterators *iterators)
+static const struct iterator_pass *iterators_model_pass(const struct iterators *iterators)
 {
-	const struct pass *first = iterators->passes.items, *longest = first;
+	const struct iterator_pass *first = iterators->passes.items, *longest = first;
 
-	for (const struct pass *pass = first; pass < first + iterators->passes.count; pass++)
+	for (const struct iterator_pass *pass = first; pass < first + iterators->passes.count;
+	     pass++)
 		longest = pass->busy_ns > longest->busy_ns ? pass : longest;
-	for (const struct pass *pass = first; pass < longest; pass++)
+	for (const struct iterator_pass *pass = first; pass < longest; pass++)
 		if (pass->busy_ns > longest->busy_ns / 4 &&
 		    pass_step_ns(pass) * 3 / 5 > pass_step_ns(longest))
 			return pass;
@@ -192,13 +193,13 @@ static const struct pass *iterators_model_pass(const struct iterators *iterators
  */
 static uint32_t iterators_judge(struct iterators *iterators)
 {
-	const struct pass *model = iterators_model_pass(iterators);
-	struct pass *end = iterators->passes.items + iterators->passes.count;
+	const struct iterator_pass *model = iterators_model_pass(iterators);
+	struct iterator_pass *end = iterators->passes.items + iterators->passes.count;
 	bool ended = census_saw_end(iterators->census, iterators->process);
 	uint32_t evaluations = 0, epochs = 0;
 	bool evaluated = false; /* the pass before did */
 
-	for (struct pass *pass = iterators->passes.items; pass < end; pass++) {
+	for (struct iterator_pass *pass = iterators->passes.items; pass < end; pass++) {
 		bool within = pass->start_ns > model->start_ns && pass->start_ns < model->end_ns;
 		bool last = pass->last + 1 == iterators->calls.list.count;
 		bool cut = !pass->began ||
@@ -220,8 +221,8 @@ static uint32_t iterators_judge(struct iterators *iterators)
 
 /* The trainer's time in waits, as for its pool or the accelerator, in a step's time from then on.
  */
-static int64_t trainer_waited_ns(const struct iterators *iterators, const struct pass *pass,
-				 int64_t from_ns)
+static int64_t trainer_waited_ns(const struct iterators *iterators,
+				 const struct iterator_pass *pass, int64_t from_ns)
 {
 	struct sign_walk walk = { &iterators->census->threads.items[iterators->process] };
 	int64_t to_ns = from_ns + pass_step_ns(pass), waited_ns = 0;
@@ -238,7 +239,7 @@ static int64_t trainer_waited_ns(const struct iterators *iterators, const struct
  * Whether a pass's last fetch only learnt that there was no more. The trainer then does not wait as
  * in a step; or the iterator is ended, or another begun, before a step could be made.
  */
-static bool pass_is_exhausted(const struct pass *pass, const struct iterators *iterators)
+static bool pass_is_exhausted(const struct iterator_pass *pass, const struct iterators *iterators)
 {
 	int64_t by_ns = pass->end_ns + pass_step_ns(pass) / 2;
 	int64_t usual_ns = trainer_waited_ns(iterators, pass,
@@ -281,7 +282,7 @@ static int64_t trainer_asked_ns(const struct iterators *iterators, const struct 
 /* Ends the last step at the next call on any iterator. One of another pass may only interrupt it.
  */
 static struct logged_step rank_end_step(struct logged_rank *rank, const struct iterators *iterators,
-					const struct pass *current, uint64_t place)
+					const struct iterator_pass *current, uint64_t place)
 {
 	struct beat call = beats_get(&iterators->calls, place);
 	bool same = &iterators->passes.items[call.since_ns] == current;
@@ -306,11 +307,11 @@ static void iterators_add_steps(const struct iterators *iterators, struct logged
 {
 	int64_t until_ns = iterators->census->threads.items[rank->trainer].exit_ns
 				   ?: iterators->census->last_ns;
-	const struct pass *current = NULL;
+	const struct iterator_pass *current = NULL;
 
 	for (uint64_t i = 0; i < iterators->calls.list.count; i++) {
 		struct beat call = beats_get(&iterators->calls, i);
-		const struct pass *pass = &iterators->passes.items[call.since_ns];
+		const struct iterator_pass *pass = &iterators->passes.items[call.since_ns];
 		struct logged_step last = current ? rank_end_step(rank, iterators, current, i)
 						  : (struct logged_step){ 0 };
 		struct logged_step step = { last.ended_ns, call.end_ns, max(until_ns, call.end_ns),
@@ -375,7 +376,8 @@ static int log_add_process(struct step_log *log, uint32_t process, const struct 
 
 	FOR_EACH_THREAD(id, census, process)
 		iterators_read_thread(&iterators, id);
-	beats_sort(&iterators.calls);
+	if (!beats_sort(&iterators.calls))
+		return fail_memory(err);
 	if (!iterators.calls.list.count)
 		return 0;
 	if (!calls_merge(&iterators.calls) || !iterators_find_passes(&iterators) ||
@@ -386,16 +388,16 @@ static int log_add_process(struct step_log *log, uint32_t process, const struct 
 	iterators_add_steps(&iterators, rank, log);
 	if (rank->steps.count && iterators_miss_data(&iterators))
 		warnings_add_coded(
-			&log->doubts, "may_evaluate",
-			"the job read most of its data while no tf.data iterator was in use, as "
-			"a loop inside tf.function does, so its steps may only evaluate; capture "
-			"it with marks, or iterate in Python");
+			&log->not_valid, "may_evaluate",
+			"the steps that were found may be evaluation, since the job read most of "
+			"its data with no tf.data iterator in use, as a loop inside tf.function "
+			"does; iterate in Python, or add step marks (see docs/frameworks.md)");
 	if (rank->steps.count && iterators.unsure)
 		warnings_add_coded(
-			&log->doubts, "may_evaluate",
-			"the passes over tf.data that were taken for validation have the longer "
-			"steps, so they may be the training; capture the job with marks, or "
-			"without validation");
+			&log->not_valid, "may_evaluate",
+			"the tf.data passes counted as validation have longer steps than the rest, "
+			"so they may be the training; capture the job without validation, or add "
+			"step marks (see docs/frameworks.md)");
 	log->ranks.count -= !rank->steps.count;
 	return 0;
 }

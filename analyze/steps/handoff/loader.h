@@ -18,7 +18,9 @@ struct message {
 	int64_t handled_ns; /* reading: the end of the exchange that passes its shared memory */
 	int64_t next_ns;    /* reading: when the reader next turned to the pipe, or ended */
 	uint64_t bytes;
-	uint32_t waker; /* writing: the thread that queued it, if known */
+	uint32_t waker;	 /* writing: the thread that queued it, if known */
+	uint32_t sender; /* of a receipt: its worker's process, if known */
+	struct dialogue dialogue;
 };
 
 struct messages {

@@ -28,6 +28,7 @@ static bool message_handle(struct message *message, const struct event *sign)
 	if (sign->start_ns > message->handled_ns + EXCHANGE_GAP_NS)
 		return false;
 	message->handled_ns = event_end_ns(sign);
+	message->dialogue.replies += sign->kind == EVENT_RECEIVE;
 	return true;
 }
 

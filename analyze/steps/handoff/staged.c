@@ -10,14 +10,14 @@
 /* Between waking and taking a batch, or between two waits for one, the trainer runs this long. */
 #define WAKING_NS (600 * NS_PER_US)
 
-struct stage {
+struct staged_walk {
 	struct epoch *epoch;
 	struct sign_walk trainer;
 	int64_t last_ns; /* the take before */
 };
 
 /* A take that was no later than `by_ns`: with the waits that led up to it, or UNSEEN times. */
-static struct take stage_take(struct stage *stage, int64_t ready_ns, int64_t by_ns)
+static struct take stage_take(struct staged_walk *stage, int64_t ready_ns, int64_t by_ns)
 {
 	struct take take = { UNSEEN, UNSEEN };
 	struct event sign;
@@ -59,7 +59,7 @@ static void stage_add_work(struct epoch *epoch)
 }
 
 /* An exhausted worker's order is replaced with no take, which shows as two refills at once. */
-static void stage_refills(struct stage *stage, struct spill *spill)
+static void stage_refills(struct staged_walk *stage, struct spill *spill)
 {
 	struct epoch *epoch = stage->epoch;
 
@@ -81,9 +81,9 @@ static void stage_refills(struct stage *stage, struct spill *spill)
 
 void takes_find_staged(struct epoch *epoch, const struct census *census)
 {
-	struct stage stage = { epoch,
-			       { &census->threads.items[epoch->loader->trainer] },
-			       epoch->pass.start_ns };
+	struct staged_walk stage = { epoch,
+				     { &census->threads.items[epoch->loader->trainer] },
+				     epoch->pass.start_ns };
 	uint64_t lead = (uint64_t)epoch->pass.prefetch * epoch->loader->worker_count;
 	uint64_t batches = epoch->pass.batches;
 	int64_t ready_ns = 0;

@@ -5,7 +5,7 @@
 #include "base/arith.h"
 #include "loader.h"
 
-struct walk {
+struct take_walk {
 	struct epoch *epoch;
 	struct spill *spill;
 	uint64_t receipt;     /* the next that the trainer reads */
@@ -15,23 +15,24 @@ struct walk {
 	int64_t remainder_ns; /* usually, from there to the take */
 };
 
-static struct message walk_peek(const struct walk *walk)
+static struct message walk_peek(const struct take_walk *walk)
 {
 	return table_get(&walk->epoch->loader->receipts.list, walk->receipt);
 }
 
-static void walk_receive(struct walk *walk)
+static void walk_receive(struct take_walk *walk)
 {
 	struct message receipt = walk_peek(walk);
 
 	if (walk->fetch.asked_ns == UNSEEN)
 		walk->fetch.asked_ns = receipt.wanted_ns;
+	dialogue_add(&walk->fetch.dialogue, receipt.dialogue);
 	walk->blocked_ns += receipt.blocked_ns;
 	walk->handled_ns = receipt.handled_ns;
 	walk->receipt++;
 }
 
-static void walk_take(struct walk *walk, int64_t taken_ns)
+static void walk_take(struct take_walk *walk, int64_t taken_ns)
 {
 	struct take *take = &walk->fetch;
 
@@ -44,7 +45,7 @@ static void walk_take(struct walk *walk, int64_t taken_ns)
 	walk->blocked_ns = 0;
 }
 
-static void walk_refills(struct walk *walk)
+static void walk_refills(struct take_walk *walk)
 {
 	struct epoch *epoch = walk->epoch;
 
@@ -64,7 +65,7 @@ static void walk_refills(struct walk *walk)
 	}
 }
 
-static void walk_last_batches(struct walk *walk, uint64_t first)
+static void walk_last_batches(struct take_walk *walk, uint64_t first)
 {
 	struct epoch *epoch = walk->epoch;
 	uint64_t certain = walk->epoch->takes.count;
@@ -90,7 +91,7 @@ static void walk_last_batches(struct walk *walk, uint64_t first)
 
 void takes_find(struct epoch *epoch, const struct census *census)
 {
-	struct walk walk = { epoch, census->spill, epoch->first_receipt, { UNSEEN } };
+	struct take_walk walk = { epoch, census->spill, epoch->first_receipt, { UNSEEN } };
 	uint64_t lead = (uint64_t)epoch->pass.prefetch * epoch->loader->worker_count;
 	uint64_t batches = epoch->pass.batches;
 	uint64_t refilled;

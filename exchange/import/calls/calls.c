@@ -3,6 +3,17 @@
 
 #include "base/clock.h"
 
+static int compare_calls(const void *a, const void *b)
+{
+	const struct call *left = a, *right = b;
+
+	return ORDER(left->turn_ns, right->turn_ns) ?: ORDER(left->place, right->place) ?:
+		ORDER(left->traits & CALL_OTHER_END, right->traits & CALL_OTHER_END) ?:
+		ORDER(left->kind, right->kind);
+}
+
+static const struct sort_kind by_turn = { sizeof(struct call), compare_calls };
+
 int calls_begin(struct input *input, struct error *err)
 {
 	struct import *import = input->import;
@@ -21,7 +32,7 @@ int calls_name(struct input *input, struct word name, struct error *err)
 	return rc < 0 ? rc : (int)input->import->calls->names.last;
 }
 
-static uint64_t *task_id(struct calls *calls, uint64_t space, uint32_t tid)
+static uint64_t *task_id(struct call_log *calls, uint64_t space, uint32_t tid)
 {
 	return map_put(&calls->task_ids, mix64(space) + tid);
 }
@@ -29,13 +40,13 @@ static uint64_t *task_id(struct calls *calls, uint64_t space, uint32_t tid)
 int calls_task(struct input *input, uint64_t space, uint32_t tid, struct error *err)
 {
 	int rc = calls_begin(input, err);
-	struct calls *calls = input->import->calls;
+	struct call_log *calls = input->import->calls;
 	uint64_t *id = rc ? NULL : task_id(calls, space, tid);
 
 	if (id && *id)
 		return (int)*id;
-	if (!id || !vector_push(&calls->tasks,
-				(struct task){ input, space, tid, tid, .first_ns = INT64_MAX }))
+	if (!id || !vector_push(&calls->tasks, (struct logged_task){ input, space, tid, tid,
+								     .first_ns = INT64_MAX }))
 		return fail_memory(err);
 	*id = calls->tasks.count - 1;
 	if (*id > IMPORT_MAX_THREADS)
@@ -45,7 +56,7 @@ int calls_task(struct input *input, uint64_t space, uint32_t tid, struct error *
 
 int calls_renumber_task(struct input *input, uint32_t task, uint32_t tid, struct error *err)
 {
-	struct task *facts = calls_get_task(input, task);
+	struct logged_task *facts = calls_get_task(input, task);
 	uint64_t *id = task_id(input->import->calls, facts->space, tid);
 
 	if (!id)
@@ -86,8 +97,8 @@ static int call_check(struct input *input, struct call *call, struct error *err)
 
 int calls_add(struct input *input, struct call *call, struct error *err)
 {
-	struct calls *calls = input->import->calls;
-	struct task *task = &calls->tasks.items[call->task];
+	struct call_log *calls = input->import->calls;
+	struct logged_task *task = &calls->tasks.items[call->task];
 	int rc = call_check(input, call, err);
 
 	if (rc)
@@ -104,7 +115,7 @@ int calls_add(struct input *input, struct call *call, struct error *err)
 	task->first_ns = min(task->first_ns, call->start_ns);
 	task->reads |= call->kind == EVENT_READ;
 	calls->count++;
-	return spool_add(&calls->spool, call, err);
+	return merge_sort_add(&calls->by_turn, &by_turn, call, err);
 }
 
 bool calls_seconds(struct word word, int64_t *ns)
@@ -127,11 +138,11 @@ bool calls_seconds(struct word word, int64_t *ns)
 	return true;
 }
 
-void calls_close(struct calls *calls)
+void calls_close(struct call_log *calls)
 {
 	if (!calls)
 		return;
-	spool_free(&calls->spool);
+	merge_sort_free(&calls->by_turn);
 	names_free(&calls->names);
 	map_free(&calls->aliases);
 	map_free(&calls->hashes);

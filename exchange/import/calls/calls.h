@@ -5,13 +5,14 @@
 #pragma once
 
 #include "../input.h"
-#include "spool.h"
+#include "base/merge_sort.h"
+#include "call.h"
 
 /* The latest time on a log's own clock. */
 #define CALLS_MAX_NS (1LL << 62)
 
 /* A thread or process, as the logs number it. */
-struct task {
+struct logged_task {
 	struct input *input;
 	uint64_t space; /* within which its number is unique */
 	uint32_t pid, tid;
@@ -23,13 +24,13 @@ struct task {
 	bool reads, ignored;
 };
 
-struct calls {
-	struct spool spool;
-	struct names names;	   /* as the logs spell them */
-	struct map aliases;	   /* from a name that stood in for one to come, to that one */
-	struct map hashes;	   /* from a log's hash of a name to the name */
-	uint64_t unnamed;	   /* names that stood in */
-	VECTOR(struct task) tasks; /* item 0 is none */
+struct call_log {
+	struct merge_sort by_turn;
+	struct names names; /* as the logs spell them */
+	struct map aliases; /* from a name that stood in for one to come, to that one */
+	struct map hashes;  /* from a log's hash of a name to the name */
+	uint64_t unnamed;   /* names that stood in */
+	VECTOR(struct logged_task) tasks; /* item 0 is none */
 	struct map task_ids;
 	struct map seconds; /* how many rough calls each has */
 	uint64_t count;
@@ -47,12 +48,12 @@ int calls_renumber_task(struct input *input, uint32_t task, uint32_t tid, struct
 /* Checks it against the limits. A place of 0 becomes that of the input's line. */
 int calls_add(struct input *input, struct call *call, struct error *err);
 
-static inline struct task *calls_get_task(const struct input *input, uint32_t task)
+static inline struct logged_task *calls_get_task(const struct input *input, uint32_t task)
 {
 	return &input->import->calls->tasks.items[task];
 }
 
-static inline const char *calls_get_name(const struct calls *calls, uint64_t name)
+static inline const char *calls_get_name(const struct call_log *calls, uint64_t name)
 {
 	return calls->names.list.items[name - 1].name;
 }
@@ -71,4 +72,4 @@ bool calls_seconds(struct word word, int64_t *ns);
 
 /* Once every log is read: writes the events. */
 int calls_play(struct import *import, const struct progress *progress, struct error *err);
-void calls_close(struct calls *calls);
+void calls_close(struct call_log *calls);

@@ -116,7 +116,8 @@ void descriptors_set_on_exec(struct descriptors *table, int32_t fd, bool closes)
 		*slot = *slot / 2 * 2 + (closes ? SLOT_CLOSES_ON_EXEC : 0);
 }
 
-bool descriptors_sweep(struct descriptors *table, enum sweep sweep, uint64_t first, uint64_t last)
+bool descriptors_sweep(struct descriptors *table, enum descriptor_action sweep, uint64_t first,
+		       uint64_t last)
 {
 	AUTO_FREE int32_t *chosen = calloc(table->slots.count + 2, sizeof(*chosen));
 	struct map_slot slot;

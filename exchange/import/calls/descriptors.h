@@ -43,11 +43,12 @@ bool descriptors_dup(struct descriptors *table, int32_t from, int32_t to);
 void descriptors_close(struct descriptors *table, int32_t fd);
 void descriptors_set_on_exec(struct descriptors *table, int32_t fd, bool closes);
 
-enum sweep {
+enum descriptor_action {
 	SWEEP_CLOSE,
 	SWEEP_SET_ON_EXEC,
 	SWEEP_EXEC,
 };
 
 /* Acts on a range of descriptors. False when memory ran out. */
-bool descriptors_sweep(struct descriptors *table, enum sweep sweep, uint64_t first, uint64_t last);
+bool descriptors_sweep(struct descriptors *table, enum descriptor_action sweep, uint64_t first,
+		       uint64_t last);

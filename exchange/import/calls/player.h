@@ -29,7 +29,7 @@ struct wake {
 };
 
 struct player {
-	struct calls *calls;
+	struct call_log *calls;
 	struct import *import;
 	struct openings openings;
 	VECTOR(struct life) lives;	 /* by task */
@@ -50,6 +50,7 @@ struct player {
 
 /* Writes an event with the call's times and thread. */
 int player_write(struct player *player, struct event event, struct error *err);
+struct wake *player_wake_slot(struct player *player, uint64_t key);
 void player_wake(struct player *player, uint64_t key);
 
 /* Each gives a file, 0 for what is not stored, or a negative errno. */

@@ -9,7 +9,7 @@
 #define NO_SPAN (-1)
 
 /* As DLIO names its functions, or in DFTracer's own terms for training jobs. */
-static int record_span(const struct record *record)
+static int record_span(const struct dftracer_record *record)
 {
 	struct word name = record->name;
 	bool pipeline = word_is(record->cat, "pipeline");
@@ -31,14 +31,14 @@ static int record_span(const struct record *record)
 	return NO_SPAN;
 }
 
-static bool record_saves_checkpoint(const struct record *record)
+static bool record_saves_checkpoint(const struct dftracer_record *record)
 {
 	return word_is(record->cat, "checkpoint") &&
 	       (name_ends(record->name, ".checkpoint") || name_ends(record->name, ".save_state") ||
 		name_ends(record->name, ".save_checkpoint") || word_is(record->name, "capture"));
 }
 
-static int lane_release(struct input *input, struct lane *lane, struct error *err)
+static int lane_release(struct input *input, struct dftracer_thread *lane, struct error *err)
 {
 	struct dftracer *all = input->state;
 	struct call sample = lane->sample;
@@ -48,8 +48,8 @@ static int lane_release(struct input *input, struct lane *lane, struct error *er
 	return sample.kind ? calls_add(input, &sample, err) : 0;
 }
 
-static int dftracer_span(struct input *input, const struct record *record, struct lane *lane,
-			 struct call *call, struct error *err)
+static int dftracer_span(struct input *input, const struct dftracer_record *record,
+			 struct dftracer_thread *lane, struct call *call, struct error *err)
 {
 	struct dftracer *all = input->state;
 	int span = record_span(record), rc;
@@ -77,8 +77,8 @@ static int dftracer_span(struct input *input, const struct record *record, struc
 	return rc;
 }
 
-static int record_times(struct input *input, const struct record *record, struct call *call,
-			struct error *err)
+static int record_times(struct input *input, const struct dftracer_record *record,
+			struct call *call, struct error *err)
 {
 	struct dftracer_log *log = &((struct dftracer *)input->state)->log;
 	int64_t count = 0;
@@ -110,8 +110,8 @@ static int dftracer_unit(struct input *input, struct word text, struct error *er
 		if (log->unit_ns && log->unit_ns != units[i].ns)
 			return input_refuse_all(
 				input, err,
-				"the times were in %s, which the log says too late; "
-				"give that with --time-unit",
+				"the times were in %s, which the log states only after its first "
+				"records; give that unit with --time-unit",
 				units[i].name);
 		log->unit_ns = units[i].ns;
 	}
@@ -130,7 +130,7 @@ static int dftracer_settings(struct input *input, struct word settings, struct e
 	return dftracer_unit(input, (struct word){ at, at + strcspn(at, "\"") }, err);
 }
 
-static void dftracer_note_stray(struct input *input, const struct record *record)
+static void dftracer_note_stray(struct input *input, const struct dftracer_record *record)
 {
 	struct dftracer_log *log = &((struct dftracer *)input->state)->log;
 
@@ -138,11 +138,12 @@ static void dftracer_note_stray(struct input *input, const struct record *record
 		log->first_stray = input->line.number;
 }
 
-static int dftracer_complete(struct input *input, const struct record *record, struct error *err)
+static int dftracer_complete(struct input *input, const struct dftracer_record *record,
+			     struct error *err)
 {
 	struct call call = { .fd = CALL_NO_FD };
 	int rc = record_times(input, record, &call, err) ?: lanes_find(input, record, err);
-	struct lane *lane;
+	struct dftracer_thread *lane;
 
 	if (rc < 0)
 		return rc;
@@ -168,7 +169,8 @@ static int dftracer_complete(struct input *input, const struct record *record, s
 	return rc || !call.kind ? rc : calls_add(input, &call, err);
 }
 
-static int dftracer_record(struct input *input, const struct record *record, struct error *err)
+static int dftracer_record(struct input *input, const struct dftracer_record *record,
+			   struct error *err)
 {
 	struct dftracer_log *log = &((struct dftracer *)input->state)->log;
 	struct word phase = record->ph;
@@ -194,7 +196,7 @@ static struct word skip_list_marks(struct word text)
 static bool dftracer_recognizes(const char *line)
 {
 	struct word text = skip_list_marks(word_of(line));
-	struct record record;
+	struct dftracer_record record;
 
 	if (word_is(text, "\"cat\": \"dftracer\",") || word_is(text, "\"cat\": \"POSIX\","))
 		return true;
@@ -237,7 +239,7 @@ static int dftracer_refuse_broken(struct input *input, struct error *err)
 static int dftracer_records(struct input *input, struct word text, struct error *err)
 {
 	struct dftracer_log *log = &((struct dftracer *)input->state)->log;
-	struct record record;
+	struct dftracer_record record;
 	int rc = 0;
 
 	for (; word_length(text) && !rc; text = skip_list_marks(text)) {
@@ -335,11 +337,10 @@ static int dftracer_end_file(struct input *input, struct error *err)
 	import_lose(input->import, log->strays);
 	if (log->aggregates) {
 		import_note_gap(input->import, LOG_GAP_SUMMED_CALLS);
-		warnings_add(
-			input->import->warnings,
-			"%s: left out %s records that only sum up calls; trace the job without "
-			"aggregation",
-			input->path, units_count((double)log->aggregates).text);
+		warnings_add(input->import->warnings,
+			     "%s: left out %s records that hold only totals; trace the job without "
+			     "aggregation",
+			     input->path, units_count((double)log->aggregates).text);
 	}
 	if (log->strays)
 		warnings_add(input->import->warnings,

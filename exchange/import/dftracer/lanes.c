@@ -20,12 +20,12 @@ static int lane_begin(struct input *input, uint64_t host, uint64_t process, uint
 	struct dftracer *all = input->state;
 	uint64_t *head = map_put(&all->log.heads, process), *number = map_put(&all->hosts, host);
 	int task = calls_task(input, mix64((uintptr_t)input) + process, tid, err);
-	struct task *facts;
+	struct logged_task *facts;
 
 	if (task < 0)
 		return task;
-	if (!head || !number || !vector_push(&all->log.lanes, (struct lane){ task }) ||
-	    (!*head && !vector_push(&all->processes, (struct process){ task, 0, host })))
+	if (!head || !number || !vector_push(&all->log.lanes, (struct dftracer_thread){ task }) ||
+	    (!*head && !vector_push(&all->processes, (struct dftracer_process){ task, 0, host })))
 		return fail_memory(err);
 	*number = *number ?: all->hosts.count;
 	facts = calls_get_task(input, task);
@@ -37,7 +37,7 @@ static int lane_begin(struct input *input, uint64_t host, uint64_t process, uint
 	return 0;
 }
 
-int lanes_find(struct input *input, const struct record *record, struct error *err)
+int lanes_find(struct input *input, const struct dftracer_record *record, struct error *err)
 {
 	struct dftracer_log *log = &((struct dftracer *)input->state)->log;
 	uint64_t host =
@@ -60,11 +60,12 @@ int lanes_find(struct input *input, const struct record *record, struct error *e
 	return rc ?: (int)*place - 1;
 }
 
-void lanes_note_kin(struct input *input, const struct record *record, const struct lane *lane)
+void lanes_note_kin(struct input *input, const struct dftracer_record *record,
+		    const struct dftracer_thread *lane)
 {
 	struct dftracer *all = input->state;
-	struct task *task = calls_get_task(input, lane->task);
-	struct process *last = &all->processes.items[all->processes.count - 1];
+	struct logged_task *task = calls_get_task(input, lane->task);
+	struct dftracer_process *last = &all->processes.items[all->processes.count - 1];
 	int64_t ppid;
 
 	if (task->process && (name_ends(record->name, ".worker_init") ||
@@ -85,7 +86,7 @@ enum alias {
 	ALIASES,
 };
 
-static uint64_t alias_key(const struct process *process, enum alias alias, uint32_t number)
+static uint64_t alias_key(const struct dftracer_process *process, enum alias alias, uint32_t number)
 {
 	return mix64(process->host + alias) + number;
 }
@@ -108,8 +109,8 @@ int lanes_find_parents(struct input *input, struct error *err)
 	AUTO(map_free) struct map families = { 0 };
 
 	for (size_t i = 0; i < all->processes.count; i++) {
-		const struct process *process = &all->processes.items[i];
-		const struct task *task = calls_get_task(input, process->task);
+		const struct dftracer_process *process = &all->processes.items[i];
+		const struct logged_task *task = calls_get_task(input, process->task);
 		const uint32_t numbers[] = { task->pid, task->tid, task->rank };
 
 		for (enum alias alias = 0; alias < ALIASES; alias++)
@@ -118,8 +119,8 @@ int lanes_find_parents(struct input *input, struct error *err)
 				return fail_memory(err);
 	}
 	for (size_t i = 0; i < all->processes.count; i++) {
-		const struct process *process = &all->processes.items[i];
-		struct task *task = calls_get_task(input, process->task);
+		const struct dftracer_process *process = &all->processes.items[i];
+		struct logged_task *task = calls_get_task(input, process->task);
 		const uint64_t keys[] = {
 			process->ppid ? alias_key(process, ALIAS_PID, process->ppid) : 0,
 			process->ppid ? alias_key(process, ALIAS_TID, process->ppid) : 0,

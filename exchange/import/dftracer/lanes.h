@@ -5,14 +5,14 @@
 #include "record.h"
 
 /* A thread of the log that is being read. */
-struct lane {
+struct dftracer_thread {
 	uint32_t task;
 	struct call sample; /* the last, which a longer one may yet enclose */
 };
 
 struct dftracer_log {
 	struct map places; /* from pid and tid to a lane, plus one */
-	VECTOR(struct lane) lanes;
+	VECTOR(struct dftracer_thread) lanes;
 	struct map heads;    /* from a pid to its first task */
 	uint64_t host;	     /* the first that it names */
 	VECTOR(char) spread; /* a record over several lines, so far */
@@ -25,14 +25,14 @@ struct dftracer_log {
 };
 
 /* A process, whose parent is looked for once all logs are read. */
-struct process {
+struct dftracer_process {
 	uint32_t task, ppid;
 	uint64_t host;
 };
 
 struct dftracer {
 	struct dftracer_log log;
-	VECTOR(struct process) processes;
+	VECTOR(struct dftracer_process) processes;
 	struct map hosts;
 	uint64_t steps, samples;
 };
@@ -44,8 +44,9 @@ static inline bool name_ends(struct word name, const char *end)
 }
 
 /* The index of the record's lane, or a negative errno. */
-int lanes_find(struct input *input, const struct record *record, struct error *err);
+int lanes_find(struct input *input, const struct dftracer_record *record, struct error *err);
 /* Takes in what tells a process from a thread, and who made it. */
-void lanes_note_kin(struct input *input, const struct record *record, const struct lane *lane);
+void lanes_note_kin(struct input *input, const struct dftracer_record *record,
+		    const struct dftracer_thread *lane);
 /* Once all logs are read. */
 int lanes_find_parents(struct input *input, struct error *err);

@@ -3,7 +3,7 @@
 
 #define UNNAMED "unnamed/"
 
-struct function {
+struct library_function {
 	const char *name;
 	uint8_t kind;
 	bool by_path;
@@ -11,7 +11,7 @@ struct function {
 };
 
 /* Without the underscores before a name, or a 64 after it. */
-static const struct function functions[] = {
+static const struct library_function functions[] = {
 	{ "read", EVENT_READ, .traits = CALL_AT_POSITION },
 	{ "pread", EVENT_READ, .flags = IO_POSITIONED },
 	{ "lseek", CALL_SEEK },
@@ -50,7 +50,7 @@ static const struct function functions[] = {
 	{ "rewind", CALL_SEEK },
 };
 
-static const struct function *function_find(struct word name)
+static const struct library_function *function_find(struct word name)
 {
 	while (word_length(name) && *name.start == '_')
 		name.start++;
@@ -62,7 +62,7 @@ static const struct function *function_find(struct word name)
 	return NULL;
 }
 
-bool library_is_io(const struct record *record)
+bool library_is_io(const struct dftracer_record *record)
 {
 	static const char *const parts[] = { "read", "write", "sendfile", "splice",   "copy_file",
 					     "getc", "gets",  "getline",  "getdelim", "scanf",
@@ -97,9 +97,10 @@ static int library_name(struct input *input, struct word value, struct error *er
 	return calls_name(input, record_text(value, buffer, sizeof(buffer)), err);
 }
 
-int library_define_file(struct input *input, const struct record *record, struct error *err)
+int library_define_file(struct input *input, const struct dftracer_record *record,
+			struct error *err)
 {
-	struct calls *calls = input->import->calls;
+	struct call_log *calls = input->import->calls;
 	uint64_t *known, *alias;
 	int name;
 
@@ -125,7 +126,7 @@ int library_define_file(struct input *input, const struct record *record, struct
 /* A hash may be defined later, or in a log of the parent process. */
 static int library_hashed_name(struct input *input, struct word hash, struct error *err)
 {
-	struct calls *calls = input->import->calls;
+	struct call_log *calls = input->import->calls;
 	uint64_t *known = map_put(&calls->hashes, hash_key(hash));
 	char text[80];
 	int name;
@@ -142,7 +143,8 @@ static int library_hashed_name(struct input *input, struct word hash, struct err
 }
 
 /* The name of the record's file, or 0. For openat, that of its folder is given too. */
-static int library_file(struct input *input, const struct record *record, struct error *err)
+static int library_file(struct input *input, const struct dftracer_record *record,
+			struct error *err)
 {
 	if (word_length(record->args.pathname_hash))
 		return library_hashed_name(input, record->args.pathname_hash, err);
@@ -172,7 +174,7 @@ static bool number_read(struct word value, int64_t *number)
 	return !value.start || record_integer(value, number);
 }
 
-static bool numbers_read(struct numbers *numbers, const struct record *record)
+static bool numbers_read(struct numbers *numbers, const struct dftracer_record *record)
 {
 	return number_read(record->args.fd, &numbers->fd) &&
 	       number_read(record->args.ret, &numbers->ret) &&
@@ -189,7 +191,7 @@ static int64_t bytes_of(int64_t count, int64_t size)
 	return __builtin_mul_overflow(count, size, &count) ? INT64_MAX : count;
 }
 
-static bool call_set_move(struct call *call, const struct record *record,
+static bool call_set_move(struct call *call, const struct dftracer_record *record,
 			  const struct numbers *numbers)
 {
 	int64_t moved = record->args.ret.start ? numbers->ret : numbers->count;
@@ -204,7 +206,7 @@ static bool call_set_move(struct call *call, const struct record *record,
 }
 
 /* lseek gives the new position, and with it the size of a file that it found the end of. */
-static void call_set_seek(struct call *call, const struct record *record,
+static void call_set_seek(struct call *call, const struct dftracer_record *record,
 			  const struct numbers *numbers, bool gives_position)
 {
 	if (!gives_position || !record->args.ret.start) {
@@ -221,7 +223,7 @@ static void call_set_seek(struct call *call, const struct record *record,
 	}
 }
 
-static void call_set_open(struct call *call, const struct record *record,
+static void call_set_open(struct call *call, const struct dftracer_record *record,
 			  const struct numbers *numbers)
 {
 	if (call->traits & CALL_NO_NUMBER)
@@ -234,10 +236,10 @@ static void call_set_open(struct call *call, const struct record *record,
 	call->flags = call->flags ?: call_open_flags(numbers->flags);
 }
 
-int library_call(struct input *input, const struct record *record, struct call *call,
+int library_call(struct input *input, const struct dftracer_record *record, struct call *call,
 		 struct error *err)
 {
-	const struct function *function = function_find(record->name);
+	const struct library_function *function = function_find(record->name);
 	struct numbers numbers = { .fd = -1, .size = 1 };
 	int name = function ? library_file(input, record, err) : 0;
 	bool sound = function && numbers_read(&numbers, record);

@@ -5,25 +5,25 @@
 #include <stddef.h>
 #include <stdlib.h>
 
-struct key {
+struct record_key {
 	const char *name;
 	size_t length, place;
 };
 
 #define KEY(name)                                                                                  \
 	{                                                                                          \
-#name, sizeof(#name) - 1, offsetof(struct record, name)                            \
+#name, sizeof(#name) - 1, offsetof(struct dftracer_record, name)                   \
 	}
 #define ARG(name)                                                                                  \
 	{                                                                                          \
-#name, sizeof(#name) - 1, offsetof(struct record, args.name)                       \
+#name, sizeof(#name) - 1, offsetof(struct dftracer_record, args.name)              \
 	}
 
-static const struct key record_keys[] = {
+static const struct record_key record_keys[] = {
 	KEY(name), KEY(cat), KEY(pid), KEY(tid), KEY(ts), KEY(dur), KEY(ph), { 0 },
 };
 
-static const struct key args_keys[] = {
+static const struct record_key args_keys[] = {
 	ARG(hhash),  ARG(fhash),	 ARG(fd),    ARG(ret),	    ARG(count),	   ARG(offset),
 	ARG(name),   ARG(value),	 ARG(fname), ARG(hostname), ARG(pathname), ARG(size),
 	ARG(length), ARG(whence),	 ARG(flags), ARG(mode),	    ARG(ppid),	   ARG(step),
@@ -78,8 +78,8 @@ static bool take_value(struct word *text, struct word *value)
 	return word_length(*value);
 }
 
-static void record_set(struct record *record, const struct key *keys, struct word name,
-		       struct word value)
+static void record_set(struct dftracer_record *record, const struct record_key *keys,
+		       struct word name, struct word value)
 {
 	for (; keys->name; keys++) {
 		if (keys->length == word_length(name) && *keys->name == (*name.start | ' ') &&
@@ -90,12 +90,12 @@ static void record_set(struct record *record, const struct key *keys, struct wor
 	}
 }
 
-bool record_take(struct word *text, struct record *record)
+bool record_take(struct word *text, struct dftracer_record *record)
 {
-	const struct key *keys = record_keys;
+	const struct record_key *keys = record_keys;
 	struct word name, value;
 
-	*record = (struct record){ 0 };
+	*record = (struct dftracer_record){ 0 };
 	if (!take_mark(text, '{'))
 		return false;
 	for (;;) {

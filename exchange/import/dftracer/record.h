@@ -1,10 +1,10 @@
 /* The fields of a DFTracer record that an import needs. */
 #pragma once
 
-#include "../words.h"
+#include "../read/words.h"
 
 /* Each is a value's text, without quotes and with its escapes; `start` is NULL if it is absent. */
-struct record {
+struct dftracer_record {
 	struct word name, cat, ph, pid, tid, ts, dur;
 	struct {
 		struct word name, value, fname, fhash, hostname, hhash, pathname, pathname_hash;
@@ -14,7 +14,7 @@ struct record {
 };
 
 /* Takes a JSON object off the front. False if there is none, or it is not whole. */
-bool record_take(struct word *text, struct record *record);
+bool record_take(struct word *text, struct dftracer_record *record);
 /* A whole number, which may be written with a fraction of zeros. One over 63 bits is the greatest.
  */
 bool record_integer(struct word value, int64_t *number);

@@ -41,7 +41,7 @@ static void log_begin(struct input *input, const struct prefix *prefix)
 static void log_set_time_of_day(struct input *input, int64_t ns)
 {
 	struct strace_log *log = input->state;
-	struct calls *calls = input->import->calls;
+	struct call_log *calls = input->import->calls;
 	int64_t last_ns;
 
 	calls->first_clock_ns = calls->first_clock_ns ?: ns + 1;
@@ -99,7 +99,7 @@ int log_child(struct input *input, uint32_t pid, struct error *err)
 	task = calls_task(input, log->space, pid, err);
 	if (task < 0)
 		return task;
-	if (!vector_push(&log->strands, (struct strand){ task }))
+	if (!vector_push(&log->strands, (struct strace_task){ task }))
 		return fail_memory(err);
 	*place = log->strands.count;
 	return (int)*place - 1;

@@ -4,16 +4,16 @@
 #include "line.h"
 
 /* When a line was written, and where. */
-struct moment {
+struct line_stamp {
 	int64_t ns;
 	uint64_t place;
 };
 
 /* A task's lines. */
-struct strand {
+struct strace_task {
 	uint32_t task;
 	char *unfinished; /* a call's first part, from its name on */
-	struct moment began;
+	struct line_stamp began;
 	bool exited, moved; /* moved: to another folder */
 	bool holds;	    /* a wait without a duration, which lasts until the next line */
 	struct call held;
@@ -24,7 +24,7 @@ struct strace_log {
 	uint64_t space;
 	uint32_t file_pid; /* in its name, as under -ff */
 	struct map places; /* from a pid to its strand, plus one */
-	VECTOR(struct strand) strands;
+	VECTOR(struct strace_task) strands;
 	size_t alone;	    /* the strand of lines without a pid */
 	bool alone_unnamed; /* its pid has not shown yet */
 	uint32_t cloning;   /* tasks with an unfinished clone */

@@ -20,19 +20,19 @@ static bool strace_recognizes(const char *line)
 		(line_has_result(body) || line_is_unfinished(body) || word_length(body) > 4096));
 }
 
-static struct moment strace_now(const struct input *input)
+static struct line_stamp strace_now(const struct input *input)
 {
 	const struct strace_log *log = input->state;
 
-	return (struct moment){ log->now_ns,
-				(uint64_t)log->file_pid << CALL_LINE_BITS | input->line.number };
+	return (struct line_stamp){ log->now_ns, (uint64_t)log->file_pid << CALL_LINE_BITS |
+							 input->line.number };
 }
 
 /*
  * A descriptor is there from the end of the call that makes it, and a wait's cause comes before its
  * end. All else is in force from its start.
  */
-static int strace_add(struct input *input, struct call *call, struct moment began,
+static int strace_add(struct input *input, struct call *call, struct line_stamp began,
 		      struct error *err)
 {
 	const struct strace_log *log = input->state;
@@ -48,7 +48,7 @@ static int strace_add(struct input *input, struct call *call, struct moment bega
 	return calls_add(input, call, err);
 }
 
-static int strand_release(struct input *input, struct strand *strand, int64_t now_ns,
+static int strand_release(struct input *input, struct strace_task *strand, int64_t now_ns,
 			  struct error *err)
 {
 	struct call *held = &strand->held;
@@ -57,7 +57,7 @@ static int strand_release(struct input *input, struct strand *strand, int64_t no
 		return 0;
 	strand->holds = false;
 	held->duration_ns = max(now_ns - held->start_ns, 0);
-	return strace_add(input, held, (struct moment){ held->start_ns, held->place }, err);
+	return strace_add(input, held, (struct line_stamp){ held->start_ns, held->place }, err);
 }
 
 /* What -T puts at the end. */
@@ -78,8 +78,8 @@ static int strace_foresee(struct input *input, size_t index, struct decoding *de
 			  struct error *err)
 {
 	struct strace_log *log = input->state;
-	struct strand *strand = &log->strands.items[index];
-	struct task *task = calls_get_task(input, strand->task);
+	struct strace_task *strand = &log->strands.items[index];
+	struct logged_task *task = calls_get_task(input, strand->task);
 	struct call *call = decoding->calls;
 	int child;
 
@@ -101,7 +101,7 @@ static int strace_foresee(struct input *input, size_t index, struct decoding *de
 }
 
 /* A whole call, from its name on. */
-static int strace_call(struct input *input, size_t index, struct word text, struct moment began,
+static int strace_call(struct input *input, size_t index, struct word text, struct line_stamp began,
 		       struct error *err)
 {
 	struct strace_log *log = input->state;
@@ -131,11 +131,11 @@ static int strace_call(struct input *input, size_t index, struct word text, stru
 	    decoding.calls->result < (int64_t)decoding.calls->length / 10 + 1 &&
 	    (decoding.calls->kind == EVENT_READ || decoding.calls->kind == EVENT_WRITE))
 		warnings_add(input->import->warnings,
-			     "%s:%lu: the last line has no end, so its result may be cut short",
+			     "%s:%lu: the last line has no newline, so its result may be cut short",
 			     input->path, input->line.number);
 	rc = rc ?: strace_foresee(input, index, &decoding, err);
 	for (unsigned i = 0; i < decoding.count && !rc; i++) {
-		struct strand *strand = &log->strands.items[index];
+		struct strace_task *strand = &log->strands.items[index];
 		struct call *call = &decoding.calls[i];
 
 		call->task = strand->task;
@@ -160,7 +160,7 @@ static bool call_clones(const char *text)
 }
 
 /* The caller frees it. */
-static char *strand_take_unfinished(struct strace_log *log, struct strand *strand)
+static char *strand_take_unfinished(struct strace_log *log, struct strace_task *strand)
 {
 	if (strand->unfinished) {
 		log->unfinished_bytes -= strlen(strand->unfinished);
@@ -169,7 +169,7 @@ static char *strand_take_unfinished(struct strace_log *log, struct strand *stran
 	return take_pointer(&strand->unfinished);
 }
 
-static int strace_suspend(struct input *input, struct strand *strand, struct word body,
+static int strace_suspend(struct input *input, struct strace_task *strand, struct word body,
 			  struct error *err)
 {
 	struct strace_log *log = input->state;
@@ -201,7 +201,7 @@ static char *text_join(const char *first, struct word second)
 static int strace_resume(struct input *input, size_t index, struct word body, struct error *err)
 {
 	struct strace_log *log = input->state;
-	struct strand *strand = &log->strands.items[index];
+	struct strace_task *strand = &log->strands.items[index];
 	struct word name = line_name((struct word){ body.start + strlen("<... "), body.end });
 	AUTO_FREE char *first = strand_take_unfinished(log, strand);
 	AUTO_FREE char *whole = NULL;
@@ -225,7 +225,7 @@ static int strace_take(struct input *input, const struct prefix *prefix, enum li
 	struct strace_log *log = input->state;
 	int index = log_strand(input, prefix, kind == LINE_RESUMED, err);
 	int rc = index < 0 ? index : log_set_time(input, prefix, err);
-	struct strand *strand;
+	struct strace_task *strand;
 
 	if (rc)
 		return rc;
@@ -338,8 +338,8 @@ static void strace_tell(struct input *input)
 		warnings_add(unknowns, "nothing orders one task's calls among another's, so "
 				       "offsets on descriptors that they share may be wrong");
 	if (!log->timed_calls)
-		warnings_add(unknowns, "the log has no durations, so the drive's waits cannot be "
-				       "told from work on the CPU; use -T");
+		warnings_add(unknowns, "the log has no durations, so waits for the drive cannot be "
+				       "separated from CPU time; use -T");
 	warnings_add(unknowns, "strace slows every call, and a replay keeps that as time on the "
 			       "CPU; it shows neither page faults nor what reached the drive");
 	if (log->asynchronous) {

@@ -1,0 +1,1 @@
+"""QEMU guests, for what needs a kernel of its own."""

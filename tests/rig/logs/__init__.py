@@ -1,0 +1,1 @@
+"""Logs of other tools, for the importers."""
