@@ -136,17 +136,25 @@ static bool rank_link(struct logged_rank *rank, uint64_t dormant)
 	return true;
 }
 
-/* Its last read's, as a file may be closed only after the next has been opened. */
-static int64_t chain_end_ns(const struct logged_rank *rank, uint64_t place)
+struct chain_extent {
+	int64_t end_ns; /* its last read's, as a file may be closed only after the next has been
+			   opened */
+	double bytes;
+};
+
+static struct chain_extent chain_extent(const struct logged_rank *rank, uint64_t place)
 {
 	struct reader_call call = table_get(&rank->calls, place);
-	int64_t end_ns = event_end_ns(&call.event);
+	struct chain_extent extent = { event_end_ns(&call.event) };
 
-	while (call.next) {
-		call = table_get(&rank->calls, call.next);
-		end_ns = call_reads(&call.event) ? event_end_ns(&call.event) : end_ns;
+	for (;; call = table_get(&rank->calls, call.next)) {
+		if (call_reads(&call.event))
+			extent = (struct chain_extent){ event_end_ns(&call.event),
+							extent.bytes + (double)event_moved_bytes(
+									       &call.event) };
+		if (!call.next)
+			return extent;
 	}
-	return end_ns;
 }
 
 /* How the chains overlapped at capture. */
@@ -154,6 +162,7 @@ struct chain_overlap {
 	uint32_t most, usual; /* usual: of those that were in their turn */
 	uint32_t waiting;     /* calls under way, on average while any was */
 	bool early;	      /* some were begun long before it */
+	bool streams;	      /* most bytes came by chains that went on from one step to another */
 	bool drive_bound;     /* a call was under way for most of the time */
 };
 
@@ -163,7 +172,7 @@ static bool rank_overlap(const struct logged_rank *rank, struct chain_overlap *o
 	int64_t first_ns = table_get(&rank->calls, 0).event.start_ns, free_ns = first_ns,
 		busy_ns = 0;
 	struct histogram counts = { 0 };
-	double calls_ns = 0;
+	double calls_ns = 0, bytes[2] = { 0 };
 
 	for (uint64_t i = 0; i < rank->calls.count; i++) {
 		struct reader_call call = table_get(&rank->calls, i);
@@ -174,8 +183,12 @@ static bool rank_overlap(const struct logged_rank *rank, struct chain_overlap *o
 		while (heap_first(&in_turn) <= call.event.start_ns)
 			heap_pop(&in_turn);
 		if (call.first) {
-			int64_t end_ns = chain_end_ns(rank, i);
+			struct chain_extent chain = chain_extent(rank, i);
+			int64_t end_ns = chain.end_ns;
 
+			if (!call.early)
+				bytes[log_taken_by(rank, end_ns) >
+				      log_taken_by(rank, call.event.start_ns)] += chain.bytes;
 			while (heap_first(&all) <= call.event.start_ns)
 				heap_pop(&all);
 			if (!heap_push(&all, end_ns, 0) ||
@@ -190,6 +203,7 @@ static bool rank_overlap(const struct logged_rank *rank, struct chain_overlap *o
 	overlap->usual = max(histogram_quantile(&counts, 0.75), 1U);
 	overlap->waiting =
 		(uint32_t)fmin(fmax(calls_ns / (double)max(busy_ns, 1), 1), LOG_MAX_WORKERS);
+	overlap->streams = bytes[1] > bytes[0];
 	overlap->drive_bound = busy_ns > (free_ns - first_ns) / 2;
 	return true;
 }
@@ -291,7 +305,8 @@ bool readers_count(struct readers *readers)
 		return false;
 	readers_bound(readers, threads, &overlap);
 	/* A stream stays open however fast the drive is, so the number in their turn is seen. */
-	readers->in_turn = overlap.early && !readers->own ? overlap.usual : LOG_MAX_WORKERS;
+	readers->in_turn =
+		overlap.early && overlap.streams && !readers->own ? overlap.usual : LOG_MAX_WORKERS;
 	if (rank->shape.loader == LOADER_SHARED)
 		rank->workers = min(readers->in_turn, rank->readers[BOUND_USED]);
 	return true;

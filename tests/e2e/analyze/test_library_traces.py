@@ -82,6 +82,14 @@ def test_a_fast_capture_predicts_the_job_where_reads_take_far_longer_than_calls(
     assert result["utilization_pct"] == pytest.approx(drive["utilization_pct"], abs=3)
 
 
+def test_one_late_close_does_not_make_streams_of_files_that_are_read_at_once(traintrace):
+    name = "hf-small-shards-late-close"
+    [drive] = [each for each in truth(name)["slow_drives"] if "latency_s" in each]
+    result = replay(traintrace, name, f"sim:latency={drive['latency_s']}s")
+    ends = result["mlperf_range_pct"]
+    assert ends["least"] < drive["utilization_pct"] < ends["greatest"]
+
+
 def test_workers_that_inherit_a_mapping_share_its_readahead(traintrace):
     """With an open file each, they would be 14 points too fast."""
     [drive] = [each for each in truth("inherited-memmap")["slow_drives"] if "latency_s" in each]
