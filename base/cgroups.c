@@ -52,6 +52,21 @@ static void cgroup_limit_cpu(struct cgroup_limits *limits, const char *folder, d
 	}
 }
 
+/* The file has a line for each disk that has a limit, with the rate after `key`. */
+static void cgroup_limit_reads(struct cgroup_limits *limits, const char *folder, const char *name,
+			       const char *key)
+{
+	char path[PATH_MAX], line[256], start[64];
+	size_t length = snprintf(start, sizeof(start), "%.32s %s", limits->disk, key);
+
+	snprintf(path, sizeof(path), "%s/%s", folder, name);
+	AUTO_FILE FILE *file = fopen(path, "re");
+
+	while (file && fgets(line, sizeof(line), file))
+		if (!strncmp(line, start, length))
+			limit_tighten(&limits->read_bytes_per_s, strtod(line + length, NULL), 1);
+}
+
 void cgroup_limit_by_folder(struct cgroup_limits *limits, const char *folder)
 {
 	AUTO_FREE char *at = realpath(folder, NULL);
@@ -64,6 +79,10 @@ void cgroup_limit_by_folder(struct cgroup_limits *limits, const char *folder)
 		limit_tighten(&limits->memory_bytes, cgroup_number(at, "memory.max", 0), 1);
 		limit_tighten(&limits->memory_bytes, cgroup_number(at, "memory.limit_in_bytes", 0),
 			      1);
+		if (limits->disk) {
+			cgroup_limit_reads(limits, at, "io.max", "rbps=");
+			cgroup_limit_reads(limits, at, "blkio.throttle.read_bps_device", "");
+		}
 	}
 }
 

@@ -64,6 +64,9 @@ static void print_drive(json_object *drive)
 	if (backing && strcmp(backing, "direct_file") != 0)
 		sheet_row("", "a loop device over %s, so these are not a real drive's figures",
 			  strcmp(backing, "memory") ? "a cached file" : "memory");
+	if (json_get(drive, "read_limit_bytes_per_s"))
+		sheet_row("", "a cgroup limited its reads to %s/s",
+			  SHEET_SIZE(drive, "read_limit_bytes_per_s"));
 	if (speed)
 		sheet_row("", "link %s, %s lanes", speed, SHEET_COUNT(drive, "link_width"));
 	if (json_get(drive, "temperature_after_c"))

@@ -8,6 +8,8 @@ struct cgroup_limits {
 	double cores, memory_bytes;
 	/* Of all the quotas so far: how long they held cores, and the periods in which they did. */
 	double throttled_ns, throttled_periods_ns;
+	const char *disk; /* as MAJOR:MINOR, if the limit on reading it is wanted */
+	double read_bytes_per_s;
 };
 
 /* The number in a cgroup's file, counted from 0. It is 0 where there is none, or it is "max". */

@@ -14,6 +14,7 @@
 #include <sys/vfs.h>
 
 #include "base/arith.h"
+#include "base/cgroups.h"
 #include "base/clock.h"
 #include "base/units.h"
 
@@ -146,6 +147,24 @@ uint64_t drives_unsplit_bytes(const struct drives *drives)
 	return least;
 }
 
+static double drive_read_limit(const char *disk)
+{
+	struct sysfs_text number = sysfs_text(disk, "dev");
+	struct cgroup_limits limits = { .disk = number.text, .read_bytes_per_s = INFINITY };
+
+	cgroup_limit_by_process(&limits, 0);
+	return limits.read_bytes_per_s;
+}
+
+double drives_read_limit(const struct drives *drives)
+{
+	double sum = 0;
+
+	for (size_t i = 0; i < drives->disks.list.count; i++)
+		sum += drive_read_limit(drives->disks.list.items[i]);
+	return sum ?: INFINITY;
+}
+
 /* The first attribute that a pattern, with braces, finds under a disk. */
 static struct sysfs_text drive_find(const char *disk, const char *pattern)
 {
@@ -216,6 +235,7 @@ static void drive_describe(const char *disk, json_object *drive)
 	json_set_text(drive, "scheduler", *facts.scheduler.text ? facts.scheduler.text : NULL);
 	json_set_known(drive, "sector_bytes", facts.sector_bytes);
 	json_set_known(drive, "size_bytes", facts.size_bytes);
+	json_set_number(drive, "read_limit_bytes_per_s", drive_read_limit(disk));
 	drive_describe_link(disk, drive);
 	drive_describe_state(disk, &facts, drive);
 }

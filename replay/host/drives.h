@@ -17,4 +17,6 @@ void drives_settle(const struct drives *drives, int64_t quiet_ns);
 uint32_t drives_sector_bytes(const struct drives *drives);
 /* The longest direct request that none of them has to split, wherever its pages lie. */
 uint64_t drives_unsplit_bytes(const struct drives *drives);
+/* The bytes a second that this process's cgroups let it read from them all; or INFINITY. */
+double drives_read_limit(const struct drives *drives);
 void drives_describe(const struct drives *drives, json_object *list);

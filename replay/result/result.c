@@ -3,7 +3,6 @@
 
 #include <math.h>
 
-#include "../engine/sim/model.h"
 #include "../host/reach.h"
 
 /* Batches come in waves, so over fewer of those, utilization says little of the drive. */
@@ -39,15 +38,15 @@ double measurement_best_bytes_per_ns(const struct measurement *measurement)
 	       fmax(share_from(read_depth, depth) / fmax(deep_ns - writing_ns, 0), 1 / busy_ns);
 }
 
-/* Readahead goes on while no read waits, so the reads' own times overstate a known bandwidth. */
+/* Bursts, and readahead while no read waits, make the reads' own times overstate a known limit. */
 static double measurement_stated_bytes_per_ns(const struct measurement *measurement)
 {
-	const struct sim_model *model = target_model(measurement->target);
+	double own_bytes = measurement_own_bytes(measurement);
 
-	if (!model || !model->read_bytes_per_s || !measurement->drive.read_bytes)
+	if (!own_bytes)
 		return INFINITY;
-	return (double)model->read_bytes_per_s * target_model_drives(measurement->target) / 1e9 *
-	       (double)measurement->counts.read_bytes / (double)measurement->drive.read_bytes;
+	return target_stated_bytes_per_s(measurement->target) / 1e9 *
+	       (double)measurement->counts.read_bytes / own_bytes;
 }
 
 void measurement_limit_rate(struct measurement *measurement)
@@ -164,7 +163,8 @@ static void result_pace(const struct measurement *measurement, const struct tall
 {
 	const struct stretch *counted = &tally->counted;
 	double counted_s = result_fed_ns(measurement, tally) / 1e9;
-	double compute_s = counted->compute_ns[TIMELINE_REAL] / 1e9;
+	/* The job's own, which no drive changes. */
+	double compute_s = counted->compute_ns[TIMELINE_PERFECT] / 1e9;
 
 	json_set_count(report, "steps", tally->all.steps);
 	json_set_count(report, "epochs", tally->all.steps - counted->steps);

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "../engine/engine.h"
+#include "../engine/sim/model.h"
 #include "../host/share.h"
 #include "base/arith.h"
 #include "base/clock.h"
@@ -27,6 +28,7 @@ int target_open_as(struct target **target, const struct target_type *type, const
 	if (!opened)
 		return fail_memory(err);
 	opened->type = type;
+	opened->cgroup_bytes_per_s = INFINITY;
 	rc = type->open ? type->open(opened, text, err) : 0;
 	if (!rc)
 		*target = take_pointer(&opened);
@@ -57,6 +59,16 @@ struct share target_share(const struct target *target)
 	struct team *team = target_team(target);
 
 	return (struct share){ team_host(team), team_hosts(team), target->one_model };
+}
+
+double target_stated_bytes_per_s(const struct target *target)
+{
+	const struct sim_model *model = target_model(target);
+
+	if (model && model->read_bytes_per_s)
+		return (double)model->read_bytes_per_s * target_model_drives(target);
+	/* Other hosts have limits of their own. */
+	return target_team(target) ? INFINITY : target->cgroup_bytes_per_s;
 }
 
 enum target_kind target_kind(const struct target *target)

@@ -68,6 +68,7 @@ static int device_open(struct target *target, const char *text, struct error *er
 	if (!drives_add(&device->drives,
 			sysfs_device_folder(major(st.st_rdev), minor(st.st_rdev)).text))
 		return fail_memory(err);
+	target->cgroup_bytes_per_s = drives_read_limit(&device->drives);
 	target->reach = (struct reach){ .counts_own = true,
 					.counts_all_own = true,
 					.direct_leaves = true,

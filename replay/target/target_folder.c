@@ -53,6 +53,7 @@ static int folder_open(struct target *target, const char *text, struct error *er
 	target->reach.counts_all_own |= target->reach.counts_own && target->reach.drives;
 	target->reach.write_copies = max(target->reach.drives, 1U) *
 				     (strstr(folder->mount.options, "data=journal") ? 2 : 1);
+	target->cgroup_bytes_per_s = drives_read_limit(&folder->drives);
 	target->lazy_init = !strcmp(folder->mount.type, "ext4") && lazy_init_runs();
 	target->in_memory = folder->mount.in_memory;
 	if (target->in_memory)

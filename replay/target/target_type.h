@@ -11,6 +11,7 @@ struct target {
 	struct target_options options;
 	json_object *prepared; /* its description before the run */
 	struct reach reach;
+	double cgroup_bytes_per_s; /* the limit on this process's reads, or INFINITY */
 	bool in_memory;
 	bool lazy_init; /* it is on ext4, and the kernel was setting one up when it was opened */
 	bool evicted, stayed_cached; /* ever */
