@@ -4,10 +4,7 @@
 #include <math.h>
 
 #include "../scan/feeders.h"
-#include "../scan/signs.h"
-
-/* A thread's totals come every few milliseconds, so they are within this many of its signs. */
-#define MOST_SIGNS_APART 1024
+#include "contention.h"
 
 struct cpu_sum {
 	double running_ns, waiting_ns;
@@ -19,43 +16,6 @@ struct job_cpu {
 	struct cpu_sum trainers; /* those threads alone */
 	struct cpu_sum others;
 };
-
-static bool thread_totals_near(const struct thread_facts *thread, uint64_t place, int direction,
-			       struct event *totals)
-{
-	for (int i = 0; i < MOST_SIGNS_APART && place < thread->signs.count;
-	     i++, place += direction) {
-		struct event sign = table_get(&thread->signs, place);
-
-		if (sign.kind == EVENT_CPU) {
-			*totals = sign;
-			return true;
-		}
-	}
-	return false;
-}
-
-/* Of the time in which it wanted a core: from the totals before one time to those after another. */
-static double thread_waiting_share(const struct thread_facts *thread, int64_t from_ns,
-				   int64_t to_ns)
-{
-	struct event first = { .offset = thread->first_cpu.running_ns,
-			       .length = thread->first_cpu.waiting_ns };
-	struct event last = { .offset = thread->last_cpu.running_ns,
-			      .length = thread->last_cpu.waiting_ns };
-	struct sign_walk walk = { thread };
-	double running_ns, waiting_ns;
-
-	if (!last.offset)
-		return 0;
-	sign_walk_seek(&walk, from_ns);
-	thread_totals_near(thread, walk.place - 1, -1, &first);
-	sign_walk_seek(&walk, to_ns);
-	thread_totals_near(thread, walk.place, 1, &last);
-	running_ns = (double)last.offset - (double)first.offset;
-	waiting_ns = (double)last.length - (double)first.length;
-	return running_ns > 0 && waiting_ns > 0 ? waiting_ns / (running_ns + waiting_ns) : 0;
-}
 
 /* A process that also trains or evaluates counts only during the rank's steps. */
 static void thread_add_cpu(const struct thread_facts *thread, const struct logged_rank *rank,
@@ -136,7 +96,7 @@ static bool part_is_trainers(const struct recording *recording, const struct par
 	return part->thread == recording->log->ranks.items[part->rank].trainer;
 }
 
-bool cpu_use_measure(struct cpu_use *use, struct recording *recording, const struct timing *timing,
+bool cpu_use_measure(struct cpu_use *use, struct recording *recording, struct timing *timing,
 		     double cores)
 {
 	const struct census *census = recording->census;
@@ -195,5 +155,5 @@ bool cpu_use_measure(struct cpu_use *use, struct recording *recording, const str
 		.trainer_cores =
 			compute_ns > 0 ? (rest_ns + cpu.others.running_ns) / compute_ns : 0,
 	};
-	return true;
+	return contention_measure(recording, timing, cpu.loaders.running_ns);
 }

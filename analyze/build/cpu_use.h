@@ -7,5 +7,5 @@
  * Gives each part of the recording its think_shares. `use` stays zeroed where the trace has no such
  * counts. False when memory ran out.
  */
-bool cpu_use_measure(struct cpu_use *use, struct recording *recording, const struct timing *timing,
+bool cpu_use_measure(struct cpu_use *use, struct recording *recording, struct timing *timing,
 		     double cores);

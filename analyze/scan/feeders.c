@@ -84,6 +84,29 @@ static bool feeders_would_take(const struct feeders *feeders, uint32_t id, int64
 	return ties > steps / STEPS_A_WAKE || thread_reads_data(census, id, 0, TRACE_MAX_NS);
 }
 
+/* Adds the threads that keep letting a feeder go on, with an order or by taking what it made. */
+static bool feeders_add_wakers(struct feeders *feeders, uint32_t id, uint64_t steps)
+{
+	const struct census *census = feeders->census;
+	const struct thread_facts *thread = &census->threads.items[id];
+	AUTO(map_free) struct map wakes = { 0 };
+
+	for (uint64_t i = 0; i < thread->signs.count; i++) {
+		struct event sign = table_get(&thread->signs, i);
+		uint64_t *count;
+
+		if (sign.kind != EVENT_WAIT || sign.length <= LOCK_TURN_MOST_NS ||
+		    sign.object == feeders->trainer || !census->threads.items[sign.object].python ||
+		    census_process(census, sign.object) != thread->process)
+			continue;
+		count = map_put(&wakes, sign.object);
+		if (!count ||
+		    (++*count > steps / STEPS_A_WAKE && !map_put(&feeders->threads, sign.object)))
+			return false;
+	}
+	return true;
+}
+
 bool feeders_find(struct feeders *feeders, const struct census *census, uint32_t trainer,
 		  int64_t from_ns, uint64_t steps)
 {
@@ -94,11 +117,14 @@ bool feeders_find(struct feeders *feeders, const struct census *census, uint32_t
 		return false;
 	for (int stage = 0; stage < MOST_STAGES && known != feeders->threads.count; stage++) {
 		known = feeders->threads.count;
-		FOR_EACH_THREAD(id, census, census_process(census, trainer))
-			if (id != trainer && !map_find(&feeders->threads, id) &&
-			    feeders_would_take(feeders, id, from_ns, steps) &&
-			    !map_put(&feeders->threads, id))
+		FOR_EACH_THREAD(id, census, census_process(census, trainer)) {
+			if (id == trainer || (!map_find(&feeders->threads, id) &&
+					      !feeders_would_take(feeders, id, from_ns, steps)))
+				continue;
+			if (!map_put(&feeders->threads, id) ||
+			    !feeders_add_wakers(feeders, id, steps))
 				return false;
+		}
 	}
 	return true;
 }

@@ -7,8 +7,9 @@
 struct feeders {
 	const struct census *census;
 	uint32_t trainer;
-	struct map threads;   /* that read or receive data, or that those keep waking */
-	struct map locks;     /* futexes that both the trainer and others wait on */
+	struct map
+		threads;  /* that read or receive data, or that keep waking those or being woken */
+	struct map locks; /* futexes that both the trainer and others wait on */
 	struct map downloads; /* sockets */
 };
 

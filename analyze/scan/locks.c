@@ -1,9 +1,6 @@
 /* Tells the program's own threads from TensorFlow's, which wait on futexes of their own. */
 #include "locks.h"
 
-/* A waiter asks for the lock again after 5 ms. */
-#define TURN_MOST_NS (6 * NS_PER_MS)
-
 static bool sign_is_futex_wait(const struct event *sign)
 {
 	return sign->kind == EVENT_WAIT && sign->flags == WAIT_FUTEX;
@@ -22,7 +19,7 @@ bool lock_gather(struct map *futexes, const struct thread_facts *trainer)
 
 bool lock_is_awaited(const struct map *futexes, const struct event *sign)
 {
-	return sign_is_futex_wait(sign) && sign->length <= TURN_MOST_NS &&
+	return sign_is_futex_wait(sign) && sign->length <= LOCK_TURN_MOST_NS &&
 	       map_find(futexes, sign->offset);
 }
 

@@ -3,6 +3,9 @@
 
 #include "census.h"
 
+/* A waiter asks for the lock again after 5 ms. */
+#define LOCK_TURN_MOST_NS (6 * NS_PER_MS)
+
 /* Adds the futexes that a thread waited on. False when memory ran out. */
 bool lock_gather(struct map *futexes, const struct thread_facts *trainer);
 /* Whether a sign is a wait on one of those, no longer than a turn of the interpreter's lock. */

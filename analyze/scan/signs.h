@@ -27,9 +27,7 @@ static inline bool sign_walk_next(struct sign_walk *walk, int64_t from_ns, int64
 /* Moves to the first sign that ends after a time. */
 static inline void sign_walk_seek(struct sign_walk *walk, int64_t ns)
 {
-	walk->place =
-		partition_point(i, walk->place, walk->thread->signs.count,
-				event_end_ns(TABLE_PLACE(&walk->thread->signs, i, false)) <= ns);
+	walk->place = thread_place_after(walk->thread, walk->place, ns);
 }
 
 static inline bool sign_is_span(const struct event *sign, enum mark mark)
@@ -47,6 +45,12 @@ static inline int sign_framework_call(const struct event *sign)
 static inline uint32_t stack_length(const struct event *sign)
 {
 	return min(sign->length, (uint64_t)INT32_MAX);
+}
+
+/* Until it was woken. For the rest, it wanted a core. */
+static inline int64_t wait_asleep_ns(const struct event *wait)
+{
+	return (int64_t)min(wait->length, (uint64_t)wait->duration_ns);
 }
 
 static inline bool sign_sleeps(const struct event *sign)

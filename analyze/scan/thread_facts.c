@@ -10,6 +10,9 @@
 /* A signal's handler is done within this time: a few turns of the interpreter's lock. */
 #define HANDLER_MOST_NS (16 * NS_PER_MS)
 
+/* A thread's totals come every few milliseconds, so they are within this many of its signs. */
+#define MOST_SIGNS_APART 1024
+
 /* A call that the kernel restarts names no futex or channel, and nor does a sleep. */
 static bool wait_resumes(const struct event *wait, const struct event *cut)
 {
@@ -100,4 +103,36 @@ int64_t thread_cpu_ns(const struct thread_facts *thread, uint64_t *place, int64_
 		first_ns = first_ns < 0 ? last_ns : first_ns;
 	}
 	return max(last_ns - first_ns, 0);
+}
+
+static bool thread_totals_near(const struct thread_facts *thread, uint64_t place, int direction,
+			       struct event *totals)
+{
+	for (int i = 0; i < MOST_SIGNS_APART && place < thread->signs.count;
+	     i++, place += direction) {
+		struct event sign = table_get(&thread->signs, place);
+
+		if (sign.kind == EVENT_CPU) {
+			*totals = sign;
+			return true;
+		}
+	}
+	return false;
+}
+
+double thread_waiting_share(const struct thread_facts *thread, int64_t from_ns, int64_t to_ns)
+{
+	struct event first = { .offset = thread->first_cpu.running_ns,
+			       .length = thread->first_cpu.waiting_ns };
+	struct event last = { .offset = thread->last_cpu.running_ns,
+			      .length = thread->last_cpu.waiting_ns };
+	double running_ns, waiting_ns;
+
+	if (!last.offset)
+		return 0;
+	thread_totals_near(thread, thread_place_after(thread, 0, from_ns) - 1, -1, &first);
+	thread_totals_near(thread, thread_place_after(thread, 0, to_ns), 1, &last);
+	running_ns = (double)last.offset - (double)first.offset;
+	waiting_ns = (double)last.length - (double)first.length;
+	return running_ns > 0 && waiting_ns > 0 ? waiting_ns / (running_ns + waiting_ns) : 0;
 }

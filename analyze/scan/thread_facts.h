@@ -43,3 +43,16 @@ void signs_add(struct thread_facts *thread, struct spill *spill, struct event si
 /* A thread's time on a CPU between two times, by its samples from *place on, which it moves. */
 int64_t thread_cpu_ns(const struct thread_facts *thread, uint64_t *place, int64_t from_ns,
 		      int64_t to_ns);
+/*
+ * Of the time in which it wanted a core, the share that it waited for one: from its totals before
+ * one time to those after another.
+ */
+double thread_waiting_share(const struct thread_facts *thread, int64_t from_ns, int64_t to_ns);
+
+/* Of its signs from a place on, the first that ends after a time. */
+static inline uint64_t thread_place_after(const struct thread_facts *thread, uint64_t place,
+					  int64_t ns)
+{
+	return partition_point(i, place, thread->signs.count,
+			       event_end_ns(TABLE_PLACE(&thread->signs, i, false)) <= ns);
+}

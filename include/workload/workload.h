@@ -93,6 +93,9 @@ struct step {
 	int64_t compute_ns;  /* the accelerator's, without waits for other ranks */
 	int64_t snapshot_ns; /* the trainer's, to copy the state for a checkpoint in the background
 			      */
+	/* Of compute: waits for the loader's threads, which a loader that is behind does not cause.
+	 */
+	float contended_share;
 	struct dialogue dialogue;
 	uint64_t bytes;	  /* read for the batch */
 	uint32_t samples; /* 0 where unknown */
@@ -158,7 +161,9 @@ struct assumptions {
 /* Of a part's think time as captured: work on a core, and waits for one. The rest needs none. */
 struct think_shares {
 	float work, core_wait;
-	float network; /* of that rest: waits for data from a socket */
+	float network;	 /* of that rest: waits for data from a socket */
+	float contended; /* waits for other threads, which a lane misses while it waits for the
+			    drive */
 };
 
 /* After a longer sleep, Linux too takes a thread's cache for lost: sched_migration_cost_ns. */

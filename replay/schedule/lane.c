@@ -9,7 +9,7 @@ int lane_start(struct lane *lane, const struct workload *workload, const struct 
 	lane->planned_ns = lane->clock_ns;
 	lane->closed = workload->pace == PACE_CLOSED;
 	lane->has_op = lane->ended = lane->thinking = lane->working = lane->idle = false;
-	lane->work_left_ns = lane->cold_left_ns = 0;
+	lane->work_left_ns = lane->cold_left_ns = lane->captured_io_ns = 0;
 	lane->epoch_ns = epoch_ns;
 	lane->rank = task->rank;
 	lane->cores = task->cores;
@@ -23,6 +23,16 @@ static void lane_spend(struct lane *lane, int64_t *account_ns, int64_t until_ns)
 		return;
 	*account_ns += until_ns - lane->clock_ns;
 	lane->clock_ns = until_ns;
+}
+
+/* The waits for other threads that a slower drive has overlapped. That I/O time cost nothing. */
+static int64_t lane_skip_waits(struct lane *lane, int64_t waits_ns)
+{
+	int64_t ns = max(min(waits_ns, lane->effort.io_ns - lane->captured_io_ns), 0);
+
+	lane->effort.io_ns -= ns;
+	lane->effort.think_ns += ns;
+	return ns;
 }
 
 /*
@@ -40,9 +50,12 @@ static int64_t lane_plan(struct lane *lane, const struct workload *workload)
 		think_ns -= (int64_t)(captured_ns * shares.network);
 	if (shares.work > 0) {
 		int64_t work_ns = (int64_t)(captured_ns * shares.work);
+		int64_t alone_ns =
+			max(think_ns - (int64_t)(captured_ns * shares.contended), work_ns);
 		double wait_ns = captured_ns * shares.core_wait;
 
 		think_ns = max(think_ns - (int64_t)(wait_ns * workload->cpu.own_waits), work_ns);
+		think_ns -= lane_skip_waits(lane, think_ns - alone_ns);
 		lane->effort.captured_core_wait_ns += wait_ns;
 		lane->effort.work_ns += work_ns;
 		lane->work_left_ns = lane->work_ns = lane->cores ? work_ns : 0;
@@ -146,6 +159,7 @@ void lane_issued(struct lane *lane)
 {
 	lane->has_op = lane->thinking = false;
 	lane->in_flight++;
+	lane->captured_io_ns = moment_sum(lane->captured_io_ns, max(lane->op.captured_ns, 0));
 	lane->captured_warm = lane->op.captured_ns <= CPU_WARM_NS;
 	lane->effort.read_bytes += op_reads(&lane->op) ? lane->op.moved_bytes : 0;
 }

@@ -23,9 +23,10 @@ struct lane {
 	bool thinking; /* the clock stands at the next operation's due time */
 	bool working;  /* in a think time, with `work_left_ns` of `work_ns` to do */
 	int64_t work_ns, work_left_ns;
-	int64_t turn_left_ns; /* of work that it may do before it takes another turn on a core */
-	bool captured_warm;   /* its last operation did not sleep in the job */
-	int64_t cold_left_ns; /* of the work that a sleep has made slower */
+	int64_t turn_left_ns;	/* of work that it may do before it takes another turn on a core */
+	bool captured_warm;	/* its last operation did not sleep in the job */
+	int64_t cold_left_ns;	/* of the work that a sleep has made slower */
+	int64_t captured_io_ns; /* of its task so far */
 	int64_t epoch_ns;
 	struct cores *cores;
 	struct op op;

@@ -12,8 +12,8 @@
 
 /* A step that a trainer has handed to its accelerator. */
 struct queued_step {
-	struct moment taken;
-	int64_t compute_ns, snapshot_ns;
+	struct moment taken, compute;
+	int64_t snapshot_ns;
 	uint64_t bytes;
 	uint32_t samples;
 	bool checkpoint, background_checkpoint, restores;
@@ -205,7 +205,21 @@ static struct joint_step *pipeline_joint(const struct pipeline *pipeline, uint64
 	return &pipeline->joint_steps[step % pipeline->depth];
 }
 
-static struct moment pipeline_compute(const struct pipeline *pipeline, int64_t recorded_ns)
+/*
+ * The most that a step gains from a loader that the drive holds back: what it waited for the drive,
+ * and no more than lets it end as soon as with a perfect one.
+ */
+static int64_t rank_drive_wait_ns(const struct rank *rank, struct moment asked)
+{
+	struct moment waited = moment_minus(moment_later(rank->staged, asked), asked);
+
+	return max(min(waited.on[TIMELINE_PUNCTUAL] - waited.on[TIMELINE_PERFECT],
+		       rank->taken.on[TIMELINE_PUNCTUAL] - rank->taken.on[TIMELINE_PERFECT]),
+		   0);
+}
+
+static struct moment pipeline_compute(const struct pipeline *pipeline, const struct step *step,
+				      int64_t drive_wait_ns)
 {
 	const struct compute_scale *scale = &pipeline->scale;
 	struct moment span = { 0 };
@@ -214,8 +228,10 @@ static struct moment pipeline_compute(const struct pipeline *pipeline, int64_t r
 		double speedup = i == TIMELINE_SLOWEST	 ? scale->least_speedup
 				 : i == TIMELINE_FASTEST ? scale->greatest_speedup
 							 : scale->speedup;
-		double ns = (double)(scale->step_ns ? scale->step_ns : recorded_ns) / speedup;
+		double ns = (double)(scale->step_ns ? scale->step_ns : step->compute_ns) / speedup;
 
+		if (!scale->step_ns && i != TIMELINE_PERFECT)
+			ns -= fmin(ns * step->contended_share, (double)drive_wait_ns);
 		span.on[i] = llround(fmin(ns, MOMENT_MAX_NS));
 	}
 	return span;
@@ -229,10 +245,8 @@ static struct moment pipeline_share_of_step(const struct pipeline *pipeline,
 	double share = step->checkpoint ? 0 : fmod(rank->feed.shape.run_ahead, 1);
 	struct moment span = { 0 };
 
-	if (share)
-		span = pipeline_compute(pipeline, step->compute_ns);
 	for (int i = 0; share && i < TIMELINES; i++)
-		span.on[i] = (int64_t)(share * (double)span.on[i]);
+		span.on[i] = (int64_t)(share * (double)step->compute.on[i]);
 	return span;
 }
 
@@ -264,7 +278,7 @@ static int pipeline_take(struct pipeline *pipeline, struct rank *rank, struct er
 		rank->taken = moment_after(rank->taken, step->tidy_ns);
 		rank->queue[rank->next % pipeline->depth] = (struct queued_step){
 			rank->taken,
-			step->compute_ns,
+			pipeline_compute(pipeline, step, rank_drive_wait_ns(rank, asked)),
 			step->snapshot_ns,
 			step->bytes,
 			step->samples,
@@ -293,7 +307,7 @@ static int pipeline_arrive(struct pipeline *pipeline, struct error *err)
 		const struct queued_step *step = pipeline_queued(pipeline, rank);
 		struct barrier *barrier = share_has(pipeline->share, rank->feed.rank) ? own : all;
 		struct moment begun = moment_later(step->taken, pipeline->resumed);
-		struct moment compute = pipeline_compute(pipeline, step->compute_ns);
+		struct moment compute = step->compute;
 
 		if (rank->cores &&
 		    !cores_add_step(rank->cores, begun.on[TIMELINE_REAL], compute.on[TIMELINE_REAL],

@@ -151,8 +151,7 @@ static void search_add_wakes(struct fetch_search *search)
 		struct event sign;
 
 		while (loads && sign_walk_next(&walk, 0, TRACE_MAX_NS, &sign)) {
-			int64_t woken_ns = sign.start_ns +
-					   (int64_t)min(sign.length, (uint64_t)sign.duration_ns);
+			int64_t woken_ns = sign.start_ns + wait_asleep_ns(&sign);
 
 			if (sign.kind == EVENT_WAIT && sign.object == trainer &&
 			    !feeders_wait_is_for_lock(&search->feeders, &sign))

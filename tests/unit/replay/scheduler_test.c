@@ -35,6 +35,52 @@ static void a_slow_drive_sets_the_pace(void)
 	CU_ASSERT(!json_get_bool(result, "passed") && json_get_bool(result, "valid"));
 }
 
+static void a_loader_that_is_behind_does_not_hold_the_trainer_up(void)
+{
+	/* Of each step's 10, 2.5 are waits for the loader. Its batches come every 4, or every 25.
+	 */
+	AUTO_FREE struct script *script = script_new(WORKERS(1, 2), 1, 11, 10 * MS);
+	AUTO_JSON json_object *fed = NULL, *starved = NULL, *given = NULL;
+
+	EACH_STEP(script, each)
+		each->step.contended_share = 0.25F;
+	fed = script_replay(script, "sim:latency=4ms");
+	starved = script_replay(script, "sim:bandwidth=40MB/s");
+	script->settings.compute.step_ns = 10 * MS;
+	given = script_replay(script, "sim:bandwidth=40MB/s");
+	CHECK_KEY(fed, "utilization_pct", 100);
+	CHECK_KEY(starved, "utilization_pct", 100 * 7.5 / 25);
+	CHECK_KEY(starved, "mean_step_compute_s", 0.010);
+	CHECK_KEY(starved, "ceiling_pct", 100);
+	CHECK_KEY(given, "utilization_pct", 40);
+}
+
+static void waits_for_other_threads_overlap_a_slower_drive(void)
+{
+	/* A read took 1 in the job, and 20 follow it: half of work, and half of such waits. */
+	static const struct {
+		const char *target;
+		double period_ms;
+	} cases[] = { { "sim:", 20 },
+		      { "sim:latency=1ms", 21 },
+		      { "sim:latency=5ms", 21 },
+		      { "sim:latency=15ms", 25 } };
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		AUTO_FREE struct script *script = script_new(WORKERS(1, 2), 1, 11, 10 * MS);
+		AUTO_JSON json_object *result = NULL;
+
+		script->shares = (struct think_shares){ .work = 0.5F, .contended = 0.5F };
+		EACH_STEP(script, each) {
+			each->batch.ops[0].captured_ns = MS;
+			each->batch.tail_ns = 20 * MS;
+		}
+		result = script_replay(script, cases[i].target);
+		CHECK_KEY(result, "utilization_pct", 100 * 10 / cases[i].period_ms);
+		CHECK_KEY(result, "ceiling_pct", 50);
+	}
+}
+
 static void workers_overlap_latency(void)
 {
 	/* Two batches every 40: steps end at 50, 60, 90, 100... and the ninth at 210. */
@@ -409,9 +455,28 @@ static void every_moment_is_accounted_for(void)
 	}
 }
 
+static void a_slower_drive_never_shortens_a_run(void)
+{
+	for (uint64_t round = 0, seed = 2; round < 200; round++) {
+		AUTO_FREE struct script *script = random_script(&seed);
+		AUTO_JSON json_object *slow = NULL, *perfect = NULL;
+
+		EACH_STEP(script, each)
+			each->step.contended_share = (float)(random_next(&seed) % 100) / 100;
+		slow = script_replay(script, "sim:latency=3ms");
+		perfect = script_replay(script, "sim:");
+		CHECK_KEY(slow, "mean_step_compute_s",
+			  json_get_number(perfect, "mean_step_compute_s"));
+		CU_ASSERT(json_get_number(slow, "duration_s") >=
+			  json_get_number(perfect, "duration_s"));
+	}
+}
+
 CU_TestInfo tests[] = {
 	TEST(a_drive_that_keeps_up_gives_full_utilization),
 	TEST(a_slow_drive_sets_the_pace),
+	TEST(a_loader_that_is_behind_does_not_hold_the_trainer_up),
+	TEST(waits_for_other_threads_overlap_a_slower_drive),
 	TEST(workers_overlap_latency),
 	TEST(prefetch_bounds_the_lead),
 	TEST(a_lead_does_not_hide_a_slow_drive),
@@ -436,5 +501,6 @@ CU_TestInfo tests[] = {
 	TEST(several_loops_do_all_the_work),
 	TEST(too_few_steps_are_refused),
 	TEST(every_moment_is_accounted_for),
+	TEST(a_slower_drive_never_shortens_a_run),
 	CU_TEST_INFO_NULL,
 };
