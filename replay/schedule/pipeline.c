@@ -207,12 +207,14 @@ static struct joint_step *pipeline_joint(const struct pipeline *pipeline, uint64
 
 /*
  * The most that a step gains from a loader that the drive holds back: what it waited for the drive,
- * and no more than lets it end as soon as with a perfect one.
+ * and no more than lets it end as soon as with a perfect one. A queue of steps hides all that.
  */
 static int64_t rank_drive_wait_ns(const struct rank *rank, struct moment asked)
 {
 	struct moment waited = moment_minus(moment_later(rank->staged, asked), asked);
 
+	if (rank->feed.shape.run_ahead > 0)
+		return 0;
 	return max(min(waited.on[TIMELINE_PUNCTUAL] - waited.on[TIMELINE_PERFECT],
 		       rank->taken.on[TIMELINE_PUNCTUAL] - rank->taken.on[TIMELINE_PERFECT]),
 		   0);
