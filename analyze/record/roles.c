@@ -50,11 +50,25 @@ static enum sighting reading_sighting(struct read_stamp reading, const struct ce
 	return found.step == NO_STEP ? SEEN_OUTSIDE : span ? SEEN_LATER : SEEN_AT_START;
 }
 
+/* The thread that began on it still read it after its second batch, wherever that last read fell.
+ */
+static bool file_outlasts_set_up(const struct file_facts *file, const struct census *census,
+				 const struct step_log *log)
+{
+	const struct process_spans *process =
+		&log->processes.items[log_builder(log, census, file->first_read.thread)];
+
+	return file->last_read.thread == file->first_read.thread && process->spans.count > 1 &&
+	       file->last_read.ns > table_get(&process->spans, 1).end_ns;
+}
+
 static enum sighting file_sighting(const struct file_facts *file, const struct census *census,
 				   const struct step_log *log, uint64_t *hint)
 {
 	enum sighting first = reading_sighting(file->first_read, census, log, hint);
 
+	if (first == SEEN_AT_START && file_outlasts_set_up(file, census, log))
+		return SEEN_LATER;
 	return first == SEEN_LATER
 		       ? first
 		       : max(first, reading_sighting(file->last_read, census, log, hint));
