@@ -248,6 +248,7 @@ LIBRARY_LIMITS = {
     "asyncio-reads": (4.1, 60),
     "inherited-memmap": (25, 11),
     "arrow-scanner": (15, 60),
+    "retrieval": (5.2, 6),
 }
 # What a trace cannot show, so that null is right too. Faults hide a sample's size unless a whole
 # epoch gives the mean, as do reads of many batches at once; and tf.data has no probe for batching.

@@ -72,6 +72,7 @@ REAL_JOBS = {job.name: job for job in [
     RealJob("asyncio-reads", "asyncio_reads"),
     RealJob("inherited-memmap", "inherited_memmap", longer=""),
     RealJob("arrow-scanner", "arrow_scanner", longer=""),
+    RealJob("retrieval", "retrieval", longer=""),
 ]}
 
 SAVING_JOBS = [RealJob(name, "saves", options, longer="") for name, options in {

@@ -73,7 +73,8 @@ def test_a_shard_that_the_trainer_waited_for_is_needed_whole(traintrace):
 
 @pytest.mark.parametrize("name", ["zarr", "worker-threads", "torchdata-nodes", "hf-streaming",
                                   "webloader", "jsonl-packing", "hdf5-saves", "shard-by-shard",
-                                  "keras-fit", "worker-commands", "asyncio-reads", "arrow-scanner"])
+                                  "keras-fit", "worker-commands", "asyncio-reads", "arrow-scanner",
+                                  "retrieval"])
 def test_a_fast_capture_predicts_the_job_where_reads_take_far_longer_than_calls(traintrace, name):
     """The model has no time for system calls, which count on drives of a few milliseconds."""
     [drive] = [each for each in truth(name)["slow_drives"] if "latency_s" in each]
