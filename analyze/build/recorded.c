@@ -69,9 +69,15 @@ static int recorded_step(const struct workload *workload, uint32_t rank, uint64_
 			 struct step *step)
 {
 	const struct recorded *recorded = recorded_of(workload);
+	struct timed_step record;
 
 	pthread_mutex_lock(recorded->lock);
-	*step = timing_step(recorded->timing, rank, index).step;
+	record = timing_step(recorded->timing, rank, index);
+	*step = record.step;
+	if (recorded_form(recorded) == BOUND_GREATEST && !recorded->timing->queued) {
+		step->tidy_ns -= record.unsure_ns;
+		step->compute_ns += record.unsure_ns;
+	}
 	if (recorded->timing->compute_bounded)
 		step->compute_ns = recorded->timing->forms[recorded_form(recorded)].compute_ns;
 	step->parts =

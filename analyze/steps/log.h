@@ -20,9 +20,11 @@ struct logged_step {
 	int64_t host_ns;	    /* until it had it: the trainer's own work, and no wait */
 	int64_t head_start_ns; /* of an epoch's loader: from `asked_ns` until the trainer fetched */
 	int64_t aside_ns;      /* at its end: evaluating */
-	int64_t compute_ns;    /* where the log shows that */
-	uint64_t bytes;	       /* where the trace has no file calls to count */
-	uint32_t samples;      /* 0 where unknown */
+	int64_t unsure_ns;  /* at its start: work that is likely to be decoding, and may be compute
+			     */
+	int64_t compute_ns; /* where the log shows that */
+	uint64_t bytes;	    /* where the trace has no file calls to count */
+	uint32_t samples;   /* 0 where unknown */
 	bool starts_epoch;
 	bool end_unseen; /* ended_ns is only the latest that it can be, as at an epoch's end */
 	bool evaluates;	 /* no joined log has such a step */

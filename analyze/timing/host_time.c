@@ -89,6 +89,7 @@ static uint64_t rank_find_tidying(struct timed_rank *rank, const struct census *
 		record.step.tidy_ns = last_ns;
 		if (!record.end_unseen)
 			step_find_tidying(&record, &walk, census, sleeping);
+		record.step.tidy_ns = max(record.step.tidy_ns, record.unsure_ns);
 		last_ns = record.step.tidy_ns;
 		sleeps += record.is_sleep;
 		table_set(&rank->steps, i, record);

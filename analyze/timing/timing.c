@@ -12,6 +12,8 @@
 #define LONG_LEAST_SHARE 0.1
 #define MOST_QUEUED_SHARE 0.05
 
+#define MARKS_REMEDY "capture the job with step marks (see docs/frameworks.md)"
+
 static struct timed_step timed_step_of(const struct logged_step *step, const struct step_io *io)
 {
 	return (struct timed_step){
@@ -31,6 +33,7 @@ static struct timed_step timed_step_of(const struct logged_step *step, const str
 		.taken_ns = step->taken_ns,
 		.ended_ns = step->ended_ns,
 		.aside_ns = step->aside_ns,
+		.unsure_ns = step->unsure_ns,
 		.reading_ns = io->amid_compute_ns,
 		.end_unseen = step->end_unseen,
 		.averaged = step->averaged,
@@ -110,6 +113,19 @@ static double trainer_queued_share(const struct timing *timing, const struct cen
 	       (double)max(to.start_ns - from.start_ns, 1);
 }
 
+/* The mean of the work that is taken for decoding and may be compute. A queue shows which it is. */
+static double timing_unsure_s(const struct timing *timing)
+{
+	double sum_ns = 0;
+
+	if (timing->queued || timing->compute_hidden)
+		return 0;
+	for (size_t rank = 0; rank < timing->ranks.count; rank++)
+		for (uint64_t i = 0; i < timing->steps; i++)
+			sum_ns += (double)timing_step(timing, rank, i).unsure_ns;
+	return sum_ns / 1e9 / (double)max(timing->steps * timing->ranks.count, 1UL);
+}
+
 void timing_warn(const struct timing *timing, const struct census *census,
 		 struct warnings *warnings)
 {
@@ -117,6 +133,12 @@ void timing_warn(const struct timing *timing, const struct census *census,
 
 	if (!timing->steps || timing->log->shown.exactly)
 		return;
+	if (timing_unsure_s(timing) > 0)
+		warnings_add(
+			warnings,
+			"the trainer works for %s a step between reading and zero_grad, which is "
+			"taken for decoding; if it may be compute, " MARKS_REMEDY,
+			units_time(timing_unsure_s(timing)).text);
 	share = trainer_queued_share(timing, census);
 	if (share > MOST_QUEUED_SHARE)
 		warnings_add(
@@ -138,6 +160,7 @@ void timing_assume(const struct timing *timing, struct assumptions *assumptions)
 				    .remedy =
 					    "capture on a drive that only sometimes keeps up, "
 					    "which shows how far the host runs ahead of the GPU" };
+	double decode_s = timing_unsure_s(timing);
 
 	for (enum bound form = 0; form < BOUNDS; form++) {
 		compute.values[form] = (double)timing->forms[form].compute_ns / 1e9;
@@ -147,6 +170,10 @@ void timing_assume(const struct timing *timing, struct assumptions *assumptions)
 		assumptions->list[assumptions->count++] = compute;
 	else if (ahead.values[BOUND_LEAST] != ahead.values[BOUND_GREATEST])
 		assumptions->list[assumptions->count++] = ahead;
+	else if (decode_s > 0)
+		assumptions->list[assumptions->count++] = (struct assumption){
+			"trainer_decode_s", { decode_s, decode_s, 0 }, MARKS_REMEDY
+		};
 }
 
 void timing_free(struct timing *timing)

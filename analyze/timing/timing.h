@@ -7,7 +7,7 @@
 struct timed_step {
 	struct step step; /* as the workload has it, but for its parts */
 	/* As in the log, with the ends that it did not see filled in. */
-	int64_t asked_ns, taken_ns, ended_ns, aside_ns;
+	int64_t asked_ns, taken_ns, ended_ns, aside_ns, unsure_ns;
 	int64_t barrier_ns; /* of the time from taken to ended: waiting for other ranks */
 	int64_t reading_ns; /* and in the trainer's own reads */
 	bool end_unseen, averaged;

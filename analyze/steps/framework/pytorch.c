@@ -471,30 +471,41 @@ static int trainings_read(struct trainings *trainings, const struct evidence *ev
  * a forward pass. It is in doubt if a forward pass, which takes about half as long as the backward
  * one, also fits after the zero_grad.
  */
-static bool training_may_decode_unseen(const struct training *training)
+static int64_t training_unsure_ns(const struct training *training, const struct logged_step *step)
 {
 	const struct trainer_calls *calls = &training->calls;
-	const struct logged_rank *rank = training->rank;
 	struct sign_walk walk = { &calls->census->threads.items[calls->trainer] };
-	double doubted_ns = 0, all_ns = 0;
+	uint64_t place = table_count_until(&calls->backwards, ns, step->taken_ns - 1);
+	struct backward pass = calls_backward(calls, min(place, calls->backwards.count - 1));
+	int64_t work_ns = pass.zeroed_ns - step->taken_ns;
+	struct event sign;
 
-	for (uint64_t i = 1; !calls->probed && i + 1 < rank->steps.count; i++) {
+	if (pass.stacked || work_ns <= 0 || !pass.updated_ns ||
+	    pass.ns - pass.zeroed_ns < (pass.updated_ns - pass.ns) / 4)
+		return 0;
+	sign_walk_seek(&walk, step->taken_ns);
+	while (sign_walk_next(&walk, step->taken_ns, pass.zeroed_ns, &sign))
+		work_ns -= sign.kind == EVENT_WAIT ? sign.duration_ns : 0;
+	return max(work_ns, 0);
+}
+
+static void training_find_unsure_work(struct training *training)
+{
+	struct logged_rank *rank = training->rank;
+	double unsure_ns = 0, all_ns = 0;
+
+	for (uint64_t i = 1; !training->calls.probed && i + 1 < rank->steps.count; i++) {
 		struct logged_step step = table_get(&rank->steps, i);
-		uint64_t place = table_count_until(&calls->backwards, ns, step.taken_ns - 1);
-		struct backward pass =
-			calls_backward(calls, min(place, calls->backwards.count - 1));
-		int64_t work_ns = pass.zeroed_ns - step.taken_ns;
-		struct event sign;
 
 		all_ns += (double)(step.ended_ns - step.asked_ns);
-		if (pass.stacked || work_ns <= 0 || !pass.updated_ns ||
-		    pass.ns - pass.zeroed_ns < (pass.updated_ns - pass.ns) / 4)
-			continue;
-		while (sign_walk_next(&walk, step.taken_ns, pass.zeroed_ns, &sign))
-			work_ns -= sign.kind == EVENT_WAIT ? sign.duration_ns : 0;
-		doubted_ns += (double)work_ns;
+		unsure_ns += (double)training_unsure_ns(training, &step);
 	}
-	return doubted_ns > DOUBTED_SHARE * all_ns;
+	for (uint64_t i = 0; unsure_ns > DOUBTED_SHARE * all_ns && i < rank->steps.count; i++) {
+		struct logged_step step = table_get(&rank->steps, i);
+
+		step.unsure_ns = training_unsure_ns(training, &step);
+		table_set(&rank->steps, i, step);
+	}
 }
 
 static bool log_add_training(struct step_log *log, struct training *training)
@@ -506,10 +517,7 @@ static bool log_add_training(struct step_log *log, struct training *training)
 	if (!training->rank)
 		return false;
 	training_add_steps(training);
-	if (log->ranks.count == 1 && training_may_decode_unseen(training))
-		warnings_add_coded(&log->not_valid, "ambiguous_steps",
-				   "the training process works between reading a batch and "
-				   "zero_grad, which may be decoding or compute; " STEPS_REMEDY);
+	training_find_unsure_work(training);
 	log->evaluations = max(log->evaluations, training->evaluations);
 	log->mid_epoch |= !began;
 	log->partial_steps += log->ranks.count == 1 && calls->probed && calls->began_in_fetch &&

@@ -352,7 +352,7 @@ static void a_window_of_tf_data_keeps_its_partial_epochs(void)
 	flow_check(&flow, 29, 2, 1);
 }
 
-static void a_validation_much_like_the_training_is_doubted(void)
+static void a_validation_much_like_the_training_gives_a_range(void)
 {
 	AUTO(flow_free) struct flow flow = { 0 };
 
@@ -364,7 +364,7 @@ static void a_validation_much_like_the_training_is_doubted(void)
 	check_doubted(&flow);
 }
 
-static void validation_alone_is_doubted(void)
+static void validation_alone_gives_a_range(void)
 {
 	AUTO(flow_free) struct flow flow = { 0 };
 
@@ -463,20 +463,25 @@ static json_object *replay_bare_loop(int64_t before_zero_grad_ns, int64_t after_
 	return story_replay(&story, "sim:");
 }
 
-static void work_that_may_be_decoding_or_a_forward_pass_is_doubted(void)
+static void work_that_may_be_decoding_or_a_forward_pass_gives_a_range(void)
 {
 	AUTO_JSON json_object *forward_after = replay_bare_loop(50000, 10 * NS_PER_MS);
 	AUTO_JSON json_object *forward_before = replay_bare_loop(10 * NS_PER_MS, 50000);
 	AUTO_JSON json_object *both = replay_bare_loop(10 * NS_PER_MS, 10 * NS_PER_MS);
 
 	CU_ASSERT(json_get_bool(forward_after, "valid") && json_get_bool(forward_before, "valid"));
-	CHECK_CONTAINS(json_object_get_string(json_get(both, "not_valid_codes")),
-		       "ambiguous_steps");
+	CU_ASSERT(!json_length(json_get(forward_after, "assumptions")) &&
+		  !json_length(json_get(forward_before, "assumptions")));
+	/* Of a step's 42 ms, the first 10 are decoding or compute. */
+	CHECK_CONTAINS(json_object_get_string(json_get(both, "assumptions")), "trainer_decode_s");
+	CHECK_NEAR(json_get_number(both, "utilization_pct"), 100.0 * 32 / 42, 1);
+	CHECK_NEAR(json_get_number(both, "mlperf_range_pct.greatest"), 100, 1);
+	CU_ASSERT(!json_get(both, "passed"));
 	CHECK_EQUAL(json_get_number(forward_after, "steps"), 60);
 }
 
 CU_TestInfo tests[] = {
-	TEST(work_that_may_be_decoding_or_a_forward_pass_is_doubted),
+	TEST(work_that_may_be_decoding_or_a_forward_pass_gives_a_range),
 	TEST(any_loop_is_described_exactly),
 	TEST(a_stripped_library_is_enough),
 	TEST(backward_passes_are_enough),
@@ -488,8 +493,8 @@ CU_TestInfo tests[] = {
 	TEST(a_repeating_iterator_outlives_validation),
 	TEST(a_stall_does_not_make_other_epochs_validation),
 	TEST(a_window_of_tf_data_keeps_its_partial_epochs),
-	TEST(a_validation_much_like_the_training_is_doubted),
-	TEST(validation_alone_is_doubted),
+	TEST(a_validation_much_like_the_training_gives_a_range),
+	TEST(validation_alone_gives_a_range),
 	TEST(garbled_events_give_no_more_steps_than_calls),
 	CU_TEST_INFO_NULL,
 };
