@@ -24,7 +24,7 @@ bool cores_begin_epoch(struct cores *cores)
 	cores->free.tree.count = cores->ready.tree.count = 0;
 	cores->works.count = cores->vacant.count = 0;
 	cores->trainers_ns = 0;
-	cores->perfect_ns = 0;
+	cores->perfect_ns = cores->perfect_idle_ns = cores->perfect_woke_ns = 0;
 	while ((double)heap_count(&cores->free) < cores->count)
 		if (!heap_push(&cores->free, 0, 0))
 			return false;
@@ -107,15 +107,27 @@ struct turn cores_take_turn(struct cores *cores, int64_t now_ns, int64_t whole_n
 	return turn;
 }
 
+/* A slow drive brings work out of its order. That fits in where the cores were idle since. */
 int64_t cores_perfect_end_ns(struct cores *cores, int64_t start_ns, int64_t work_ns)
 {
+	int64_t ns = rounded_ns((double)work_ns * cores->load / cores->count), end_ns;
+
 	pthread_mutex_lock(&cores->lock);
-	cores->perfect_ns = moment_sum(
-		max(cores->perfect_ns, start_ns),
-		rounded_ns(((double)work_ns * cores->load + cores->trainers_ns) / cores->count));
+	cores->perfect_ns =
+		moment_sum(cores->perfect_ns, rounded_ns(cores->trainers_ns / cores->count));
 	cores->trainers_ns = 0;
+	if (ns <= min(cores->perfect_idle_ns, cores->perfect_woke_ns - start_ns)) {
+		cores->perfect_idle_ns -= ns;
+		end_ns = start_ns + ns;
+	} else {
+		if (start_ns > cores->perfect_ns) {
+			cores->perfect_idle_ns += start_ns - cores->perfect_ns;
+			cores->perfect_woke_ns = cores->perfect_ns = start_ns;
+		}
+		end_ns = cores->perfect_ns = moment_sum(cores->perfect_ns, ns);
+	}
 	pthread_mutex_unlock(&cores->lock);
-	return cores->perfect_ns;
+	return end_ns;
 }
 
 void cores_free(struct cores *cores)

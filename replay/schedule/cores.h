@@ -23,8 +23,10 @@ struct cores {
 	VECTOR(struct trainer_work) works;
 	VECTOR(uint64_t) vacant; /* among those */
 	double trainers_ns;	 /* spent on them, and not yet in `perfect_ns` */
-	int64_t perfect_ns; /* with a perfect drive: the soonest that the work so far could be done
-			     */
+	/* With a perfect drive: */
+	int64_t perfect_ns;	 /* the soonest that the work so far could be done */
+	int64_t perfect_idle_ns; /* for how long they had none until then */
+	int64_t perfect_woke_ns; /* and when they last had none */
 };
 
 /* A lane's turn: so much work, once it has waited. */
