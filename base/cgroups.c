@@ -71,6 +71,9 @@ void cgroup_limit_by_folder(struct cgroup_limits *limits, const char *folder)
 {
 	AUTO_FREE char *at = realpath(folder, NULL);
 
+	/* In version 1, this limit does not pass to the cgroups below. */
+	if (limits->disk)
+		cgroup_limit_reads(limits, folder, "blkio.throttle.read_bps_device", "");
 	for (char *slash; at && (slash = strrchr(at, '/')); *slash = '\0') {
 		cgroup_limit_cpu(limits, at, cgroup_number(at, "cpu.max", 0),
 				 cgroup_number(at, "cpu.max", 1));
@@ -79,10 +82,8 @@ void cgroup_limit_by_folder(struct cgroup_limits *limits, const char *folder)
 		limit_tighten(&limits->memory_bytes, cgroup_number(at, "memory.max", 0), 1);
 		limit_tighten(&limits->memory_bytes, cgroup_number(at, "memory.limit_in_bytes", 0),
 			      1);
-		if (limits->disk) {
+		if (limits->disk)
 			cgroup_limit_reads(limits, at, "io.max", "rbps=");
-			cgroup_limit_reads(limits, at, "blkio.throttle.read_bps_device", "");
-		}
 	}
 }
 

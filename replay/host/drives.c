@@ -156,13 +156,19 @@ static double drive_read_limit(const char *disk)
 	return limits.read_bytes_per_s;
 }
 
-double drives_read_limit(const struct drives *drives)
+static double paths_read_limit(const struct drive_paths *paths)
 {
 	double sum = 0;
 
-	for (size_t i = 0; i < drives->disks.list.count; i++)
-		sum += drive_read_limit(drives->disks.list.items[i]);
+	for (size_t i = 0; i < paths->list.count; i++)
+		sum += drive_read_limit(paths->list.items[i]);
 	return sum ?: INFINITY;
+}
+
+/* It may be set on a RAID or a volume, or on each disk under that. */
+double drives_read_limit(const struct drives *drives)
+{
+	return fmin(paths_read_limit(&drives->counted), paths_read_limit(&drives->disks));
 }
 
 /* The first attribute that a pattern, with braces, finds under a disk. */
