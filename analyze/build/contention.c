@@ -76,7 +76,10 @@ static bool step_was_fed(const struct timed_step *record)
 	       (double)timed_wait_ns(record) < FED_SHARE * (double)record->step.compute_ns;
 }
 
-static void trainer_measure(struct timed_rank *rank, const struct feeders *feeders, double resting)
+/* A loader holds a step up for no longer than it runs for a batch. Other programs cause the rest.
+ */
+static void trainer_measure(struct timed_rank *rank, const struct feeders *feeders, double resting,
+			    double batch_ns)
 {
 	struct sign_walk walk = { &feeders->census->threads.items[rank->trainer] };
 	struct scatter scatter = { .least_y = INFINITY };
@@ -99,50 +102,67 @@ static void trainer_measure(struct timed_rank *rank, const struct feeders *feede
 			continue;
 		/* No step gets quicker than the quickest that was seen. */
 		record.step.contended_share =
-			(float)(fmin(share * step_contended_ns(&record, feeders, &walk),
+			(float)(fmin(share * fmin(step_contended_ns(&record, feeders, &walk),
+						  batch_ns),
 				     compute_ns - scatter.least_y) /
 				compute_ns);
 		table_set(&rank->steps, i, record);
 	}
 }
 
-static bool part_is_feeders(const struct part *part, const struct feeders *feeders)
+/* One rank's threads, and their sums over its parts. */
+struct rank_feeders {
+	struct feeders feeders;
+	double think_ns, lock_ns;
+};
+
+struct all_feeders {
+	VECTOR(struct rank_feeders) ranks;
+};
+
+static void all_feeders_free(struct all_feeders *all)
 {
-	return part->step[BOUND_USED] != NO_STEP && map_find(&feeders->threads, part->thread);
+	for (size_t i = 0; i < all->ranks.count; i++)
+		feeders_free(&all->ranks.items[i].feeders);
+	vector_free(&all->ranks);
 }
 
-/* Of the feeders' think time, the share in which they waited for the GIL. */
-static double feeders_lock_share(const struct feeders *feeders, const struct recording *recording)
+/* NULL unless a thread that shares a lock with the trainer built it for a step. */
+static struct rank_feeders *part_feeders(const struct part *part, const struct all_feeders *all)
 {
-	double think_ns = 0, lock_ns = 0;
+	struct rank_feeders *rank;
 
+	if (part->step[BOUND_USED] == NO_STEP)
+		return NULL;
+	rank = &all->ranks.items[part->rank];
+	return rank->feeders.locks.count && map_find(&rank->feeders.threads, part->thread) ? rank
+											   : NULL;
+}
+
+static void parts_measure(struct recording *recording, struct all_feeders *all, double resting)
+{
 	for (uint64_t i = 0; i < recording->parts.count; i++) {
 		struct part part = table_get(&recording->parts, i);
-		struct sign_walk walk = { &feeders->census->threads.items[part.thread] };
+		struct rank_feeders *rank = part_feeders(&part, all);
+		struct sign_walk walk = { &recording->census->threads.items[part.thread] };
 		struct event sign;
 
-		if (!part_is_feeders(&part, feeders))
+		if (!rank)
 			continue;
-		think_ns += (double)part.think_ns + (double)part.tail_ns;
+		rank->think_ns += (double)part.think_ns + (double)part.tail_ns;
 		sign_walk_seek(&walk, part.start_ns);
 		while (sign_walk_next(&walk, part.start_ns, part.end_ns + part.tail_ns, &sign))
-			if (feeders_wait_is_for_lock(feeders, &sign))
-				lock_ns += (double)wait_asleep_ns(&sign);
+			if (feeders_wait_is_for_lock(&rank->feeders, &sign))
+				rank->lock_ns += (double)wait_asleep_ns(&sign);
 	}
-	return lock_ns > 0 ? lock_ns / fmax(think_ns, lock_ns) : 0;
-}
-
-static void feeders_measure(const struct feeders *feeders, struct recording *recording,
-			    double resting)
-{
-	double lock_share = feeders->locks.count ? feeders_lock_share(feeders, recording) : 0;
-
-	for (uint64_t i = 0; i < recording->parts.count && lock_share > 0; i++) {
+	for (uint64_t i = 0; i < recording->parts.count; i++) {
 		struct part part = table_get(&recording->parts, i);
+		const struct rank_feeders *rank = part_feeders(&part, all);
 
-		if (!part_is_feeders(&part, feeders))
+		if (!rank || !(rank->lock_ns > 0))
 			continue;
-		part.shares.contended = (float)(resting * (lock_share + part.shares.core_wait));
+		part.shares.contended = (float)(resting * (fmin(rank->lock_ns / rank->think_ns, 1) +
+							   part.shares.core_wait));
 		table_set(&recording->parts, i, part);
 	}
 }
@@ -164,21 +184,27 @@ static double timing_resting_share(const struct timing *timing, double loader_ns
 
 bool contention_measure(struct recording *recording, struct timing *timing, double loader_ns)
 {
+	AUTO(all_feeders_free) struct all_feeders all = { 0 };
 	double resting = timing_resting_share(timing, loader_ns);
 
-	for (size_t i = 0; i < timing->ranks.count && resting > 0; i++) {
+	if (!(resting > 0))
+		return true;
+	if (!vector_cover(&all.ranks, timing->ranks.count))
+		return false;
+	for (size_t i = 0; i < timing->ranks.count; i++) {
 		struct timed_rank *rank = &timing->ranks.items[i];
-		AUTO(feeders_free) struct feeders feeders = { 0 };
+		struct feeders *feeders = &all.ranks.items[i].feeders;
 
 		if (rank->loader == LOADER_TRAINER)
 			continue;
-		if (!feeders_find(&feeders, recording->census, rank->trainer,
+		if (!feeders_find(feeders, recording->census, rank->trainer,
 				  table_get(&rank->steps, 0).taken_ns, rank->steps.count))
 			return false;
-		feeders_measure(&feeders, recording, resting);
 		/* An accelerator with a queue goes on while its host waits. */
 		if (!timing->queued && !timing->compute_given && !timing->compute_hidden)
-			trainer_measure(rank, &feeders, resting);
+			trainer_measure(rank, feeders, resting,
+					loader_ns / (double)(timing->steps * timing->ranks.count));
 	}
+	parts_measure(recording, &all, resting);
 	return true;
 }

@@ -113,12 +113,12 @@ static double trainer_queued_share(const struct timing *timing, const struct cen
 	       (double)max(to.start_ns - from.start_ns, 1);
 }
 
-/* The mean of the work that is taken for decoding and may be compute. A queue shows which it is. */
-static double timing_unsure_s(const struct timing *timing)
+double timing_unsure_s(const struct timing *timing)
 {
 	double sum_ns = 0;
 
-	if (timing->queued || timing->compute_hidden)
+	/* Before a GPU's first call, only decoding can be under way. */
+	if (timing->queued && timing->on_gpu)
 		return 0;
 	for (size_t rank = 0; rank < timing->ranks.count; rank++)
 		for (uint64_t i = 0; i < timing->steps; i++)
@@ -170,7 +170,7 @@ void timing_assume(const struct timing *timing, struct assumptions *assumptions)
 		assumptions->list[assumptions->count++] = compute;
 	else if (ahead.values[BOUND_LEAST] != ahead.values[BOUND_GREATEST])
 		assumptions->list[assumptions->count++] = ahead;
-	else if (decode_s > 0)
+	else if (decode_s > 0 && !timing->queued)
 		assumptions->list[assumptions->count++] = (struct assumption){
 			"trainer_decode_s", { decode_s, decode_s, 0 }, MARKS_REMEDY
 		};

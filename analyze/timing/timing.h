@@ -61,6 +61,8 @@ struct timing {
 
 /* The recording is finished, and its samples are counted. */
 int timing_start(struct timing *timing, const struct recording *recording, struct error *err);
+/* The mean of the work that is taken for decoding, and may be compute. */
+double timing_unsure_s(const struct timing *timing);
 /* Says what weakens the compute time. */
 void timing_warn(const struct timing *timing, const struct census *census,
 		 struct warnings *warnings);

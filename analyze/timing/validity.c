@@ -31,6 +31,11 @@ void timing_check_validity(const struct timing *timing, const struct census *cen
 			   struct warnings *not_valid)
 {
 	timing_check_counters(timing, not_valid);
+	if (timing->queued && timing_unsure_s(timing) > 0)
+		warnings_add_coded(not_valid, "ambiguous_steps",
+				   "the training process works between reading a batch and "
+				   "zero_grad, which may be decoding or a wait for its "
+				   "accelerator; " STEPS_REMEDY);
 	if (queue_is_unexplained(timing, census))
 		warnings_add_coded(not_valid, "ambiguous_steps",
 				   "some steps are too quick to include any compute, and the trace "

@@ -209,19 +209,25 @@ static struct joint_step *pipeline_joint(const struct pipeline *pipeline, uint64
  * The most that a step gains from a loader that the drive holds back: what it waited for the drive,
  * and no more than lets it end as soon as with a perfect one. A queue of steps hides all that.
  */
-static int64_t rank_drive_wait_ns(const struct rank *rank, struct moment asked)
+static struct moment rank_drive_wait(const struct rank *rank, struct moment asked)
 {
-	struct moment waited = moment_minus(moment_later(rank->staged, asked), asked);
+	struct moment waited = moment_minus(moment_later(rank->staged, asked), asked), wait = { 0 };
 
-	if (rank->feed.shape.run_ahead > 0)
-		return 0;
-	return max(min(waited.on[TIMELINE_PUNCTUAL] - waited.on[TIMELINE_PERFECT],
-		       rank->taken.on[TIMELINE_PUNCTUAL] - rank->taken.on[TIMELINE_PERFECT]),
-		   0);
+	for (int i = 0; i < TIMELINES && !rank->feed.shape.run_ahead; i++) {
+		int64_t ns = waited.on[i] - waited.on[TIMELINE_PERFECT];
+
+		/* The fastest accelerator is the low end, and this run may not show its waits. */
+		if (i == TIMELINE_FASTEST)
+			ns = MOMENT_MAX_NS;
+		else if (i != TIMELINE_SLOWEST)
+			ns = min(ns, rank->taken.on[i] - rank->taken.on[TIMELINE_PERFECT]);
+		wait.on[i] = max(ns, 0);
+	}
+	return wait;
 }
 
 static struct moment pipeline_compute(const struct pipeline *pipeline, const struct step *step,
-				      int64_t drive_wait_ns)
+				      struct moment drive_wait)
 {
 	const struct compute_scale *scale = &pipeline->scale;
 	struct moment span = { 0 };
@@ -232,8 +238,8 @@ static struct moment pipeline_compute(const struct pipeline *pipeline, const str
 							 : scale->speedup;
 		double ns = (double)(scale->step_ns ? scale->step_ns : step->compute_ns) / speedup;
 
-		if (!scale->step_ns && i != TIMELINE_PERFECT)
-			ns -= fmin(ns * step->contended_share, (double)drive_wait_ns);
+		if (!scale->step_ns)
+			ns -= fmin(ns * step->contended_share, (double)drive_wait.on[i]);
 		span.on[i] = llround(fmin(ns, MOMENT_MAX_NS));
 	}
 	return span;
@@ -280,7 +286,7 @@ static int pipeline_take(struct pipeline *pipeline, struct rank *rank, struct er
 		rank->taken = moment_after(rank->taken, step->tidy_ns);
 		rank->queue[rank->next % pipeline->depth] = (struct queued_step){
 			rank->taken,
-			pipeline_compute(pipeline, step, rank_drive_wait_ns(rank, asked)),
+			pipeline_compute(pipeline, step, rank_drive_wait(rank, asked)),
 			step->snapshot_ns,
 			step->bytes,
 			step->samples,

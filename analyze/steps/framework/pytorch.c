@@ -484,8 +484,12 @@ static int64_t training_unsure_ns(const struct training *training, const struct 
 	    pass.ns - pass.zeroed_ns < (pass.updated_ns - pass.ns) / 4)
 		return 0;
 	sign_walk_seek(&walk, step->taken_ns);
-	while (sign_walk_next(&walk, step->taken_ns, pass.zeroed_ns, &sign))
+	while (sign_walk_next(&walk, step->taken_ns, pass.zeroed_ns, &sign)) {
+		/* From its first call to a GPU, the trainer is done with decoding. */
+		if (sign.kind == EVENT_ACCELERATOR)
+			return max(work_ns - (pass.zeroed_ns - sign.start_ns), 0);
 		work_ns -= sign.kind == EVENT_WAIT ? sign.duration_ns : 0;
+	}
 	return max(work_ns, 0);
 }
 

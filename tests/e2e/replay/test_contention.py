@@ -39,3 +39,24 @@ def test_waits_that_did_not_lengthen_a_step_do_not_shorten_it(traintrace, name):
     """The first trainer polls until a time, and TensorFlow's threads do the second one's work."""
     result = traintrace.json("replay", TRACES / f"{name}.ttr", "--target", "sim:bandwidth=2MB/s")
     assert spared_pct(result) == pytest.approx(0, abs=0.5)
+
+
+def test_waits_that_other_programs_caused_stay(traintrace):
+    """This trainer waited for a core half of the time, and its loader ran for 3% of it."""
+    result = traintrace.json("replay", TRACES / "futures.ttr", "--target", "sim:bandwidth=10MB/s")
+    assert spared_pct(result) < 3.5
+
+
+def test_the_ends_of_a_speed_up_are_spared_as_that_speed_up_is(traintrace):
+    replay = ("replay", THREADS, "--target", "sim:latency=22ms")
+    ends = traintrace.json(*replay, "-g", "a100", "--captured-on", "h100")["speedup_range"]
+    fastest = traintrace.json(*replay, "--speedup", ends["greatest"])
+    assert ends["sustained_pct_at_greatest"] == pytest.approx(
+        fastest["sustained_utilization_pct"], abs=3)
+
+
+@pytest.mark.parametrize("name", ["retrieval", "torchdata-nodes-contended", "zarr"])
+def test_the_ceiling_does_not_depend_on_the_drive(traintrace, name):
+    perfect, slow = (traintrace.json("replay", TRACES / "libraries" / f"{name}.ttr", "--target", sim)
+                     for sim in ("sim:", "sim:bandwidth=2MB/s"))
+    assert slow["ceiling_pct"] == pytest.approx(perfect["utilization_pct"], abs=1)

@@ -352,7 +352,7 @@ static void a_window_of_tf_data_keeps_its_partial_epochs(void)
 	flow_check(&flow, 29, 2, 1);
 }
 
-static void a_validation_much_like_the_training_gives_a_range(void)
+static void a_validation_much_like_the_training_is_doubted(void)
 {
 	AUTO(flow_free) struct flow flow = { 0 };
 
@@ -364,7 +364,7 @@ static void a_validation_much_like_the_training_gives_a_range(void)
 	check_doubted(&flow);
 }
 
-static void validation_alone_gives_a_range(void)
+static void validation_alone_is_doubted(void)
 {
 	AUTO(flow_free) struct flow flow = { 0 };
 
@@ -434,7 +434,8 @@ static void garbled_events_give_no_more_steps_than_calls(void)
 }
 
 /* A loop with no DataLoader and no stack, over one file whose reads each last for 1 or 2 steps. */
-static json_object *replay_bare_loop(int64_t before_zero_grad_ns, int64_t after_zero_grad_ns)
+static json_object *replay_bare_loop(int64_t before_zero_grad_ns, int64_t after_zero_grad_ns,
+				     int64_t copy_ns)
 {
 	AUTO(story_free) struct story story = { 0 };
 	uint32_t trainer = story_thread(&story, NO_ID, NO_ID, 0);
@@ -453,6 +454,11 @@ static json_object *replay_bare_loop(int64_t before_zero_grad_ns, int64_t after_
 			ns = story_add(&story,
 				       (struct event){ ns, 100000, reads++ << 18, 1 << 18, 1 << 18,
 						       trainer, file, EVENT_READ });
+		if (copy_ns)
+			ns = story_add(&story,
+				       (struct event){ ns + 50000, copy_ns, .length = 1 << 18,
+						       .thread = trainer, .kind = EVENT_ACCELERATOR,
+						       .flags = ACCELERATOR_COPY_IN });
 		for (size_t i = 0; i < COUNT_OF(calls); i++)
 			ns = story_add(&story,
 				       (struct event){ ns + calls[i].after_ns, .thread = trainer,
@@ -465,9 +471,10 @@ static json_object *replay_bare_loop(int64_t before_zero_grad_ns, int64_t after_
 
 static void work_that_may_be_decoding_or_a_forward_pass_gives_a_range(void)
 {
-	AUTO_JSON json_object *forward_after = replay_bare_loop(50000, 10 * NS_PER_MS);
-	AUTO_JSON json_object *forward_before = replay_bare_loop(10 * NS_PER_MS, 50000);
-	AUTO_JSON json_object *both = replay_bare_loop(10 * NS_PER_MS, 10 * NS_PER_MS);
+	AUTO_JSON json_object *forward_after = replay_bare_loop(50000, 10 * NS_PER_MS, 0);
+	AUTO_JSON json_object *forward_before = replay_bare_loop(10 * NS_PER_MS, 50000, 0);
+	AUTO_JSON json_object *both = replay_bare_loop(10 * NS_PER_MS, 10 * NS_PER_MS, 0);
+	AUTO_JSON json_object *copying = replay_bare_loop(50000, 10 * NS_PER_MS, 10 * NS_PER_MS);
 
 	CU_ASSERT(json_get_bool(forward_after, "valid") && json_get_bool(forward_before, "valid"));
 	CU_ASSERT(!json_length(json_get(forward_after, "assumptions")) &&
@@ -477,6 +484,8 @@ static void work_that_may_be_decoding_or_a_forward_pass_gives_a_range(void)
 	CHECK_NEAR(json_get_number(both, "utilization_pct"), 100.0 * 32 / 42, 1);
 	CHECK_NEAR(json_get_number(both, "mlperf_range_pct.greatest"), 100, 1);
 	CU_ASSERT(!json_get(both, "passed"));
+	/* A copy that waits for the GPU's last step is no decoding, and shrinks with that step. */
+	CHECK_NEAR(json_get_number(copying, "mean_step_compute_s"), 0.042, 0.001);
 	CHECK_EQUAL(json_get_number(forward_after, "steps"), 60);
 }
 
@@ -493,8 +502,8 @@ CU_TestInfo tests[] = {
 	TEST(a_repeating_iterator_outlives_validation),
 	TEST(a_stall_does_not_make_other_epochs_validation),
 	TEST(a_window_of_tf_data_keeps_its_partial_epochs),
-	TEST(a_validation_much_like_the_training_gives_a_range),
-	TEST(validation_alone_gives_a_range),
+	TEST(a_validation_much_like_the_training_is_doubted),
+	TEST(validation_alone_is_doubted),
 	TEST(garbled_events_give_no_more_steps_than_calls),
 	CU_TEST_INFO_NULL,
 };
