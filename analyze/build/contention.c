@@ -132,7 +132,7 @@ static struct rank_feeders *part_feeders(const struct part *part, const struct a
 {
 	struct rank_feeders *rank;
 
-	if (part->step[BOUND_USED] == NO_STEP)
+	if (part->step[BOUND_USED] == NO_STEP || part->rank >= all->ranks.count)
 		return NULL;
 	rank = &all->ranks.items[part->rank];
 	return rank->feeders.locks.count && map_find(&rank->feeders.threads, part->thread) ? rank

@@ -89,8 +89,8 @@ int target_hold(struct target *target, const struct memory *memory, struct error
 bool target_counters(struct target *target, struct drive_counters *counters);
 int target_engine(struct target *target, const struct engine_setup *setup, struct engine **engine,
 		  struct error *err);
-/* The rate of reads that a model or a cgroup holds any target to, or INFINITY. */
-double target_stated_bytes_per_s(const struct target *target);
+/* The rate of reads that a cgroup holds it to, or INFINITY. */
+double target_cgroup_bytes_per_s(const struct target *target);
 /* A new JSON object that says what the target is: kind, path, file system, drives. */
 json_object *target_describe(const struct target *target);
 /* The greatest of its drives; 0 where that is not known. */

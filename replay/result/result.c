@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "../engine/sim/model.h"
 #include "../host/reach.h"
 
 /* Batches come in waves, so over fewer of those, utilization says little of the drive. */
@@ -41,12 +42,16 @@ double measurement_best_bytes_per_ns(const struct measurement *measurement)
 /* Bursts, and readahead while no read waits, make the reads' own times overstate a known limit. */
 static double measurement_stated_bytes_per_ns(const struct measurement *measurement)
 {
+	const struct target *target = measurement->target;
+	const struct sim_model *model = target_model(target);
 	double own_bytes = measurement_own_bytes(measurement);
+	double bytes_per_s = model && model->read_bytes_per_s
+				     ? (double)model->read_bytes_per_s * target_model_drives(target)
+				     : target_cgroup_bytes_per_s(target);
 
 	if (!own_bytes)
 		return INFINITY;
-	return target_stated_bytes_per_s(measurement->target) / 1e9 *
-	       (double)measurement->counts.read_bytes / own_bytes;
+	return bytes_per_s / 1e9 * (double)measurement->counts.read_bytes / own_bytes;
 }
 
 void measurement_limit_rate(struct measurement *measurement)

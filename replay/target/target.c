@@ -4,7 +4,6 @@
 #include <sys/resource.h>
 
 #include "../engine/engine.h"
-#include "../engine/sim/model.h"
 #include "../host/share.h"
 #include "base/arith.h"
 #include "base/clock.h"
@@ -61,12 +60,8 @@ struct share target_share(const struct target *target)
 	return (struct share){ team_host(team), team_hosts(team), target->one_model };
 }
 
-double target_stated_bytes_per_s(const struct target *target)
+double target_cgroup_bytes_per_s(const struct target *target)
 {
-	const struct sim_model *model = target_model(target);
-
-	if (model && model->read_bytes_per_s)
-		return (double)model->read_bytes_per_s * target_model_drives(target);
 	/* Other hosts have limits of their own. */
 	return target_team(target) ? INFINITY : target->cgroup_bytes_per_s;
 }

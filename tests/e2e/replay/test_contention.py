@@ -57,6 +57,7 @@ def test_the_ends_of_a_speed_up_are_spared_as_that_speed_up_is(traintrace):
 
 @pytest.mark.parametrize("name", ["retrieval", "torchdata-nodes-contended", "zarr"])
 def test_the_ceiling_does_not_depend_on_the_drive(traintrace, name):
-    perfect, slow = (traintrace.json("replay", TRACES / "libraries" / f"{name}.ttr", "--target", sim)
+    trace = TRACES / "libraries" / f"{name}.ttr"
+    perfect, slow = (traintrace.json("replay", trace, "--target", sim)
                      for sim in ("sim:", "sim:bandwidth=2MB/s"))
     assert slow["ceiling_pct"] == pytest.approx(perfect["utilization_pct"], abs=1)
