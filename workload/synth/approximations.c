@@ -37,6 +37,9 @@ static const struct {
 					     "those that are read here" },
 	[APPROXIMATION_IN_MEMORY] = { "in_memory", "DLIO would keep its files in memory, and here "
 						   "they are read again" },
+	[APPROXIMATION_SHORT_FILES] = { "short_files",
+					"tf.data reads much of each file before its turn, which "
+					"more readers only roughly stand for" },
 };
 
 void approximations_add(struct approximations *approximations, enum approximation kind,

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "dlio_parts.h"
 #include "dlio_time.h"
+#include "interleave.h"
 #include "workload/vary.h"
 
 /* The fewest that MLPerf Storage accepts in an epoch. */
@@ -186,6 +187,9 @@ int dlio_translate(struct settings *settings, uint32_t ranks, enum mlperf round,
 	rc = dlio_workflow(settings, generator, warnings, err);
 	if (!rc && WHOLE(KEY_CHECKPOINTS))
 		rc = dlio_checkpoints(settings, generator, err);
+	rc = rc ?: generator_check(generator, err);
+	if (!rc && interleave_has_stand_ins(generator))
+		settings_name(settings, APPROXIMATION_SHORT_FILES, KEY_SAMPLES_PER_FILE);
 	generator->approximations = settings->approximations;
-	return rc ?: generator_check(generator, err);
+	return rc;
 }

@@ -41,6 +41,12 @@ uint64_t interleave_readers(const struct generator *generator)
 				      : readers;
 }
 
+bool interleave_has_stand_ins(const struct generator *generator)
+{
+	return generator->pattern == PATTERN_STREAM && !interleave_reads_whole(generator) &&
+	       interleave_readers(generator) > generator->workers;
+}
+
 uint64_t interleave_early_samples(const struct generator *generator, uint64_t left)
 {
 	uint64_t waiting = min(left, (OPEN_CYCLES - 1) * generator->samples_per_file);

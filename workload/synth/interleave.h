@@ -7,6 +7,8 @@
 bool interleave_reads_whole(const struct generator *generator);
 /* The files that are being read at once. */
 uint64_t interleave_readers(const struct generator *generator);
+/* Whether some of those only stand for reading the heads of longer files early. */
+bool interleave_has_stand_ins(const struct generator *generator);
 /* Of longer files: the samples that a reader with `left` to go is ahead, to stand for their heads.
  */
 uint64_t interleave_early_samples(const struct generator *generator, uint64_t left);

@@ -244,3 +244,13 @@ def test_dlios_own_time_lowers_the_ceiling(traintrace, synth):
     assert ceiling("cosmoflow") < 95 and ceiling("cosmoflow", "--set", "host_time=0") > 99.9
     assert ceiling(PLAIN, "--set", "decode_bytes_per_second=100kB",
                    "--set", "host_time=0") == pytest.approx(50, abs=1)
+
+
+@pytest.mark.parametrize("samples, valid", [(1, True), (6, False), (250, True)])
+def test_tfrecords_that_are_largely_read_before_their_turn_give_no_valid_result(
+        traintrace, tmp_path, samples, valid):
+    trace = tmp_path / "job.ttr"
+    traintrace.run("synth", "cosmoflow", "-g", "h100", "-o", trace, "--set", "num_files_train=200",
+                   "--set", f"num_samples_per_file={samples}")
+    result = traintrace.json("replay", trace, "--target", "sim:latency=1ms", "--steps", 200)
+    assert ("approximated" in result["not_valid_codes"]) is not valid
