@@ -88,6 +88,16 @@ static double result_seconds(const struct measurement *measurement)
 	return tally_whole_ns(tally) / 1e9;
 }
 
+/* Another accelerator's timeline has this run's I/O times, so only a known limit holds it back. */
+static double result_end_pct(const struct measurement *measurement, const struct tally *tally,
+			     enum timeline timeline)
+{
+	double drive_ns = tally->balance.due_bytes / measurement_stated_bytes_per_ns(measurement);
+
+	return fmin(tally_sustained_pct(tally, timeline),
+		    100 * tally->counted.compute_ns[timeline] / drive_ns);
+}
+
 static void result_utilization(const struct measurement *measurement, const struct tally *tally,
 			       json_object *report)
 {
@@ -130,9 +140,9 @@ static void result_utilization(const struct measurement *measurement, const stru
 		json_set_number(member, "least", compute->least_speedup);
 		json_set_number(member, "greatest", compute->greatest_speedup);
 		json_set_number(member, "sustained_pct_at_least",
-				tally_sustained_pct(tally, TIMELINE_SLOWEST));
+				result_end_pct(measurement, tally, TIMELINE_SLOWEST));
 		json_set_number(member, "sustained_pct_at_greatest",
-				tally_sustained_pct(tally, TIMELINE_FASTEST));
+				result_end_pct(measurement, tally, TIMELINE_FASTEST));
 	}
 }
 

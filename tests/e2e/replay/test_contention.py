@@ -47,8 +47,9 @@ def test_waits_that_other_programs_caused_stay(traintrace):
     assert spared_pct(result) < 3.5
 
 
-def test_the_ends_of_a_speed_up_are_spared_as_that_speed_up_is(traintrace):
-    replay = ("replay", THREADS, "--target", "sim:latency=22ms")
+@pytest.mark.parametrize("target", ["sim:bandwidth=3MB/s", "sim:latency=22ms"])
+def test_the_ends_of_a_speed_up_are_spared_as_that_speed_up_is(traintrace, target):
+    replay = ("replay", THREADS, "--target", target)
     ends = traintrace.json(*replay, "-g", "a100", "--captured-on", "h100")["speedup_range"]
     fastest = traintrace.json(*replay, "--speedup", ends["greatest"])
     assert ends["sustained_pct_at_greatest"] == pytest.approx(
