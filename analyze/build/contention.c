@@ -12,8 +12,6 @@
 #include "../scan/signs.h"
 #include "../timing/compute.h"
 
-/* A wait for a batch that is shorter than this share of its step is only the hand-off. */
-#define FED_SHARE 0.025
 /* Two standard errors bound a slope only from about so many. */
 #define LEAST_STEPS 10
 
@@ -73,7 +71,7 @@ static bool step_was_fed(const struct timed_step *record)
 {
 	return !record->is_sleep && !record->end_unseen && !record->step.starts_epoch &&
 	       !step_apart_ns(record) &&
-	       (double)timed_wait_ns(record) < FED_SHARE * (double)record->step.compute_ns;
+	       (double)timed_wait_ns(record) < SMALL_WAIT * (double)record->step.compute_ns;
 }
 
 /* A loader holds a step up for no longer than it runs for a batch. Other programs cause the rest.

@@ -16,8 +16,6 @@
 
 /* About a time slice of the host's scheduler. */
 #define JITTER_NS (4.0 * NS_PER_MS)
-/* Of a period: a wait that is taken for none. */
-#define SMALL_WAIT 0.025
 /* A step is quick, if it takes less than this share of the others. */
 #define QUICK 0.6
 /* Bounds that are no further apart than this are a measurement. */

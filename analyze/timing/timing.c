@@ -129,16 +129,16 @@ double timing_unsure_s(const struct timing *timing)
 void timing_warn(const struct timing *timing, const struct census *census,
 		 struct warnings *warnings)
 {
-	double share;
+	double share, unsure_s = timing_unsure_s(timing);
 
 	if (!timing->steps || timing->log->shown.exactly)
 		return;
-	if (timing_unsure_s(timing) > 0)
+	if (unsure_s > 0)
 		warnings_add(
 			warnings,
 			"the trainer works for %s a step between reading and zero_grad, which is "
 			"taken for decoding; if it may be compute, " MARKS_REMEDY,
-			units_time(timing_unsure_s(timing)).text);
+			units_time(unsure_s).text);
 	share = trainer_queued_share(timing, census);
 	if (share > MOST_QUEUED_SHARE)
 		warnings_add(

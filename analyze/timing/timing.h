@@ -24,6 +24,9 @@ struct timed_step {
 	int64_t held_ns; /* by one in the background: its snapshot, and the wait for the last */
 };
 
+/* Of a period: a wait that is taken for none. */
+#define SMALL_WAIT 0.025
+
 /* How long the trainer waited for the batch. */
 static inline int64_t timed_wait_ns(const struct timed_step *record)
 {
